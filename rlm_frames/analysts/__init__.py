@@ -1,0 +1,1 @@
+"""Haiku's reports on partitions, checked against the data."""

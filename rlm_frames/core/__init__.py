@@ -1,0 +1,1 @@
+"""What every step shares: errors, settings, the locked database, evidence and figures."""

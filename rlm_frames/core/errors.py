@@ -1,0 +1,34 @@
+"""The errors that users see. Each message names the cause and the way out."""
+
+
+class Error(Exception):
+    """Base of every error that rlm_frames raises."""
+
+
+class UsageError(Error, ValueError):
+    """An argument or a setting cannot be used."""
+
+
+class ReadError(Error):
+    """The data cannot be read, or can be read in more than one way."""
+
+
+class QueryError(Error):
+    """A query was refused, failed or ran out of time."""
+
+
+class BudgetError(Error):
+    """A request could pass the cap on dollars or calls, so it was not sent."""
+
+
+class AccessError(Error):
+    """The API refuses the key, the model or the account, and asking again cannot help."""
+
+
+class ModelError(Error):
+    """A model gave no usable reply."""
+
+
+def first_line(error: BaseException) -> str:
+    """Return the part of another library's error that fits in one of our messages."""
+    return next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]

@@ -1,0 +1,91 @@
+"""Write a value for a reader: rounded sensibly, with its unit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
+UNITS = ("percent", "bytes", "seconds", "plain")
+_TIME_UNITS = (("days", 86_400, 2), ("h", 3_600, 2), ("min", 60, 2), ("s", 1, 1), ("ms", 0.001, 0))
+
+
+def figure(value: object, unit: str | None = None) -> str:
+    """Write any cell. `unit` is one of `UNITS`, or a number of decimals."""
+    if value is None:
+        return "(missing)"
+    if isinstance(value, timedelta):
+        return duration(value.total_seconds())
+    if isinstance(value, date):
+        return moment(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, int | float | Decimal) or unit == "plain":
+        return str(value)
+    if unit and unit.isdigit():
+        return f"{value:,.{min(int(unit), 12)}f}"
+    if isinstance(value, int) and unit is None:
+        return f"{value:,}"
+    return {"percent": percent, "bytes": size, "seconds": duration}.get(unit or "", number)(float(value))
+
+
+def number(value: float) -> str:
+    """Write whole numbers whole, and others to two decimals or three significant digits."""
+    if not math.isfinite(value) or abs(value) >= 1e18 or 0 < abs(value) < 1e-4:
+        return f"{value:.3g}"
+    decimals = 2 if abs(value) >= 1 or value == 0 else 2 - math.floor(math.log10(abs(value)))
+    return f"{value + 0.0:,.{decimals}f}".rstrip("0").rstrip(".")
+
+
+def percent(share: float) -> str:
+    """Write a share so that a few never read as none, nor most as all."""
+    if 0 < abs(share) < 0.001:
+        return f"{number(float(f'{share * 100:.2g}'))}%"
+    if 0.9995 <= share < 1:
+        return "over 99.9%"
+    return f"{share * 100:,.1f}".removesuffix(".0") + "%"
+
+
+def size(byte_count: float) -> str:
+    for power, unit in ((12, "TB"), (9, "GB"), (6, "MB"), (3, "kB")):
+        if abs(byte_count) >= 10**power:
+            return f"{number(round(byte_count / 10**power, 1))} {unit}"
+    return f"{number(byte_count)} bytes"
+
+
+def duration(seconds: float) -> str:
+    unit, length = next(((u, n) for u, n, least in _TIME_UNITS if abs(seconds) >= n * least), ("s", 1))
+    return f"{number(float(f'{seconds / length:.3g}'))} {unit}"
+
+
+def moment(value: date) -> str:
+    day = f"{value.day} {value:%b} {value.year}"
+    if not isinstance(value, datetime) or not (value.hour or value.minute or value.second):
+        return day
+    return f"{day} {value:%H:%M:%S}" if value.second else f"{day} {value:%H:%M}"
+
+
+def span(start: date, end: date) -> str:
+    """Write a period, naming its day once where it has only one."""
+    first, last = moment(start), moment(end)
+    if first == last:
+        return first
+    day = moment(date(start.year, start.month, start.day))
+    if last.startswith(day + " "):
+        return f"{day} {first.removeprefix(day).strip() or '00:00'} to {last.removeprefix(day).strip()}"
+    return f"{first} to {last}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(items: Sequence[str], most: int = 8) -> str:
+    """Join names with commas and "and", counting those past `most`."""
+    shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else text[: length - 1] + "…"

@@ -1,0 +1,86 @@
+"""Defaults for the process, and the overrides of one call."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from rlm_frames.core.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything that `configure` can set."""
+
+    budget: float = 1.0
+    max_calls: int = 200
+    client: Any = None
+    supervisor: str = "claude-sonnet-5-6"
+    analyst: str = "claude-haiku-5-5"
+    offline: bool = False
+    concurrency: int = 10
+    retries: int = 3
+    request_timeout: float = 180.0
+    query_timeout: float = 60.0
+    memory_limit: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("budget", "request_timeout", "query_timeout"):
+            value = getattr(self, name)
+            if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+                raise UsageError(f"{name} must be a number above zero, not {value!r}.")
+        for name, least in (("max_calls", 1), ("concurrency", 1), ("retries", 0)):
+            require_count(name, getattr(self, name), least)
+
+    def overridden(self, **overrides: Any) -> Settings:
+        """Return these settings with each override that is not None."""
+        return dataclasses.replace(self, **{k: v for k, v in overrides.items() if v is not None})
+
+
+def require_count(name: str, value: object, least: int = 1) -> None:
+    """Refuse anything but a whole number of at least `least`."""
+    if not isinstance(value, int) or isinstance(value, bool) or value < least:
+        raise UsageError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+_current = Settings()
+
+
+def current_settings() -> Settings:
+    return _current
+
+
+def configure(**settings: Any) -> Settings:
+    """Set defaults for this process, and return all of them. `None` restores a default.
+
+    Parameters
+    ----------
+    budget, max_calls, client, supervisor, analyst, offline
+        As for `analyze`.
+    concurrency : int
+        Requests in flight at once.
+    retries : int
+        Further attempts after a rate limit, an overload or a lost connection.
+    request_timeout, query_timeout : float
+        Seconds allowed for one request, and for one query by a model or `Dataset.sql`.
+    memory_limit : str
+        DuckDB's memory for each dataset read from now on, such as ``"2GB"``. The rest spills to disk.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.configure(budget=0.25).budget
+    0.25
+    >>> rlm.configure(budget=None).budget
+    1.0
+    """
+    global _current
+    defaults = {field.name: field.default for field in dataclasses.fields(Settings)}
+    if unknown := sorted(settings.keys() - defaults.keys()):
+        raise UsageError(f"There is no setting {unknown[0]!r}. The settings are {', '.join(defaults)}.")
+    changes = {name: defaults[name] if value is None else value for name, value in settings.items()}
+    _current = dataclasses.replace(_current, **changes)
+    return _current

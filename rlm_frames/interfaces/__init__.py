@@ -1,0 +1,1 @@
+"""What users call. These modules only adapt."""

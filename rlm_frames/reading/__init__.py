@@ -1,0 +1,1 @@
+"""Sources in, a Dataset out. Knows nothing of models."""

@@ -1,0 +1,72 @@
+"""Rows that have been read, with the account of how."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+import polars as pl
+
+from rlm_frames.core.database import Database
+from rlm_frames.core.figures import counted
+from rlm_frames.core.settings import current_settings
+from rlm_frames.core.sql import TABLE
+
+Kind = Literal["table", "timeseries", "log", "text"]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Rows held in a private, read-only DuckDB database. Made by `read`.
+
+    Attributes
+    ----------
+    kind : {"table", "timeseries", "log", "text"}
+    notes : list of str
+        Each decision taken while reading.
+    rejects : polars.DataFrame
+        The source, line, text and reason of everything that was left out.
+    """
+
+    name: str
+    kind: Kind
+    schema: pl.Schema
+    height: int
+    rejects: pl.DataFrame
+    database: Database
+    _notes: tuple[str, ...]
+    other_tables: Mapping[str, pl.Schema] = field(default_factory=dict)
+
+    @property
+    def notes(self) -> list[str]:
+        return list(self._notes)
+
+    def to_polars(self) -> pl.DataFrame:
+        """Return the rows in file order.
+
+        Examples
+        --------
+        >>> import polars as pl, rlm_frames as rlm
+        >>> rlm.read(pl.DataFrame({"a": [3, 1]})).to_polars()["a"].to_list()
+        [3, 1]
+        """
+        return self.database.query(f"FROM {TABLE}").cast(self.schema)
+
+    def sql(self, query: str) -> pl.DataFrame:
+        """Run one read-only SELECT on the table `data`, under the same guard as a model's query.
+
+        Examples
+        --------
+        >>> import polars as pl, rlm_frames as rlm
+        >>> rlm.read(pl.DataFrame({"a": [3, 1]})).sql("SELECT sum(a) FROM data").item()
+        4
+        """
+        return self.database.select(query, timeout=current_settings().query_timeout).frame
+
+    def __len__(self) -> int:
+        return self.height
+
+    def __repr__(self) -> str:
+        shape = f"{counted(self.height, 'row')}, {counted(len(self.schema), 'column')}"
+        return "\n".join([f"Dataset {self.name} ({self.kind}): {shape}", *(f"- {n}" for n in self._notes)])

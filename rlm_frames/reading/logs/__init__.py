@@ -1,0 +1,1 @@
+"""Log lines, read as records with templates."""

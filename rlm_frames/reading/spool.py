@@ -1,0 +1,64 @@
+"""Batches kept between two passes, and work on batches spread over the cores."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import polars as pl
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_WORKERS = min(os.cpu_count() or 1, 8)
+
+
+class Spool:
+    """Holds batches in memory up to `room` bytes, and in `folder` after that."""
+
+    def __init__(self, folder: Path, room: float) -> None:
+        self._folder = folder
+        self._room = room
+        self._batches: deque[pl.DataFrame | Path] = deque()
+
+    def append(self, batch: pl.DataFrame) -> None:
+        # polars leaves the 16 bytes of each string's view out of its estimate.
+        self._room -= batch.estimated_size() + 16 * batch.height * batch.width
+        if self._room > 0:
+            self._batches.append(batch)
+            return
+        handle, name = tempfile.mkstemp(".arrow", dir=self._folder)
+        with os.fdopen(handle, "wb") as stream:
+            batch.write_ipc(stream, compression="lz4")
+        self._batches.append(Path(name))
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        return map(_load, self._batches)
+
+    def drain(self) -> Iterator[pl.DataFrame]:
+        """Yield each batch for the last time, freeing its memory or its file."""
+        while self._batches:
+            held = self._batches.popleft()
+            yield _load(held)
+            if isinstance(held, Path):
+                held.unlink()
+
+
+def _load(held: pl.DataFrame | Path) -> pl.DataFrame:
+    return pl.read_ipc(held.read_bytes()) if isinstance(held, Path) else held
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Like `map`, on threads, reading only a few items ahead."""
+    with ThreadPoolExecutor(_WORKERS) as pool:
+        running: deque[Future[Result]] = deque()
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > _WORKERS:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

@@ -1,0 +1,1 @@
+"""Delimited text and other grids of cells, read as typed tables."""

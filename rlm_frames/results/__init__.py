@@ -1,0 +1,1 @@
+"""The plain record of a run."""

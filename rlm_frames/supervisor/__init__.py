@@ -1,0 +1,1 @@
+"""Sonnet's loop, its tools and the write-up."""

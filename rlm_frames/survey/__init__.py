@@ -1,0 +1,1 @@
+"""Exact work on the rows: partitions, digests and findings. Knows nothing of models."""
