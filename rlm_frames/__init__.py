@@ -1,1 +1,50 @@
+"""Ask a question of a large table or log: DuckDB counts, Claude explains."""
 
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rlm_frames.core.errors import AccessError as AccessError
+    from rlm_frames.core.errors import BudgetError as BudgetError
+    from rlm_frames.core.errors import Error as Error
+    from rlm_frames.core.errors import QueryError as QueryError
+    from rlm_frames.core.errors import ReadError as ReadError
+    from rlm_frames.core.errors import UsageError as UsageError
+    from rlm_frames.core.settings import configure as configure
+    from rlm_frames.interfaces.analysis import Analysis as Analysis
+    from rlm_frames.interfaces.api import analyze as analyze
+    from rlm_frames.interfaces.api import plan as plan
+    from rlm_frames.reading.dataset import Dataset as Dataset
+    from rlm_frames.reading.logs.templates import mine_templates as mine_templates
+    from rlm_frames.reading.read import read as read
+    from rlm_frames.results.plan import Plan as Plan
+    from rlm_frames.survey.schemes import by_column as by_column
+    from rlm_frames.survey.schemes import by_lines as by_lines
+    from rlm_frames.survey.schemes import by_rows as by_rows
+    from rlm_frames.survey.schemes import by_time as by_time
+
+_MODULES = {
+    "core.errors": ("AccessError", "BudgetError", "Error", "QueryError", "ReadError", "UsageError"),
+    "core.settings": ("configure",),
+    "interfaces.analysis": ("Analysis",),
+    "interfaces.api": ("analyze", "plan"),
+    "reading.dataset": ("Dataset",),
+    "reading.logs.templates": ("mine_templates",),
+    "reading.read": ("read",),
+    "results.plan": ("Plan",),
+    "survey.schemes": ("by_column", "by_lines", "by_rows", "by_time"),
+}
+_HOME = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOME)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOME[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

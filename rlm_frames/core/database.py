@@ -78,6 +78,12 @@ class Database:
         self._views |= {name.lower(), numbered(name).lower()}
         return rows
 
+    def alias(self, name: str, table: str) -> None:
+        with self._cursor() as cursor:
+            for new, old in ((name, table), (numbered(name), numbered(table))):
+                cursor.execute(f"CREATE VIEW {quote(new)} AS FROM {quote(old)}").fetchall()
+                self._views.add(new.lower())
+
     def lock(self, zone: str) -> None:
         """Set the zone in which days begin, and close every way to files and settings."""
         with self._cursor() as cursor:

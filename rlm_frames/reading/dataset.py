@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import polars as pl
@@ -33,17 +32,22 @@ class Dataset:
     kind: Kind
     schema: pl.Schema
     height: int
-    rejects: pl.DataFrame
     database: Database
     _notes: tuple[str, ...]
-    other_tables: Mapping[str, pl.Schema] = field(default_factory=dict)
+    _rejects: pl.DataFrame
+    source_column: str | None = None
+    other_tables: tuple[str, ...] = ()
 
     @property
     def notes(self) -> list[str]:
         return list(self._notes)
 
-    def to_polars(self) -> pl.DataFrame:
-        """Return the rows in file order.
+    @property
+    def rejects(self) -> pl.DataFrame:
+        return self._rejects.clone()
+
+    def to_polars(self, *, source: bool = False) -> pl.DataFrame:
+        """Return the rows in file order. With `source`, a table from several files names each row's file.
 
         Examples
         --------
@@ -51,7 +55,8 @@ class Dataset:
         >>> rlm.read(pl.DataFrame({"a": [3, 1]})).to_polars()["a"].to_list()
         [3, 1]
         """
-        return self.database.query(f"FROM {TABLE}").cast(self.schema)
+        rows = self.database.query(f"FROM {TABLE}").cast(self.schema)
+        return rows if source or self.source_column is None else rows.drop(self.source_column)
 
     def sql(self, query: str) -> pl.DataFrame:
         """Run one read-only SELECT on the table `data`, under the same guard as a model's query.

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import io
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import chardet
+import pyarrow as pa
 
-from rlm_frames.core.errors import ReadError
+from rlm_frames.core.errors import ReadError, first_line
 
 BLOCK_CHARS = 4 << 20
 MAX_LINE_CHARS = 64 << 20
 _DETECTION_BYTES = 16 << 20
+# Colour codes, and the runs of NULs that a crash leaves, belong to no encoding.
+_NOT_TEXT = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]|(?:\0{4})+")
+_COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh[1-9]1AY&SY", "zstd": rb"\x28\xb5\x2f\xfd"}
 
 
 @dataclass(frozen=True)
@@ -23,8 +29,24 @@ class File:
     path: Path
     name: str
 
-    def open(self) -> io.BufferedReader:
-        return self.path.open("rb")
+    @property
+    def modified(self) -> float:
+        return self.path.stat().st_mtime
+
+    def starts_with(self, *signatures: bytes) -> bool:
+        with self.open() as stream:
+            return stream.read(8).startswith(signatures)
+
+    @contextmanager
+    def open(self) -> Iterator[io.BufferedReader]:
+        """Open the file's content, unpacked if it is compressed."""
+        try:
+            with self.path.open("rb") as raw:
+                start = raw.peek(10)
+                codec = next((name for name, magic in _COMPRESSIONS.items() if re.match(magic, start)), None)
+                yield io.BufferedReader(pa.CompressedInputStream(raw, codec)) if codec else raw
+        except OSError as error:
+            raise ReadError(f"Cannot read {self.name}: {error.strerror or first_line(error)}.") from error
 
 
 @dataclass(frozen=True)
@@ -40,29 +62,24 @@ class TextFile:
 
     def blocks(self, *, newline: str | None = None, errors: str = "strict") -> Iterator[str]:
         """Yield the text in blocks of whole lines."""
-        with io.TextIOWrapper(self.file.open(), self.encoding, errors, newline) as stream:
+        with self.file.open() as raw:
+            stream = io.TextIOWrapper(raw, self.encoding, errors, newline)
             try:
                 while block := stream.read(BLOCK_CHARS):
                     rest = stream.readline(MAX_LINE_CHARS)
                     if len(rest) == MAX_LINE_CHARS:
                         raise ReadError(f"{self.name} has a line of over {MAX_LINE_CHARS:,} characters.")
-                    yield block + rest
+                    # Files joined end to end hold a byte-order mark where each begins.
+                    yield (block + rest).replace("\ufeff", "")
             except UnicodeError as error:
                 raise ReadError(f"{self.name} is not {self.encoding} throughout. Pass encoding=.") from error
-
-
-def find_file(path: Path) -> File:
-    path = path.expanduser()
-    if not path.is_file():
-        raise ReadError(f"There is no file {path}. Check the path.")
-    return File(path, path.name)
 
 
 def as_text(file: File, encoding: str | None) -> TextFile:
     """Settle the encoding of `file`: the one given, or else chardet's."""
     if encoding is None:
         telling = _telling_bytes(file)
-        found = chardet.detect(telling, max_bytes=_DETECTION_BYTES, prefer_superset=True, compat_names=False)
+        found = chardet.detect(telling, max_bytes=_DETECTION_BYTES, prefer_superset=False, compat_names=False)
         encoding = found["encoding"]
     if encoding is None:
         raise ReadError(f"{file.name} is a binary file, not a table or a log. If it is text, pass encoding=.")
@@ -75,6 +92,5 @@ def _telling_bytes(file: File) -> bytes:
     with file.open() as stream:
         while len(kept) <= _DETECTION_BYTES and (block := stream.read(1 << 20) + stream.readline(1 << 20)):
             if not kept or not block.isascii():
-                # A crash leaves runs of NULs, which belong to no encoding.
-                kept += block.replace(b"\0" * 4, b"")
+                kept += _NOT_TEXT.sub(b"", block) if b"\0" in block or b"\x1b" in block else block
     return bytes(kept)

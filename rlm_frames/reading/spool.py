@@ -7,6 +7,7 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,21 +18,28 @@ Result = TypeVar("Result")
 _WORKERS = min(os.cpu_count() or 1, 8)
 
 
-class Spool:
-    """Holds batches in memory up to `room` bytes, and in `folder` after that."""
+@dataclass
+class Workspace:
+    """A private folder, and the bytes that spools may still keep in memory."""
 
-    def __init__(self, folder: Path, room: float) -> None:
-        self._folder = folder
-        self._room = room
+    folder: Path
+    room: float
+
+
+class Spool:
+    """Holds batches in memory while the workspace has room, and in its folder after that."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self._batches: deque[pl.DataFrame | Path] = deque()
 
     def append(self, batch: pl.DataFrame) -> None:
         # polars leaves the 16 bytes of each string's view out of its estimate.
-        self._room -= batch.estimated_size() + 16 * batch.height * batch.width
-        if self._room > 0:
+        self._workspace.room -= batch.estimated_size() + 16 * batch.height * batch.width
+        if self._workspace.room > 0:
             self._batches.append(batch)
             return
-        handle, name = tempfile.mkstemp(".arrow", dir=self._folder)
+        handle, name = tempfile.mkstemp(".arrow", dir=self._workspace.folder)
         with os.fdopen(handle, "wb") as stream:
             batch.write_ipc(stream, compression="lz4")
         self._batches.append(Path(name))

@@ -1,0 +1,75 @@
+"""What the readers of one call share, and what each hands on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from rlm_frames.core.errors import ReadError
+from rlm_frames.core.figures import listed
+from rlm_frames.core.sql import ROW
+from rlm_frames.reading.options import ReadOptions
+from rlm_frames.reading.spool import Workspace
+
+MAX_COLUMNS = 20_000
+# Until rows are stored and numbered, the name that no column may take holds their line in the file.
+LINE = ROW
+# Starts the names of other columns that readers keep for themselves.
+OWN = "_rlm_"
+_REJECTS = pl.Schema({"source": pl.String, "line": pl.Int64, "text": pl.String, "reason": pl.String})
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Typed rows in file order. The batches can be read once."""
+
+    schema: pl.Schema
+    batches: Iterable[pl.DataFrame]
+    is_log: bool = False
+    source_column: str | None = None
+    """The column that was added to tell several files apart."""
+
+
+@dataclass
+class Job:
+    """One read: its options, its scratch space, each decision taken and each line left out."""
+
+    options: ReadOptions
+    workspace: Workspace
+    _notes: dict[str, list[str]] = field(default_factory=dict)
+    _rejects: list[pl.DataFrame] = field(default_factory=list)
+
+    def note(self, sentence: str, about: str = "") -> None:
+        """Record a decision. One that holds for many files or columns is said once, naming them."""
+        subjects = self._notes.setdefault(sentence, [])
+        if about and about not in subjects[-1:]:
+            subjects.append(about)
+
+    def reject(self, source: str, lines: pl.DataFrame, reason: str) -> None:
+        """List `lines`, a frame of LINE and text, as left out."""
+        if lines.height:
+            entries = lines.select(source=pl.lit(source), line=LINE, text="text", reason=pl.lit(reason))
+            self._rejects.append(entries.cast(_REJECTS))
+
+    def reject_lines(self, source: str, lines: pl.DataFrame, reason: str) -> None:
+        """List whole lines of a file as left out, and say so unless they are blank."""
+        is_blank = pl.col("text").str.strip_chars("\0 \t\r") == ""
+        self.reject(source, lines.filter(is_blank), "empty")
+        self.reject(source, written := lines.remove(is_blank), reason)
+        if written.height:
+            self.note(f"lines were left out ({reason}); see the rejects.", source)
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"{listed(about, 4)}: {said}" if about else said for said, about in self._notes.items()]
+
+    @property
+    def rejects(self) -> pl.DataFrame:
+        return pl.concat([pl.DataFrame(schema=_REJECTS), *self._rejects]).sort("source", "line", "reason")
+
+
+def require_width(source: str, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise ReadError(f"{source} has over {MAX_COLUMNS:,} columns, which is the limit. Select fewer.")

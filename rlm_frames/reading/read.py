@@ -1,0 +1,136 @@
+"""From anything that `read` accepts to a Dataset."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from rlm_frames.core.database import Database
+from rlm_frames.core.errors import QueryError, ReadError, UsageError, first_line
+from rlm_frames.core.figures import counted, listed
+from rlm_frames.core.settings import current_settings
+from rlm_frames.core.sql import ROW, TABLE, distinct_names, numbered, quote
+from rlm_frames.reading.dataset import Dataset, Kind
+from rlm_frames.reading.frames import read_frame
+from rlm_frames.reading.job import Job, Rows, require_width
+from rlm_frames.reading.options import ReadOptions
+from rlm_frames.reading.paths import find_files
+from rlm_frames.reading.sources import read_files
+from rlm_frames.reading.spool import Workspace
+
+_MOST_SPOOLED_BYTES = 600e6
+
+
+def read(data: Any, **options: Any) -> Dataset:
+    """Read a table or a log once, to ask several questions of it.
+
+    Parameters
+    ----------
+    data
+        A polars, pandas or Arrow frame, a DuckDB relation, a path, a folder, a glob, a list of paths,
+        or a dict of those by table name.
+    **options
+        Overrides for what is guessed about a file, such as ``encoding=``, ``header=`` or ``date_order=``.
+        The manual's page on reading lists them.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.read("sample_data/app.log").kind
+    'log'
+    """
+    if unknown := sorted(options.keys() - ReadOptions.__dataclass_fields__.keys()):
+        known = ", ".join(ReadOptions.__dataclass_fields__)
+        raise UsageError(f"There is no option {unknown[0]!r}. The options for reading are {known}.")
+    if isinstance(data, Dataset):
+        if options:
+            raise UsageError(f"A Dataset has been read already. Pass {listed(list(options))} to rlm.read.")
+        return data
+    database = Database(current_settings().memory_limit)
+    workspace = Workspace(database.folder, min(database.memory_bytes / 2, _MOST_SPOOLED_BYTES))
+    job = Job(ReadOptions(**options), workspace)
+    named = _named_tables(data)
+    loaded = [_load(table, source, database, job) for table, source in named.items()]
+    first, (name, rows, height) = next(iter(named)), loaded[0]
+    if first != TABLE:
+        database.alias(TABLE, first)
+        job.note(f"The survey covers the first table, {first}, which SQL also knows as {TABLE}.")
+    zones = [dtype.time_zone for dtype in rows.schema.values() if isinstance(dtype, pl.Datetime)]
+    database.lock(job.options.zone or next(filter(None, zones), "UTC"))
+    if unknown := sorted(job.options.types.keys() - {column for _, r, _ in loaded for column in r.schema}):
+        raise UsageError(f"types names {unknown[0]!r}, which is no column. There are {listed(list(rows.schema), 30)}.")
+    return Dataset(
+        name=name,
+        kind=_kind(rows, database),
+        schema=rows.schema,
+        height=height,
+        database=database,
+        source_column=rows.source_column,
+        other_tables=tuple(named)[1:],
+        _notes=tuple(job.notes),
+        _rejects=job.rejects,
+    )
+
+
+def _named_tables(data: Any) -> dict[str, Any]:
+    if not isinstance(data, Mapping):
+        return {TABLE: data}
+    if not data:
+        raise ReadError("The dict holds no table.")
+    views = [view.lower() for name in map(str, data) for view in (name, numbered(name))]
+    for position, name in enumerate(data):
+        is_taken = views.count(str(name).lower()) > 1 or str(name).lower() == numbered(TABLE)
+        if not isinstance(name, str) or not re.fullmatch(r"[^\x00-\x1f]+", name) or is_taken:
+            raise UsageError(f"{name!r} cannot name a table. Use distinct names, as text.")
+        if name.lower() == TABLE and (position or name != TABLE):
+            raise UsageError(f"Only the first table can be called {TABLE!r}. Rename it, or put it first.")
+    return dict(data)
+
+
+def _load(table: str, data: Any, database: Database, job: Job) -> tuple[str, Rows, int]:
+    name = "the frame" if table == TABLE else table
+    paths = [data] if isinstance(data, str | os.PathLike) else data
+    try:
+        if isinstance(paths, Sequence) and paths and all(isinstance(p, str | os.PathLike) for p in paths):
+            files = find_files(paths)
+            name = files[0].name + (f" and {counted(len(files) - 1, 'other file')}" if files[1:] else "")
+            rows = read_files(files, job)
+        elif isinstance(data, Dataset):
+            for note in data.notes:
+                job.note(note)
+            rows = Rows(data.schema, [data.to_polars(source=True)], data.kind == "log", data.source_column)
+        else:
+            rows = read_frame(data, job)
+        if not rows.schema:
+            raise ReadError(f"There are no rows and no columns in {name}.")
+        require_width(name, len(rows.schema))
+        names = distinct_names(rows.schema, [ROW])
+        if renamed := [new for new, old in zip(names, rows.schema, strict=True) if new != old]:
+            job.note(f"Names that SQL cannot tell apart became {listed(renamed)}.")
+        schema = pl.Schema(zip(names, rows.schema.dtypes(), strict=True))
+        height = database.load(table, schema, rows.batches)
+    except (pl.exceptions.PolarsError, duckdb.Error, QueryError, OSError) as error:
+        raise ReadError(f"Cannot read {name}: {first_line(error)}") from error
+    if not height:
+        raise ReadError(f"There are no rows in {name}.")
+    return name, Rows(schema, (), rows.is_log, rows.source_column), height
+
+
+def _kind(rows: Rows, database: Database) -> Kind:
+    """Call a table a time series if a time and at most two labels tell its rows of numbers apart."""
+    if rows.is_log:
+        return "log"
+    kinds = {name: dtype for name, dtype in rows.schema.items() if name != rows.source_column}
+    times = [name for name, dtype in kinds.items() if dtype in (pl.Date, pl.Datetime)]
+    labels = [name for name, dtype in kinds.items() if not (dtype.is_numeric() or dtype.is_temporal())]
+    if len(times) != 1 or len(labels) > 2 or not any(dtype.is_numeric() for dtype in kinds.values()):
+        return "table"
+    time, series = quote(times[0]), ", ".join(["1", *map(quote, labels)])
+    counts = f"count(DISTINCT ({time}, {series})), count(DISTINCT ({series}, 1)), count(*)"
+    points, groups, seen = database.query(f"SELECT {counts} FROM (FROM {TABLE} LIMIT 100000)").row(0)
+    return "timeseries" if points >= 0.9 * seen and seen >= 3 * groups else "table"

@@ -1,0 +1,108 @@
+"""Tell from its content what a file is, and hand it to its reader."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import polars as pl
+
+from rlm_frames.core.errors import ReadError
+from rlm_frames.core.sql import distinct_names
+from rlm_frames.reading.files import File, TextFile, as_text
+from rlm_frames.reading.frames import read_frame
+from rlm_frames.reading.job import Job, Rows
+from rlm_frames.reading.logs.assemble import LogFile, log_rows
+from rlm_frames.reading.logs.choose import PLAIN_LINES, choose_format
+from rlm_frames.reading.logs.keyed import is_logfmt, keyed_log, read_logfmt
+from rlm_frames.reading.logs.lines import sample_lines
+from rlm_frames.reading.logs.records import text_log
+from rlm_frames.reading.tables.columns import TextTable, typed_rows
+from rlm_frames.reading.tables.delimited import read_delimited
+from rlm_frames.reading.tables.dialect import find_dialect
+from rlm_frames.reading.tables.json_rows import parse_object, read_json_document, read_json_lines
+from rlm_frames.reading.tables.layout import cut_out_table
+from rlm_frames.reading.tables.workbook import read_sheet
+
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_TABLE_NAME = re.compile(r"(?i)\.(csv|tsv|tab|psv)(\.(gz|bz2|zst))?$")
+_LOG_NAME = re.compile(r"(?i)(log|\.out|\.err)([.-][\d.-]+)?(\.(gz|bz2|zst))?$")
+_Part = TextTable | LogFile | pl.LazyFrame
+
+
+def read_files(files: Sequence[File], job: Job) -> Rows:
+    parts: dict[str, _Part] = {}
+    for file in files:
+        if (part := _read_file(file, job)) is not None:
+            parts[file.name] = part
+        else:
+            job.note("empty.", file.name)
+    tables = [part for part in parts.values() if isinstance(part, TextTable)]
+    logs = [part for part in parts.values() if isinstance(part, LogFile)]
+    scans = {name: part for name, part in parts.items() if isinstance(part, pl.LazyFrame)}
+    if not parts:
+        return Rows(pl.Schema(), ())
+    if len(tables) == len(parts):
+        return typed_rows(tables, job)
+    if len(logs) == len(parts):
+        return log_rows(logs, job)
+    if len(scans) == len(parts):
+        return _united(scans, job)
+    kinds = {"a table": [t.source for t in tables], "a log": [log.source for log in logs], "Parquet": list(scans)}
+    found = " and ".join(f"{names[0]} is {kind}" for kind, names in kinds.items() if names)
+    raise ReadError(f"These files cannot be read as one: {found}. Choose one kind with a glob, or pass format=.")
+
+
+def _read_file(file: File, job: Job) -> _Part | None:
+    if file.starts_with(b"PAR1\x15"):
+        return pl.scan_parquet(file.path, glob=False)
+    if file.starts_with(*_WORKBOOKS):
+        return cut_out_table(read_sheet(file, job), job)
+    return _read_text(as_text(file, job.options.encoding), job)
+
+
+def _read_text(text: TextFile, job: Job) -> _Part | None:
+    options = job.options
+    head = next(text.blocks(errors="replace"), "")
+    if not head.strip("\0 \t\n"):
+        return None
+    lines = sample_lines(head)
+    is_table = options.format == "table" or bool(options.separator) or options.header is not None
+    is_log = options.format == "log" or bool(options.pattern or options.time_format)
+    may_be_log = is_log or not (is_table or options.format or _TABLE_NAME.search(text.name))
+
+    if not is_table and not options.pattern:
+        starts_json = re.match(r'\s*(\[\s*([\[{"\]]|[-\d.]+\s*,)|\{\s*["}])', head)
+        objects = [parse_object(line) for line in lines.head(200)]
+        if len(lines) > 1 and sum(record is not None for record in objects) > len(objects) / 2:
+            table = read_json_lines(text, job)
+            return (keyed_log(table, text.file.modified, job, is_log) if may_be_log else None) or table
+        if options.format == "json" or (starts_json and not is_log and not _is_log_line(lines)):
+            return read_json_document(text, job)
+        if may_be_log and is_logfmt(lines):
+            return keyed_log(read_logfmt(text, job), text.file.modified, job, is_log=True)
+
+    dialect = find_dialect(head, options)
+    if may_be_log:
+        log_format = choose_format(lines, options)
+        is_named_log = is_log or _LOG_NAME.search(text.name)
+        # A table's rows have times too, but its header has none and its rows agree in width.
+        has_header = dialect.width > 1 and dialect.agreement > 0.95 and not re.search(r"\d\d:\d\d|\d{6}", lines[0])
+        is_grid = dialect.width > 1 and dialect.agreement > 0.8 and not (log_format and log_format.is_known)
+        if is_log or not (is_grid and (has_header or not (is_named_log or (log_format and log_format.has_level)))):
+            if log_format or is_named_log:
+                return text_log(text, log_format or PLAIN_LINES, job)
+    return cut_out_table(read_delimited(text, dialect, job), job)
+
+
+def _is_log_line(lines: pl.Series) -> bool:
+    return bool(re.match(r"\[[^\]]*\] +\w", lines[0]))
+
+
+def _united(scans: dict[str, pl.LazyFrame], job: Job) -> Rows:
+    if len(scans) == 1:
+        return read_frame(next(iter(scans.values())), job)
+    source = distinct_names(["source"], {name for scan in scans.values() for name in scan.collect_schema()})[0]
+    united = pl.concat([s.with_columns(pl.lit(n).alias(source)) for n, s in scans.items()], how="diagonal_relaxed")
+    rows = read_frame(united.select(pl.all().exclude(source), source), job)
+    return Rows(rows.schema, rows.batches, source_column=source)

@@ -1,0 +1,41 @@
+"""What the rules for each kind of value have in common."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from rlm_frames.reading.options import DateOrder, ReadOptions
+
+# Counts over some of a column's values. They add up over batches and files.
+Tally = Counter[str]
+
+# In a column of text, "none" or "-" may well be an answer; these never are.
+MISSING_TEXT = ("NA", "N/A", "n/a", "#N/A", "NULL", "null", "NaN", "nan", "<NA>", "\\N")
+MISSING = (
+    r"^(?i:n\.?/?a\.?|<na>|-?nan|nat|\(?null\)?|none|nil|missing|undefined|n\.d\.|\\N|\?|:"
+    r"|#[a-z/0]+[!?]?|[$£€]? *[-–—]+|\*+|\.+|…)$"
+)
+
+
+@dataclass(frozen=True)
+class Clues:
+    """What the rest of the table shows, for a column that can be read in two ways."""
+
+    options: ReadOptions
+    separator: str
+    decimal: str | None
+    date_order: DateOrder | None
+
+
+@dataclass(frozen=True)
+class Cast:
+    """How a column's text becomes its values. What cannot be read becomes null."""
+
+    dtype: pl.DataType
+    convert: Callable[[pl.Series], pl.Series]
+    readable: int
+    notes: Sequence[str] = ()

@@ -1,0 +1,45 @@
+"""One sheet of a workbook as a grid of cells."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from rlm_frames.core.errors import ReadError, first_line
+from rlm_frames.core.figures import listed
+from rlm_frames.reading.files import File
+from rlm_frames.reading.job import LINE, Job, require_width
+from rlm_frames.reading.tables.grid import Grid, cell, grid_of
+
+
+def read_sheet(file: File, job: Job) -> Grid:
+    import fastexcel
+
+    try:
+        with file.open() as stream:
+            book = fastexcel.read_excel(stream.read())
+        wanted = job.options.sheet
+        if wanted is not None and wanted not in book.sheet_names:
+            raise ReadError(f"{file.name} has no sheet {wanted!r}. It has {listed(book.sheet_names, 20)}.")
+        for name in book.sheet_names if wanted is None else [wanted]:
+            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.height and (sheet.visible == "visible" or wanted):
+                break
+        require_width(file.name, sheet.width)
+        texts = sheet.to_polars()
+        # fastexcel rounds the numbers that it writes as text, so they are read again as numbers.
+        numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+    except fastexcel.FastExcelError as error:
+        raise ReadError(f"{file.name} is not a workbook that can be read: {first_line(error)}") from error
+    others = [other for other in book.sheet_names if other != name]
+    job.note(f"read the sheet {name}" + (f"; sheet= reads {listed(others)}." if others else "."), file.name)
+    cells = pl.DataFrame([_exact(*pair).alias(cell(i)) for i, pair in enumerate(zip(texts, numbers, strict=True))])
+    return grid_of(file.name, [cells.with_columns(pl.int_range(1, pl.len() + 1).alias(LINE))], job, ",")
+
+
+def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
+    text, number = pl.col("text"), pl.col("number")
+    was_rounded = text.str.contains(r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$") & (text.cast(pl.Float64, strict=False) != number)
+    exact = pl.when(was_rounded).then(number.cast(pl.String)).otherwise(text)
+    # A workbook does not tell dates from midnights, and keeps a time of day on its day zero.
+    tidy = exact.str.replace(r"^1899-12-3[01] ([0-9:.]+)$", "$1").str.replace(r"^([0-9-]{10}) 00:00:00$", "$1")
+    return pl.DataFrame({"text": texts, "number": numbers}).select(tidy).to_series()
