@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import time
 from typing import Literal
 
 import polars as pl
@@ -72,7 +73,7 @@ def typed_rows(tables: Sequence[TextTable], job: Job) -> Rows:
         source, batch = item
         typed = apply_casts(source, batch, casts, job)
         for day, clock in pairs.items():
-            wall = typed[day].dt.combine(typed[clock].fill_null(strategy="zero"))
+            wall = typed.select(pl.lit(typed[day]).dt.combine(pl.lit(typed[clock].fill_null(time())))).to_series()
             typed = typed.with_columns(in_zone(Parsed.naive(wall), job.options.zone).alias(day))
         return typed.with_columns(pl.lit(source).alias(source_column)) if source_column else typed
 
