@@ -9,6 +9,8 @@ from typing import Any, Literal
 
 import polars as pl
 
+from rlm_frames.core.charts import Chart
+
 Basis = Literal["exact", "labelled", "estimated"]
 SHOWN_ROWS = 50
 
@@ -77,3 +79,12 @@ class Statement:
     @property
     def text(self) -> str:
         return "".join(part if isinstance(part, str) else part.text for part in self.parts)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A statement worth a reader's time, and the chart that shows it."""
+
+    kind: str
+    statement: Statement
+    chart: Chart | None = None

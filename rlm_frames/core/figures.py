@@ -77,6 +77,10 @@ def span(start: date, end: date) -> str:
     return f"{first} to {last}"
 
 
+def during(start: date, end: date) -> str:
+    return f"{'at' if moment(start) == moment(end) else 'from'} {span(start, end)}"
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 

@@ -1,0 +1,120 @@
+"""Spikes, dips, shifts and changes of spread in each series, and the segment that accounts for one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from rlm_frames.core.evidence import Finding, Statement
+from rlm_frames.core.figures import figure, span
+from rlm_frames.survey.candidates import Anomaly, Candidate
+from rlm_frames.survey.departures import Departure, departures
+from rlm_frames.survey.periods import DAY, HOUR, WEEK
+from rlm_frames.survey.series import Series
+from rlm_frames.survey.study import Study, joined, named, told
+
+_VERBS = {
+    "spike": "spiked",
+    "dip": "dipped",
+    "shift": "shifted in level",
+    "spread": "swung more than usual",
+    "flat": "went flat",
+}
+
+
+def series_anomalies(study: Study, series: Series) -> Iterator[Candidate]:
+    assert study.roles.time
+    frame = _complete(series)
+    if series.is_noisy:
+        return
+    values = frame["value"].to_numpy()
+    for found in departures(values, _seasons(frame["at"], series.step), is_count=series.measure is None):
+        start, end, at = (frame["at"][i] for i in (found.first, found.last, found.peak))
+        observed = float(values[found.peak])
+        anomaly = Anomaly(
+            kind=found.kind,
+            column=series.name,
+            group=series.group,
+            at=at,
+            start=start,
+            end=end,
+            row=frame["row"][found.peak],
+            observed=observed,
+            expected=found.expected,
+            score=found.score,
+            explanation=f"{series.title} {_VERBS[found.kind]}, {span(start, end)}: {figure(observed, series.unit)}"
+            f" at {figure(at)}, against a usual {figure(found.expected, series.unit)}.",
+            where=series.between(study.roles.time, start, end),
+        )
+        weight = min(0.5 + 0.1 * math.log(found.score / 5), 0.85) + (0.1 if series.name == "errors" else 0)
+        # Where there is usually nothing at all, any activity is a spike.
+        weight -= 0.35 * (not series.measure and not found.expected and series.name != "errors")
+        tell = partial(_finding, study, series, frame, found, anomaly)
+        yield Candidate(weight, series.columns, tell, record=anomaly, effect=(series.name, series.group, at))
+
+
+def _complete(series: Series) -> pl.DataFrame:
+    """Leave out a first or last count that is low only because the data covers part of its period."""
+    frame = series.frame
+    if series.measure or frame.height < 3:
+        return frame
+    is_inner = pl.int_range(pl.len()).is_between(1, frame.height - 2)
+    return frame.filter(is_inner | (pl.col("value") >= pl.col("value").median()))
+
+
+def _seasons(times: pl.Series, step: float) -> list[np.ndarray]:
+    if times.is_empty() or not step:
+        return []
+    seconds = times.dt.replace_time_zone(None).dt.epoch("s").to_numpy()
+    slot = max(step, HOUR / 2)
+    cycles = [cycle for cycle in (DAY, WEEK) if 4 * step <= cycle <= np.ptp(seconds) / 4]
+    return [(seconds % cycle // slot).astype(np.int64) for cycle in cycles]
+
+
+def _finding(study: Study, series: Series, frame: pl.DataFrame, found: Departure, anomaly: Anomaly) -> Finding:
+    assert anomaly.start and anomaly.end
+    values = frame["value"]
+    cells = {name: getattr(anomaly, name) for name in ("start", "end", "at", "observed", "expected", "score")}
+    stretch = values[found.first : found.last + 1]
+    if found.kind == "shift":
+        cells |= {"before": values[found.first : found.peak].median(), "after": values[found.peak : found.last + 1].median()}
+        words = "{series} moved from {before:unit} to {after:unit} around {at}."
+    elif found.kind in ("spread", "flat"):
+        cells |= {"lowest": stretch.min(), "highest": stretch.max()}
+        words = "{series} {verb} {start:span}, staying between {lowest:unit} and {highest:unit}."
+    else:
+        words = "{series} {verb} to {observed:unit} at {at}, against a usual {expected:unit}"
+        words += "; it stood out {start:span}." if found.last > found.first else "."
+    method = "The stretch of this series that stands out. Expected is the median, at that time of day or week where the series has such a pattern."
+    title = f"{series.subject} {_VERBS[found.kind]}, {span(anomaly.start, anomaly.end)}"
+    evidence = study.keep(title, f"{series.query(study)} ORDER BY 1", pl.DataFrame([cells]), anomaly.where, method)
+    statement = told(evidence, words, series.unit, series=series.subject, verb=_VERBS[found.kind])
+    segment = _segment(study, series, anomaly) if found.kind == "spike" and not series.measure else None
+    return Finding("anomaly", joined(statement, segment), series.chart(title, ((anomaly.start, anomaly.end),)))
+
+
+def _segment(study: Study, series: Series, anomaly: Anomaly) -> Statement | None:
+    """Name the value whose share grew most during a burst of rows."""
+    fields = [f for f in study.chosen([*study.roles.categories, *study.roles.labels]) if f.name not in ("level", "pid", "thread")]
+    found = []
+    for field in fields:
+        query = (
+            f"SELECT value, during AS {study.noun}s, during / sum(during) OVER () AS share,"
+            " (total - during) / nullif(sum(total - during) OVER (), 0) AS share_otherwise\n"
+            f"FROM (SELECT {field.sql}::VARCHAR AS value, count(*) FILTER ({anomaly.where}) AS during, count(*) AS total"
+            f" FROM {study.source} WHERE {series.where} GROUP BY 1)\n"
+            "ORDER BY share - coalesce(share_otherwise, 0) DESC, 1 LIMIT 5"
+        )
+        top = study.query(query)
+        if top["value"][0] is not None and top["share_otherwise"][0] is not None:
+            found.append((round(top["share"][0] - top["share_otherwise"][0], 1), field.name == "template", field.name, query, top))
+    if not found or (best := max(found, key=lambda one: one[:2]))[0] < 0.3:
+        return None
+    *_, name, query, top = best
+    evidence = study.keep(f"{name} during the spike and otherwise", query, top, anomaly.where)
+    words = "{share:percent} of them then had {column} {top}, against {share_otherwise:percent} at other times."
+    return told(evidence, words, column=name, top=named(top["value"][0]))

@@ -1,0 +1,148 @@
+"""Cut the rows into partitions, so that each row is in exactly one."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from rlm_frames.core.errors import UsageError
+from rlm_frames.core.figures import clipped, listed
+from rlm_frames.core.sql import NUMBERED, ROW, literal, quote
+from rlm_frames.survey.date_ranges import date_ranges
+from rlm_frames.survey.roles import Field
+from rlm_frames.survey.schemes import ByColumn, ByLines, ByRows, ByTime, Scheme
+from rlm_frames.survey.study import Study
+
+MOST_PARTITIONS = 100_000
+_FEWEST_ROWS, _AIMED_FOR, _LOG_OVERLAP = 20, 8, 20
+
+
+@dataclass(frozen=True)
+class Partition:
+    """`start` and `end` are its first and last time, line or row. `context` selects the overlap."""
+
+    key: Any
+    label: str
+    rows: int
+    start: Any
+    end: Any
+    where: str
+    context: str | None = None
+
+
+@dataclass(frozen=True)
+class Partitioning:
+    """`key` is the SQL that gives each row the key of its partition."""
+
+    description: str
+    key: str
+    parts: tuple[Partition, ...]
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        return pl.DataFrame({name: [getattr(p, name) for p in self.parts] for name in ("label", "rows", "start", "end")})
+
+
+def require_scheme(scheme: object) -> None:
+    if not isinstance(scheme, Scheme) and scheme != "auto":
+        raise UsageError(f"partition takes 'auto', rlm.by_rows, by_time, by_lines or by_column, not {scheme!r}.")
+
+
+def partition(study: Study, scheme: Scheme | str) -> Partitioning:
+    match scheme:
+        case ByRows(size):
+            return _by_rows(study, size)
+        case ByLines(size, overlap):
+            return _by_lines(study, size, overlap)
+        case ByTime():
+            return _by_time(study, scheme)
+        case ByColumn(name):
+            return _by_column(study, name)
+    height = study.dataset.height
+    if height >= 2 * _FEWEST_ROWS and study.roles.time and (ranges := date_ranges(study)):
+        return _by_ranges(study, study.roles.time, ranges)
+    size = _round_up(max(height / _AIMED_FOR, 5 * _FEWEST_ROWS))
+    if study.dataset.kind == "log" and study.rows["source"].n_unique() <= _AIMED_FOR:
+        return _by_lines(study, size, _LOG_OVERLAP)
+    return _by_rows(study, size)
+
+
+def _round_up(size: float) -> int:
+    step = 10 ** int(math.log10(size)) // 2
+    return int(math.ceil(size / step) * step)
+
+
+def _groups(study: Study, key: str, position: str, order: str = "1") -> list[tuple[Any, ...]]:
+    groups = study.dataset.database.query(
+        f"SELECT {key}, count(*), min({position}), max({position}) FROM {NUMBERED}"
+        f" GROUP BY 1 ORDER BY {order} LIMIT {MOST_PARTITIONS + 1}"
+    )
+    if groups.height > MOST_PARTITIONS:
+        raise UsageError(f"That makes more than {MOST_PARTITIONS:,} partitions. Choose larger ones.")
+    return groups.rows()
+
+
+def _by_rows(study: Study, size: int) -> Partitioning:
+    key = f"({ROW} - 1) // {size}"
+    parts = (
+        Partition(number, f"Rows {start:,} to {end:,}", rows, start, end, f"{ROW} BETWEEN {start} AND {end}")
+        for number, rows, start, end in _groups(study, key, ROW)
+    )
+    return Partitioning(f"runs of {size:,} rows", key, tuple(parts))
+
+
+def _by_lines(study: Study, size: int, overlap: int) -> Partitioning:
+    line, source = ("line", "source") if study.dataset.kind == "log" else (ROW, "''")
+    key = f"({line} - 1) // {size} || ':' || {source}"
+    groups = _groups(study, key, line, order=f"min({ROW})")
+    has_files = len({group[0].partition(":")[2] for group in groups}) > 1
+    parts = []
+    for name, rows, start, end in groups:
+        file = name.partition(":")[2]
+        lines = f"{source} = {literal(file)} AND {line} BETWEEN" if has_files else f"{line} BETWEEN"
+        label = f"{f'{file}, lines' if has_files else 'Lines'} {start:,} to {end:,}"
+        context = f"{lines} {start - overlap} AND {start - 1}" if overlap and start > 1 else None
+        parts.append(Partition(name, label, rows, start, end, f"{lines} {start} AND {end}", context))
+    return Partitioning(f"windows of {size:,} lines", key, tuple(parts))
+
+
+def _by_time(study: Study, scheme: ByTime) -> Partitioning:
+    times = [time for time in study.roles.times if scheme.column in (None, time.name)]
+    if not times:
+        names = listed([time.name for time in study.roles.times])
+        wanted = f"{scheme.column!r} is no column of times" if scheme.column else "There is no column of times"
+        raise UsageError(f"{wanted}. {f'Choose from {names}' if names else 'Use rlm.by_rows'}.")
+    time = times[0]
+    key = scheme.period.start_of(time.sql, study.query(f"SELECT min({time.sql}) FROM {NUMBERED}").item() or datetime.min)
+    parts = (
+        _dated(time, start and scheme.period.label(start), start, *rest) for start, *rest in _groups(study, key, time.sql)
+    )
+    return Partitioning(f"{time.name} by {scheme.period}", key, tuple(parts))
+
+
+def _by_ranges(study: Study, time: Field, ranges: list[tuple[datetime, str]]) -> Partitioning:
+    cases = "".join(f" WHEN {time.sql} < {literal(start)} THEN {i}" for i, (start, _) in enumerate(ranges[1:]))
+    key = f"CASE{cases} WHEN {time.sql} IS NOT NULL THEN {len(ranges) - 1} END"
+    parts = (_dated(time, None if i is None else ranges[i][1], i, *rest) for i, *rest in _groups(study, key, time.sql))
+    return Partitioning(f"ranges of {time.name}", key, tuple(parts))
+
+
+def _dated(time: Field, label: str | None, key: Any, *group: Any) -> Partition:
+    rows, start, end = group
+    where = f"{time.sql} BETWEEN {literal(start)} AND {literal(end)}" if label else f"{time.sql} IS NULL"
+    return Partition(key, label or f"No {time.name}", rows, start, end, where)
+
+
+def _by_column(study: Study, name: str) -> Partitioning:
+    if name not in study.dataset.schema:
+        raise UsageError(f"There is no column {name!r}. There are {listed(list(study.dataset.schema), 30)}.")
+    key = f"{quote(name)}::VARCHAR"
+    parts = (
+        Partition(value, f"No {name}" if value is None else clipped(value, 200), *rest, f"{key} IS NOT DISTINCT FROM {literal(value)}")  # type: ignore[call-arg]
+        for value, *rest in _groups(study, key, ROW, order=f"min({quote(name)})")
+    )
+    return Partitioning(f"values of {name}", key, tuple(parts))

@@ -1,0 +1,110 @@
+"""Everything that can be learnt without a model, ranked."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from rlm_frames.core.evidence import Finding, Statement
+from rlm_frames.survey.anomalies import series_anomalies
+from rlm_frames.survey.associations import correlations, dependences
+from rlm_frames.survey.candidates import Anomaly, Association, Candidate, Trend, holding
+from rlm_frames.survey.coverage import coverage, gaps
+from rlm_frames.survey.distributions import distributions
+from rlm_frames.survey.episodes import episodes
+from rlm_frames.survey.frequencies import frequencies
+from rlm_frames.survey.groups import group_effects, groupings, no_difference
+from rlm_frames.survey.log_contents import is_access_log, log_contents
+from rlm_frames.survey.overview import descriptions, overview
+from rlm_frames.survey.partitions import Partitioning, partition
+from rlm_frames.survey.phrases import phrases
+from rlm_frames.survey.schemes import Scheme
+from rlm_frames.survey.series import Series, all_series
+from rlm_frames.survey.study import Study
+from rlm_frames.survey.trends import series_trends
+
+MOST_FINDINGS = 12
+_ASKED_BONUS, _REPEAT_PENALTY = 0.5, 0.08
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The exact work on one dataset."""
+
+    overview: Statement
+    findings: tuple[Finding, ...]
+    partitioning: Partitioning
+    frequencies: pl.DataFrame
+    by_partition: pl.DataFrame
+    distributions: pl.DataFrame
+    anomalies: tuple[Anomaly, ...]
+    trends: pl.DataFrame
+    associations: pl.DataFrame
+
+
+def survey(study: Study, scheme: Scheme | str) -> Survey:
+    partitioning, summary, spread = partition(study, scheme), overview(study), distributions(study)
+    held = holding(list(_candidates(study, spread, all_series(study))))
+    if study.dataset.kind != "log":
+        held += no_difference(study, held)
+    held.sort(key=lambda candidate: -_rank(study, candidate))
+    records = [candidate.record for candidate in held]
+    counts, by_partition = frequencies(study, partitioning)
+    return Survey(
+        overview=summary,
+        findings=tuple(candidate.tell() for candidate in _best(study, held)),
+        partitioning=partitioning,
+        frequencies=counts,
+        by_partition=by_partition,
+        distributions=spread,
+        anomalies=tuple(record for record in records if isinstance(record, Anomaly)),
+        trends=_frame(records, Trend, [pl.String] * 3 + [pl.Float64] * 2),
+        associations=_frame(records, Association, [pl.String] * 2 + [pl.Float64] * 2),
+    )
+
+
+def _candidates(study: Study, spread: pl.DataFrame, series: list[Series]) -> Iterator[Candidate]:
+    yield from coverage(study, spread)
+    for one in series:
+        yield from series_anomalies(study, one)
+        yield from series_trends(study, one)
+        if one.name == series[0].name:
+            yield from gaps(study, one)
+    if study.dataset.kind == "log":
+        yield from log_contents(study)
+        yield from () if is_access_log(study) else episodes(study)
+    else:
+        groups = groupings(study)
+        for grouping in groups:
+            yield from group_effects(study, grouping)
+        yield from correlations(study)
+        yield from dependences(study, groups)
+        yield from phrases(study)
+    yield from descriptions(study, spread, series)
+
+
+def _rank(study: Study, candidate: Candidate) -> float:
+    return round(candidate.weight * (1 + _ASKED_BONUS * study.is_asked_about(candidate.columns)), 6)
+
+
+def _best(study: Study, held: Sequence[Candidate]) -> Iterator[Candidate]:
+    """Take the weightiest, each effect once, and lean towards columns not yet spoken of."""
+    remaining, spoken_of = {i: _rank(study, c) for i, c in enumerate(held)}, Counter[tuple[str, ...]]()
+    while remaining and spoken_of.total() < MOST_FINDINGS:
+        chosen = max(remaining, key=lambda i: remaining[i] - _REPEAT_PENALTY * spoken_of[held[i].columns])
+        best = held[chosen]
+        yield best
+        spoken_of[best.columns] += 1
+        remaining = {
+            i: rank for i, rank in remaining.items() if i != chosen and (best.effect is None or held[i].effect != best.effect)
+        }
+
+
+def _frame(records: Sequence[object], kind: Any, dtypes: Sequence[Any]) -> pl.DataFrame:
+    schema = dict(zip((field.name for field in dataclasses.fields(kind)), dtypes, strict=True))
+    return pl.DataFrame([vars(record) for record in records if isinstance(record, kind)], schema=schema)
