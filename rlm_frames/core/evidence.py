@@ -41,7 +41,7 @@ class Evidence:
     """Columns whose values were typed into the query, and so prove nothing."""
     terms: tuple[str, ...] = ()
     """Words and constants that a sentence about this evidence may repeat."""
-    provenance: Provenance | None = None
+    provenance: tuple[Provenance, ...] = ()
 
 
 class Ledger(dict[str, Evidence]):

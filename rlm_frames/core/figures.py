@@ -47,6 +47,10 @@ def percent(share: float) -> str:
     return f"{share * 100:,.1f}".removesuffix(".0") + "%"
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${number(float(f'{amount:.2g}'))}"
+
+
 def size(byte_count: float) -> str:
     for power, unit in ((12, "TB"), (9, "GB"), (6, "MB"), (3, "kB")):
         if abs(byte_count) >= 10**power:

@@ -65,6 +65,10 @@ class _Mention:
     is_percent: bool = False
 
 
+def is_percent_column(name: str) -> bool:
+    return bool(_PERCENT_COLUMN.search(name))
+
+
 class Support:
     """The figures that a sentence may state in its own words."""
 
@@ -81,10 +85,16 @@ class Support:
             if not item.is_cut and len(item.typed) < item.frame.width:
                 self._numbers.add(item.frame.height)
 
-    def add_frame(self, frame: pl.DataFrame) -> None:
+    def add_frame(self, frame: pl.DataFrame, *, with_numbers: bool = True) -> None:
+        """Without numbers, the frame lends only its times and the names in its text, such as `db-2`."""
+        numbers, percents = set(self._numbers), set(self._percents)
+        names = set(self._names)
         for column in frame:
             for value in column.to_list():
-                self._add_value(value, bool(_PERCENT_COLUMN.search(column.name)))
+                self._add_value(value, is_percent_column(column.name))
+        if not with_numbers:
+            self._numbers, self._percents = numbers, percents
+            self._names = names | {name for name in self._names if not re.fullmatch(r"[\d,]{1,2}|[a-z -]+|.*%", name)}
 
     def unsupported(self, text: str) -> list[str]:
         """Return the figures in `text` that nothing here supports."""

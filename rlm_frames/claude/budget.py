@@ -1,0 +1,44 @@
+"""The cap on dollars and calls, shared by all threads of a run."""
+
+from __future__ import annotations
+
+import threading
+
+from rlm_frames.core.errors import BudgetError
+from rlm_frames.core.figures import counted, dollars
+
+
+class Budget:
+    """Each request holds its worst-case cost while it is in flight, so the cap is never passed."""
+
+    def __init__(self, dollars: float, calls: int) -> None:
+        self.dollars, self.calls = dollars, calls
+        self.kept_for_answer = 0.0
+        """Dollars that only the request for the final answer may use. One call is kept for it too."""
+        self._used_dollars, self._used_calls, self._in_flight = 0.0, 0, 0
+        self._changed = threading.Condition()
+
+    def reserve(self, worst: float, *, is_answer: bool = False) -> None:
+        """Wait for room that requests in flight may leave, and raise where there is none."""
+        with self._changed:
+            while shortage := self._shortage(worst, is_answer):
+                if not self._in_flight:
+                    raise BudgetError(shortage)
+                self._changed.wait()
+            self._used_dollars += worst
+            self._used_calls += 1
+            self._in_flight += 1
+
+    def settle(self, worst: float, cost: float, *, was_served: bool) -> None:
+        with self._changed:
+            self._used_dollars += cost - worst
+            self._used_calls -= not was_served
+            self._in_flight -= 1
+            self._changed.notify_all()
+
+    def _shortage(self, worst: float, is_answer: bool) -> str | None:
+        if self._used_calls + 1 + (not is_answer) > self.calls:
+            return f"the cap of {counted(self.calls, 'call')} was reached; max_calls= raises it"
+        if self._used_dollars + worst + (0 if is_answer else self.kept_for_answer) > self.dollars:
+            return f"another request could have passed the budget of {dollars(self.dollars)}; budget= raises it"
+        return None

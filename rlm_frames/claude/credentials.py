@@ -1,0 +1,41 @@
+"""Find out whether a model can be asked."""
+
+from __future__ import annotations
+
+import inspect
+import os
+from typing import Any
+
+from rlm_frames.core.errors import AccessError, UsageError, first_line
+from rlm_frames.core.settings import Settings
+
+
+def find_client(settings: Settings) -> Any | None:
+    """Return the caller's client, or the SDK's own if it finds credentials, or None."""
+    if settings.offline:
+        return None
+    if settings.client is not None:
+        create = getattr(getattr(settings.client, "messages", None), "create", None)
+        if create is None or inspect.iscoroutinefunction(inspect.unwrap(create)):
+            raise UsageError("client takes a synchronous client, such as anthropic.Anthropic() or AnthropicBedrock().")
+        if type(settings.client).__name__ == "Anthropic" and not _has_credentials(settings.client):
+            raise AccessError("The client has no credentials. Give it an api_key, or pass offline=True.")
+        return settings.client
+    # Importing the SDK takes seconds, and it has nowhere else to look.
+    if not any(name.startswith("ANTHROPIC_") for name in os.environ) and not _has_profiles():
+        return None
+    import anthropic
+
+    try:
+        client = anthropic.Anthropic()
+    except anthropic.AnthropicError as error:
+        raise AccessError(f"The credentials cannot be used: {first_line(error)}") from error
+    return client if _has_credentials(client) else None
+
+
+def _has_credentials(client: Any) -> bool:
+    return bool(client.api_key or client.auth_token or client.credentials)
+
+
+def _has_profiles() -> bool:
+    return os.name == "nt" or os.path.isdir(os.path.expanduser("~/.config/anthropic"))

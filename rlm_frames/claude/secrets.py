@@ -1,0 +1,44 @@
+"""Mask the credentials that logs and tables hold by mistake, before they leave the process."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+MASK = "[secret]"
+_NAMES = r"password|passwd|pwd|secret|api[_-]?key|(?:access|secret|private)[_-]?key|(?:access|auth|refresh|session|api)[_-]?token"
+# Each pattern's group is kept. Rows are sent as JSON, so quotes may have backslashes before them.
+_SECRETS = [
+    re.compile(pattern)
+    for pattern in (
+        r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)(?:[\w+/=\s]|\\[nr])+",
+        r"()\b(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{10,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
+        r"|xox[abprs]-[\w-]{10,}|A[KS]IA[0-9A-Z]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.eyJ[\w.-]+)",
+        r"(\b[Bb]earer |(?i:authorization)[\\\"']*[:=] ?[\\\"']*Basic )(?=[\w.~+/-]{0,200}[\d=A-Z])[\w.~+/-]{8,}=*",
+        r"(://[^\s:/@\"]{0,100}:)[^\s/@\"]{1,200}(?=@)",
+        rf"(?i)((?:{_NAMES}|[?&]token)(?:=[\\\"']*|\\?[\"']: ?\\?[\"']))[^\s\\\"'&,;<]+",
+        rf"(?i)((?:{_NAMES}): )(?=[^\s\"]{{0,200}}\d)[^\s\\\"'&,;<]{{6,}}",
+    )
+]
+_SECRET_COLUMN = re.compile(rf"(?i)(?:^|[^a-z])(?:{_NAMES})(?:_hash)?$")
+
+
+def masked(text: str) -> str:
+    for pattern in _SECRETS:
+        text = pattern.sub(rf"\g<1>{MASK}", text)
+    return text
+
+
+def is_secret_column(name: str) -> bool:
+    return bool(_SECRET_COLUMN.search(name))
+
+
+def masked_messages(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Mask what the product says. The model's own turns must go back unchanged."""
+
+    def masked_content(content: str | list[dict[str, Any]]) -> str | list[dict[str, Any]]:
+        if isinstance(content, str):
+            return masked(content)
+        return [block | {key: masked(block[key]) for key in ("text", "content") if key in block} for block in content]
+
+    return [m | {"content": masked_content(m["content"])} if m["role"] == "user" else m for m in messages]

@@ -1,0 +1,169 @@
+"""The result of `analyze`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from rlm_frames.claude.calls import Call
+from rlm_frames.core.errors import UsageError
+from rlm_frames.core.evidence import Evidence
+from rlm_frames.display import html, text
+from rlm_frames.display.gallery import Gallery
+from rlm_frames.reading.dataset import Dataset
+from rlm_frames.results.run import Level, Run
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FINDINGS = {"text": pl.String, "confidence": pl.Float64, "evidence": pl.List(pl.String), "kind": pl.String, "by": pl.String}
+
+
+class Analysis:
+    """An answer, the frames and charts behind it, and an account of the run. It displays itself in a notebook."""
+
+    def __init__(self, run: Run, dataset: Dataset) -> None:
+        self._run, self._dataset = run, dataset
+
+    @property
+    def question(self) -> str:
+        return self._run.question
+
+    @property
+    def answer(self) -> str:
+        """The narrative, as Markdown."""
+        return text.narrative(self._run, text.MARKDOWN)
+
+    @property
+    def value(self) -> Any:
+        """The direct answer, where it is one cell or one frame of evidence. Otherwise None."""
+        return self._run.value
+
+    @property
+    def level(self) -> Level:
+        """How much of the run took place. `notes` says why."""
+        return self._run.level
+
+    @property
+    def notes(self) -> list[str]:
+        """What was lost or withheld, what was covered, and how the data was read."""
+        return [*self._run.warnings, *self._run.coverage, *self._run.reading]
+
+    @property
+    def findings(self) -> pl.DataFrame:
+        """`text, confidence, evidence, kind, by`. Confidence is a model's opinion, so the survey's have none."""
+        rows = [
+            (f.statement.text, f.statement.confidence, list(f.statement.evidence), f.kind, "model" if f.kind == "key" else "survey")
+            for f in self._run.findings
+        ]
+        return pl.DataFrame(rows, schema=_FINDINGS, orient="row")
+
+    @property
+    def frequencies(self) -> pl.DataFrame:
+        """`column, value, count, share, basis, low, high, label`, over all rows."""
+        return self._run.frames.frequencies
+
+    @property
+    def by_partition(self) -> pl.DataFrame:
+        """The frequencies of the commonest values in each partition."""
+        return self._run.frames.by_partition
+
+    @property
+    def distributions(self) -> pl.DataFrame:
+        """`column, count, nulls, min, p25, median, p75, p95, max, mean, std, not_finite`."""
+        return self._run.frames.distributions
+
+    @property
+    def anomalies(self) -> pl.DataFrame:
+        """`kind, column, group, at, start, end, row, observed, expected, score, explanation`."""
+        return self._run.frames.anomalies
+
+    @property
+    def trends(self) -> pl.DataFrame:
+        """`column, group, kind, change, q`, for those that hold up."""
+        return self._run.frames.trends
+
+    @property
+    def associations(self) -> pl.DataFrame:
+        """`left, right, strength, q`, for those that hold up."""
+        return self._run.frames.associations
+
+    @property
+    def partitions(self) -> pl.DataFrame:
+        """`label, rows, rows_read, start, end, status`."""
+        return self._run.frames.partitions
+
+    @property
+    def usage(self) -> pl.DataFrame:
+        """Calls, tokens, dollars and seconds by model."""
+        return self._run.frames.usage
+
+    @property
+    def trace(self) -> list[Call]:
+        """Every request and its reply, in the order sent."""
+        return list(self._run.calls)
+
+    @property
+    def evidence(self) -> Mapping[str, Evidence]:
+        """Each query and its frame, by id."""
+        return self._run.evidence
+
+    @cached_property
+    def charts(self) -> Mapping[str, Figure]:
+        """Matplotlib figures by title, each drawn when it is first asked for."""
+        return Gallery(finding.chart for finding in self._run.findings if finding.chart)
+
+    def rows(self, evidence: str) -> pl.DataFrame:
+        """Return the source rows behind a piece of evidence that selects rows.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> result = rlm.analyze("sample_data/app.log", "What failed?", offline=True)
+        >>> result.rows(result.findings["evidence"][0][0])["level"].unique().to_list()
+        ['ERROR']
+        """
+        if evidence not in self.evidence:
+            raise UsageError(f"There is no evidence {evidence!r}. The ids are {', '.join(self.evidence)}.")
+        if not (query := self.evidence[evidence].rows_query):
+            raise UsageError(f"{evidence} does not select particular rows. Its result is .evidence[{evidence!r}].frame.")
+        return self._dataset.sql(query)
+
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """Return the report as one page that needs no network, and write it to `path` if one is given.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> rlm.analyze("sample_data/metrics.csv", "What stands out?", offline=True).to_html()[:15]
+        '<!doctype html>'
+        """
+        page = html.page(self._run)
+        if path is not None:
+            try:
+                Path(path).expanduser().write_text(page, encoding="utf-8", errors="replace")
+            except OSError as error:
+                raise UsageError(f"Cannot write {os.fspath(path)}: {error.strerror}.") from error
+        return page
+
+    def to_markdown(self) -> str:
+        """Return the question, the narrative and how the data was read.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> rlm.analyze("sample_data/metrics.csv", "What stands out?", offline=True).to_markdown().splitlines()[0]
+        '# What stands out?'
+        """
+        return text.report(self._run, text.MARKDOWN)
+
+    def __repr__(self) -> str:
+        return text.narrative(self._run, text.PLAIN)
+
+    def _repr_html_(self) -> str:
+        return html.cell(self._run)

@@ -1,0 +1,159 @@
+"""The `rlm-frames` command."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import App, Group, Parameter
+
+import rlm_frames as rlm
+from rlm_frames.core.errors import Error, UsageError
+from rlm_frames.reading.options import ReadOptions
+
+app = App(name="rlm-frames", help=rlm.__doc__, default_parameter=Parameter(negative=()), result_action="return_value")
+Reading = Annotated[ReadOptions | None, Parameter(name="*", group=Group("Reading", sort_key=3))]
+Json = Annotated[bool, Parameter(name="--json")]
+_FRAMES = ("findings", "frequencies", "distributions", "anomalies", "trends", "associations", "partitions", "usage")
+
+
+@Parameter(name="*", group=Group("Asking", sort_key=2))
+@dataclass(frozen=True, kw_only=True)
+class Asking:
+    """The options of `analyze`."""
+
+    partition: str = "auto"
+    """auto, rows:5000, lines:200, lines:200:20 (with overlap), time:1mo, time:1d:COLUMN or column:NAME."""
+    context: str | None = None
+    """What the columns mean, in words."""
+    budget: float | None = None
+    """The most dollars to spend. Default: 1.00."""
+    max_calls: int | None = None
+    """The most requests to send. Default: 200."""
+    supervisor: str | None = None
+    """The model that plans and writes."""
+    analyst: str | None = None
+    """The model that reads partitions."""
+    offline: bool = False
+    """Use no model, even where there are credentials."""
+
+
+@app.command
+def analyze(
+    file: str,
+    question: str,
+    *,
+    output: Annotated[Path | None, Parameter(name=("--output", "-o"))] = None,
+    as_json: Json = False,
+    asking: Asking | None = None,
+    reading: Reading = None,
+) -> None:
+    """Ask a question of a table or a log.
+
+    Parameters
+    ----------
+    file
+        A file, a folder or a quoted glob.
+    question
+        What you want to know.
+    output
+        Write an HTML report here.
+    as_json
+        Print the result as JSON.
+    """
+    if output:
+        _require_writable(output, Path(file))
+    result = rlm.analyze(file, question, **_arguments(asking, reading))
+    if as_json:
+        fields = {name: getattr(result, name) for name in ("question", "level", "answer", "value", "notes", *_FRAMES)}
+        evidence = {e.id: {"title": e.title, "basis": e.basis, "query": e.query, "frame": e.frame} for e in result.evidence.values()}
+        _print_json(fields | {"evidence": evidence})
+    else:
+        print(result)
+    if output:
+        result.to_html(output)
+        print(f"Wrote {output}", file=sys.stderr)
+
+
+@app.command
+def plan(file: str, question: str, *, as_json: Json = False, asking: Asking | None = None, reading: Reading = None) -> None:
+    """Show the partitions and the cost to expect, without calling a model.
+
+    Parameters
+    ----------
+    file
+        A file, a folder or a quoted glob.
+    question
+        What you want to know.
+    as_json
+        Print the plan as JSON.
+    """
+    expected = rlm.plan(file, question, **_arguments(asking, reading))
+    if as_json:
+        _print_json({name: getattr(expected, name) for name in ("scheme", "partitions", "steps", "calls", "tokens", "dollars")})
+    else:
+        print(expected)
+
+
+def _require_writable(output: Path, source: Path) -> None:
+    """Refuse before any money is spent, and never write over the data."""
+    if output.is_dir() or not output.parent.is_dir():
+        raise UsageError(f"Cannot write {output}: it must be a file in a folder that exists.")
+    if output.exists() and source.exists() and output.samefile(source):
+        raise UsageError(f"{output} is the data. Choose another name for the report.")
+
+
+def _arguments(asking: Asking | None, reading: ReadOptions | None) -> dict[str, Any]:
+    asking = asking or Asking()
+    return {**vars(asking), "partition": _scheme(asking.partition), **(vars(reading) if reading else {})}
+
+
+def _scheme(text: str) -> Any:
+    kind, _, rest = text.partition(":")
+    first, _, second = rest.partition(":")
+    if kind == "rows" and rest.isdecimal():
+        return rlm.by_rows(int(rest))
+    if kind == "lines" and first.isdecimal() and (second or "0").isdecimal():
+        return rlm.by_lines(int(first), overlap=int(second or 0))
+    if kind == "time":
+        return rlm.by_time(first, column=second or None)
+    if kind == "column":
+        return rlm.by_column(rest)
+    if text != "auto":
+        raise UsageError(f"--partition takes auto, rows:5000, lines:200:20, time:1mo or column:NAME, not {text!r}.")
+    return text
+
+
+def _plain(value: Any) -> Any:
+    """Make a value fit for strict JSON, which has no NaN or infinity."""
+    if hasattr(value, "to_dicts"):
+        value = value.to_dicts()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value.isoformat() if hasattr(value, "isoformat") else value
+
+
+def _print_json(fields: dict[str, Any]) -> None:
+    print(json.dumps(_plain(fields), indent=1, default=str))
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app()
+        sys.stdout.flush()
+    except Error as error:
+        sys.exit(f"rlm-frames: {' '.join(str(error).split())}")
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

@@ -1,0 +1,115 @@
+"""The steps in order, and the estimate of what they will take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from rlm_frames.analysts.briefs import MOST_PARTITIONS_AT_ONCE, brief
+from rlm_frames.claude.calls import Call
+from rlm_frames.claude.credentials import find_client
+from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens, price
+from rlm_frames.claude.prompting import prompt
+from rlm_frames.core.errors import UsageError
+from rlm_frames.core.evidence import Ledger
+from rlm_frames.core.settings import Settings
+from rlm_frames.reading.dataset import Dataset
+from rlm_frames.results.account import ModelWork
+from rlm_frames.results.plan import Plan
+from rlm_frames.results.record import record
+from rlm_frames.results.run import Run
+from rlm_frames.supervisor.briefing import opening
+from rlm_frames.survey.digests import digests
+from rlm_frames.survey.partitions import require_scheme
+from rlm_frames.survey.schemes import Scheme
+from rlm_frames.survey.study import Study
+from rlm_frames.survey.survey import Survey, survey
+
+MOST_QUESTION_CHARS = 20_000
+# What a plan assumes, in tokens where it is not a number of turns.
+_TURNS, _TOOLS, _TURN_REPLY, _TURN_RESULT, _REPORT_SCHEMA, _REPORT = 4, 1_500, 1_200, 2_500, 700, 1_000
+
+
+@dataclass(frozen=True)
+class Job:
+    """A question and how to go about it. It is checked before any data is read."""
+
+    question: str
+    context: str | None
+    scheme: Scheme | str
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.question, str) or not self.question.strip():
+            raise UsageError("The question is empty or is not text. Ask one in words, such as 'What stands out?'.")
+        if not isinstance(self.context, str | None):
+            raise UsageError("context takes text that says what the columns mean.")
+        if len(self.question) + len(self.context or "") > MOST_QUESTION_CHARS:
+            raise UsageError(f"The question and context are over {MOST_QUESTION_CHARS:,} characters. Pass long text as data.")
+        require_scheme(self.scheme)
+
+
+def run(dataset: Dataset, job: Job) -> Run:
+    client = find_client(job.settings)
+    study = Study(dataset, job.question, Ledger())
+    surveyed = survey(study, job.scheme)
+    work, calls = _ask_models(client, study, surveyed, job) if client else (None, [])
+    return record(job.question, study, surveyed, work, calls, job.settings.offline)
+
+
+def _ask_models(client: Any, study: Study, surveyed: Survey, job: Job) -> tuple[ModelWork, list[Call]]:
+    # The SDK and pandera take seconds to import, and an offline run needs neither.
+    from rlm_frames.analysts.team import Team
+    from rlm_frames.claude.gateway import Gateway
+    from rlm_frames.supervisor.loop import Supervisor
+    from rlm_frames.supervisor.toolbox import Toolbox
+
+    gateway = Gateway(client, job.settings)
+    team = Team(study, surveyed, gateway, job.context)
+    toolbox = Toolbox(study, surveyed, team, [job.question, job.context or ""], job.settings.query_timeout)
+    ending = Supervisor(gateway, toolbox, opening(study, surveyed, job.question, job.context)).run()
+    work = ModelWork(
+        narrative=ending.narrative,
+        limit=ending.limit,
+        failure=ending.failure,
+        rows_read={number: len(rows) for number, rows in team.rows_read.items()},
+        lost=team.failures,
+        dropped=team.dropped,
+        anomalies=tuple(team.merged.anomalies.values()),
+        filters=team.merged.frequencies,
+    )
+    return work, gateway.calls
+
+
+def plan(dataset: Dataset, job: Job) -> Plan:
+    """Size the real prompts, and assume the number of turns and the length of replies."""
+    study, settings = Study(dataset, job.question, Ledger()), job.settings
+    surveyed = survey(study, job.scheme)
+    numbers = range(1, min(len(surveyed.partitioning.parts), MOST_PARTITIONS_AT_ONCE) + 1)
+    briefs = [brief(study, surveyed, digest, job.question, job.context) for digest in digests(study, surveyed, numbers)]
+    reports = [Tokens(_tokens(prompt("analysts", "report") + one.text) + _REPORT_SCHEMA, _REPORT) for one in briefs]
+    first = _tokens(prompt("supervisor", "system") + opening(study, surveyed, job.question, job.context)) + _TOOLS
+    growth = _TURN_REPLY + _TURN_RESULT
+    turns = [Tokens(output=_TURN_REPLY, cache_write=first)]
+    turns += [Tokens(output=_TURN_REPLY, cache_write=growth, cache_read=first + i * growth) for i in range(_TURNS - 1)]
+    steps = [_step("supervisor", settings.supervisor, turns, settings), _step("analysts", settings.analyst, reports, settings)]
+    frame = pl.DataFrame(steps, schema_overrides={"dollars": pl.Float64})
+    return Plan(surveyed.partitioning.description, surveyed.partitioning.frame, frame.clear() if settings.offline else frame, settings.budget)
+
+
+def _tokens(text: str) -> int:
+    return len(text) // CHARS_PER_TOKEN
+
+
+def _step(name: str, model: str, calls: list[Tokens], settings: Settings) -> dict[str, object]:
+    prices = [price(model, tokens, settings.client) for tokens in calls]
+    return {
+        "step": name,
+        "model": model,
+        "calls": len(calls),
+        "input_tokens": sum(tokens.prompt for tokens in calls),
+        "output_tokens": sum(tokens.output for tokens in calls),
+        "dollars": None if None in prices else sum(filter(None, prices)),
+    }

@@ -1,0 +1,49 @@
+"""What a run is expected to take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from rlm_frames.core.figures import counted, dollars
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Plan:
+    """An estimate for an open question, with one round of analysts. A question that SQL answers takes less.
+
+    Attributes
+    ----------
+    partitions : polars.DataFrame
+        `label, rows, start, end`.
+    steps : polars.DataFrame
+        `step, model, calls, input_tokens, output_tokens, dollars`.
+    """
+
+    scheme: str
+    partitions: pl.DataFrame
+    steps: pl.DataFrame
+    budget: float
+
+    @property
+    def calls(self) -> int:
+        return int(self.steps["calls"].sum())
+
+    @property
+    def tokens(self) -> int:
+        return int(self.steps["input_tokens"].sum() + self.steps["output_tokens"].sum())
+
+    @property
+    def dollars(self) -> float | None:
+        """None where a model's price is not known."""
+        return None if self.steps["dollars"].null_count() else float(self.steps["dollars"].sum())
+
+    def __repr__(self) -> str:
+        rows, shown = int(self.partitions["rows"].sum()), self.partitions.select("label", "rows").head(20)
+        cost = "an unknown price" if self.dollars is None else f"about {dollars(self.dollars)}"
+        lines = [f"{counted(rows, 'row')} in {counted(self.partitions.height, 'partition')} ({self.scheme}):"]
+        lines += [f"  {label}: {counted(count, 'row')}" for label, count in shown.iter_rows()]
+        lines += [f"  and {self.partitions.height - shown.height:,} more"] * (self.partitions.height > shown.height)
+        lines.append(f"Expect {counted(self.calls, 'call')} and {self.tokens:,} tokens, for {cost}. The budget is {dollars(self.budget)}.")
+        return "\n".join(lines)

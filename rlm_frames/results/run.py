@@ -1,0 +1,57 @@
+"""The plain record of a run."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+
+from rlm_frames.claude.calls import Call
+from rlm_frames.core.evidence import Evidence, Finding, Statement
+
+Level = Literal["full", "partial", "supervisor_only", "best_effort", "offline"]
+
+
+@dataclass(frozen=True)
+class Frames:
+    """The tables of a result."""
+
+    frequencies: pl.DataFrame
+    by_partition: pl.DataFrame
+    distributions: pl.DataFrame
+    anomalies: pl.DataFrame
+    trends: pl.DataFrame
+    associations: pl.DataFrame
+    partitions: pl.DataFrame
+    rejects: pl.DataFrame
+    usage: pl.DataFrame
+
+
+@dataclass(frozen=True)
+class Run:
+    """Everything that a result shows, without the data."""
+
+    question: str
+    source: str
+    level: Level
+    warnings: tuple[str, ...]
+    """What a reader must know before the answer."""
+    summary: Statement | None
+    confidence: float | None
+    value: Any
+    overview: Statement
+    key_findings: tuple[Finding, ...]
+    sections: Mapping[str, tuple[Statement, ...]]
+    survey_findings: tuple[Finding, ...]
+    coverage: tuple[str, ...]
+    """How many rows SQL covered and models read, and what that cost."""
+    reading: tuple[str, ...]
+    frames: Frames
+    evidence: Mapping[str, Evidence]
+    calls: tuple[Call, ...]
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.key_findings + self.survey_findings
