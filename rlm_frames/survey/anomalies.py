@@ -34,7 +34,8 @@ def series_anomalies(study: Study, series: Series) -> Iterator[Candidate]:
     values = frame["value"].to_numpy()
     for found in departures(values, _seasons(frame["at"], series.step), is_count=series.measure is None):
         start, end, at = (frame["at"][i] for i in (found.first, found.last, found.peak))
-        observed = float(values[found.peak])
+        where, observed = series.between(study.roles.time, start, end), float(values[found.peak])
+        end = series.period.after(end) if series.period else end
         anomaly = Anomaly(
             kind=found.kind,
             column=series.name,
@@ -48,7 +49,7 @@ def series_anomalies(study: Study, series: Series) -> Iterator[Candidate]:
             score=found.score,
             explanation=f"{series.title} {_VERBS[found.kind]}, {span(start, end)}: {figure(observed, series.unit)}"
             f" at {figure(at)}, against a usual {figure(found.expected, series.unit)}.",
-            where=series.between(study.roles.time, start, end),
+            where=where,
         )
         weight = min(0.5 + 0.1 * math.log(found.score / 5), 0.85) + (0.1 if series.name == "errors" else 0)
         # Where there is usually nothing at all, any activity is a spike.

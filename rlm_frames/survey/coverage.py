@@ -104,7 +104,7 @@ def gaps(study: Study, series: Series) -> Iterator[Candidate]:
     longest = silences.sort("seconds", "end", descending=True)
     usual = longest["seconds"][max(_MOST_GAPS, silences.height // 50)]
     for start, end, seconds in longest.head(_MOST_GAPS).iter_rows():
-        if seconds >= max(6 * usual, silences["seconds"].sum() / 100, 1):
+        if seconds >= max(6 * usual, silences["seconds"].sum() / 300, 1):
             where = series.between(study.roles.time, start, end)
             subject = f"no {study.noun}s{f' for {series.group}' if series.group else ''}"
             text = f"There are {subject} for about {duration(seconds)}, {span(start, end)}."

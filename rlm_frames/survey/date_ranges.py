@@ -14,7 +14,6 @@ from rlm_frames.survey.study import Study
 
 _FEWEST, _MOST, _LARGEST_SHARE, _FINE_PERIODS = 5, 10, 0.6, 20_000
 _ALSO_NAMED = (Period(30, "minute"), Period(3, "hour"), Period(12, "hour"))
-_SHORT = {"second": "s", "minute": "m", "hour": "h", "day": "d", "week": "w", "month": "mo", "quarter": "q", "year": "y"}
 
 
 def date_ranges(study: Study) -> list[tuple[datetime, str]]:
@@ -48,7 +47,7 @@ def _calendar_ranges(histogram: pl.DataFrame, fine: Period) -> list[tuple[dateti
     for period in sorted({*LADDER, *_ALSO_NAMED}, key=lambda period: -period.seconds):
         if period.seconds < fine.seconds:
             break
-        start = pl.col("first").dt.replace_time_zone(None).dt.truncate(f"{period.count}{_SHORT[period.unit]}")
+        start = pl.col("first").dt.replace_time_zone(None).dt.truncate(period.in_polars)
         periods = histogram.group_by(start.alias("start").rle_id().alias("run"), maintain_order=True).agg(
             start.first().alias("start"), pl.col("first").min(), pl.col("last").max(), pl.col("rows").sum()
         )

@@ -88,14 +88,14 @@ def _finding(study: Study, where: str, thrown: str | None, gap: float, query: st
     evidence = study.keep(f"Episodes of {named(message, 60)}", query, runs, where)
     told_runs = sorted(runs["events"].arg_sort(descending=True)[:_MOST_TOLD]) if runs.height > _MOST_TOLD else range(runs.height)
     periods = [f"{{events[{i}]}} times {{start[{i}]:span}}" for i in told_runs]
-    words = "{message:name}{origin} came " + periods[0] + "."
-    words += f" It came back {'; and '.join(periods[1:])}." if periods[1:] else ""
+    words = "Messages like {message:name}{origin} came " + periods[0] + "."
+    words += f" They came back {'; and '.join(periods[1:])}." if periods[1:] else ""
     statement = told(evidence, words, message=message, origin=_origin(study, runs["first_row"][0], thrown))
     start, end = runs["start"][told_runs[0]], runs["end"][told_runs[0]]
     reach = timedelta(seconds=gap)
     edges = [
-        _rare_line(study, start - reach, start, "Just before it began", "DESC"),
-        _rare_line(study, end, end + reach, "Just after it first stopped", "ASC"),
+        _rare_line(study, start - reach, start, "Just before they began", "DESC"),
+        _rare_line(study, end, end + reach, "Just after they first stopped", "ASC"),
     ]
     series = count_series(study, "events", where)
     chart = series.chart(evidence.title, tuple(runs.select("start", "end").iter_rows()))

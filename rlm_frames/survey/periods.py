@@ -6,6 +6,8 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
+import polars as pl
+
 from rlm_frames.core.errors import UsageError
 from rlm_frames.core.figures import moment
 from rlm_frames.core.sql import literal
@@ -39,6 +41,10 @@ class Period:
     def interval(self) -> str:
         return f"INTERVAL '{self.count} {self.unit}'"
 
+    @property
+    def in_polars(self) -> str:
+        return f"{self.count}{next(short for short, unit in _SHORT.items() if unit == self.unit)}"
+
     def __str__(self) -> str:
         return self.unit if self.count == 1 else f"{self.count} {self.unit}s"
 
@@ -49,6 +55,11 @@ class Period:
         if self.count == 1:
             return f"date_trunc('{self.unit}', {time})"
         return f"time_bucket({self.interval}, {time}{f', {literal(str(like.tzinfo))}' if like.tzinfo else ''})"
+
+    def after(self, start: datetime) -> datetime:
+        """Return the start of the next period."""
+        moved: datetime = pl.Series([start]).dt.offset_by(self.in_polars).item()
+        return moved
 
     def label(self, start: datetime) -> str:
         if self.count > 1 and self.seconds >= DAY:

@@ -22,7 +22,8 @@ _SMALLEST_LEAD = 0.15
 _FILLERS = """a about after again all also am an and any are as at be because been before being but by can cannot could
 did do does don for from get got had has have he hello her hi him his how i if in into is it its just me more my no not of on
 once one or our out please re she since so some still than thank thanks that the their them then there these they this
-to too up us ve very was we were what when where which while who why will with would you your""".split()
+to too up us ve very was we were what when where which while who why will with would you your
+january february march april may june july august september october november december""".split()
 
 
 def phrases(study: Study) -> Iterator[Candidate]:
@@ -84,10 +85,10 @@ def _rising(study: Study, field: Field, uses: pl.DataFrame, seconds: pl.Series) 
     )
     ranked = ranked.sort("z", "length", "phrase", descending=[True, True, False])
     for phrase in _distinct_phrases(ranked, 2):
-        lead, z = ranked.filter(pl.col("phrase") == phrase).select("lead", "z").row(0)
+        lead, z, rows = ranked.filter(pl.col("phrase") == phrase).select("lead", "z", "dated").row(0)
         subject = f"whose {field.name} mentions {named(phrase)}"
         yield Candidate(
-            weight=(0.3 + min(lead, 0.4)) * (lead >= _SMALLEST_LEAD),
+            weight=(0.3 + min(lead, 0.4) * min(5 * rows / total, 1)) * (lead >= _SMALLEST_LEAD),
             columns=field.columns,
             tell=partial(share_over_time, study, _mentions(field, phrase), subject),
             p=min(normal_p(z) * ranked.height, 1.0),

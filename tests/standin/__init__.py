@@ -1,0 +1,6 @@
+"""A strict stand-in for the Messages API. It proves plumbing, counts and cost, and nothing about Claude."""
+
+from tests.standin.replies import Fault, Reply, text, tool
+from tests.standin.server import StandIn
+
+__all__ = ["Fault", "Reply", "StandIn", "text", "tool"]

@@ -1,0 +1,86 @@
+"""Play the supervisor and the analysts by rote, from what each request holds."""
+
+import collections
+import json
+import re
+
+from tests.standin.replies import Reply, text, tool
+from tests.standin.rules import blocks
+
+
+def is_supervisor(request):
+    return any(definition["name"] == "submit" for definition in request.get("tools", []))
+
+
+def said(message):
+    return "\n".join(str(block.get("text") or block.get("content") or "") for block in blocks(message))
+
+
+def section(prompt, tag):
+    """Return the JSON lines inside a tag."""
+    match = re.search(rf"^<{tag}(?: [^\n]*)?>\n(.*?)\n</{tag}>", prompt, re.DOTALL | re.MULTILINE)
+    return [json.loads(line) for line in match[1].split("\n") if line[:1] in "[{"] if match else []
+
+
+def records(prompt, tag):
+    header, *rows = section(prompt, tag) or [[]]
+    return [dict(zip(header, row, strict=True)) for row in rows]
+
+
+def claim(words, *evidence):
+    return {"text": words, "evidence": list(evidence)}
+
+
+def submit(summary, *evidence, **parts):
+    empty = {name: [] for name in ("findings", "patterns", "trends", "risks", "recommendations")}
+    return tool("submit", **{"summary": claim(summary, *evidence), "value": "", "confidence": 0.5, **empty, **parts})
+
+
+def report(**parts):
+    return {"frequencies": [], "distributions": [], "anomalies": [], "summary": "A stand-in read this.", "confidence": 0.5, **parts}
+
+
+def item(words, conditions=(), rows=()):
+    conditions = [dict(zip(("column", "op", "value"), condition, strict=True)) for condition in conditions]
+    return {"text": words, "conditions": conditions, "rows": list(rows), "confidence": 0.5}
+
+
+def play(request, labels):
+    if is_supervisor(request):
+        return _supervise(request)
+    if "format" in request.get("output_config", {}):
+        return Reply([text(_analyse(said(request["messages"][0]), labels))])
+    return Reply([text("This is the stand-in.")])
+
+
+def _supervise(request):
+    opening, last = said(request["messages"][0]), said(request["messages"][-1])
+    if len(request["messages"]) == 1 and "Call submit now" not in last:
+        numbers = [row["number"] for row in records(opening, "partitions")][:20]
+        return Reply(
+            [
+                tool("sql", title="All rows", query="SELECT count(*) AS total FROM data"),
+                tool("ask_analysts", question="What stands out?", partitions=numbers),
+            ]
+        )
+    everything = "\n".join(said(message) for message in request["messages"] if message["role"] == "user")
+    findings = []
+    if counted := re.search(r'<evidence id="(a\d+)"[^\n]*\n"The analysts\' filters', everything):
+        findings.append(claim(f"An analyst's filter selects {{{{{counted[1]}.rows}}}} rows ({{{{{counted[1]}.share|percent}}}}).") | {"confidence": 0.5})
+    total = "q1.total" if '<evidence id="q1"' in everything else "s1.rows"
+    summary = f"This answer is from the stand-in, which does not understand the question. The data has {{{{{total}}}}} rows."
+    return Reply([submit(summary, value=total, findings=findings)])
+
+
+def _analyse(prompt, labels):
+    rows, by_label = records(prompt, "rows"), collections.defaultdict(list)
+    for row in rows:
+        if label := next((labels[cell.strip()] for cell in row.values() if isinstance(cell, str) and cell.strip() in labels), None):
+            by_label[label].append(row["_row"])
+    frequencies = [item(label, rows=ids) for label, ids in by_label.items()][:5]
+    plain = [c for c in records(prompt, "counts") if re.fullmatch(r"[\w ./-]{1,60}", c["value"] or "")]
+    frequencies += [item("A common value", [(c["column"], "=", c["value"])]) for c in plain[:1]]
+    measures = [row["column"] for row in records(prompt, "quantiles")]
+    distributions = [{"column": name, "shape": "skewed", "text": "The stand-in did not look.", "confidence": 0.5} for name in measures[:1]]
+    odd = [row["_row"] for row in rows if row.get("_why") == "anomalous"] or [rows[0]["_row"]]
+    return report(frequencies=frequencies, distributions=distributions, anomalies=[item("Rows that the stand-in picked.", rows=odd[:3])])
