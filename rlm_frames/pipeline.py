@@ -43,11 +43,15 @@ class Job:
 
     def __post_init__(self) -> None:
         if not isinstance(self.question, str) or not self.question.strip():
-            raise UsageError("The question is empty or is not text. Ask one in words, such as 'What stands out?'.")
+            raise UsageError(
+                "The question is empty or is not text. Ask one in words, such as 'What stands out?'."
+            )
         if not isinstance(self.context, str | None):
             raise UsageError("context takes text that says what the columns mean.")
         if len(self.question) + len(self.context or "") > MOST_QUESTION_CHARS:
-            raise UsageError(f"The question and context are over {MOST_QUESTION_CHARS:,} characters. Pass long text as data.")
+            raise UsageError(
+                f"The question and context are over {MOST_QUESTION_CHARS:,} characters. Pass long text as data."
+            )
         require_scheme(self.scheme)
 
 
@@ -88,15 +92,33 @@ def plan(dataset: Dataset, job: Job) -> Plan:
     study, settings = Study(dataset, job.question, Ledger()), job.settings
     surveyed = survey(study, job.scheme)
     numbers = range(1, min(len(surveyed.partitioning.parts), MOST_PARTITIONS_AT_ONCE) + 1)
-    briefs = [brief(study, surveyed, digest, job.question, job.context) for digest in digests(study, surveyed, numbers)]
-    reports = [Tokens(_tokens(prompt("analysts", "report") + one.text) + _REPORT_SCHEMA, _REPORT) for one in briefs]
-    first = _tokens(prompt("supervisor", "system") + opening(study, surveyed, job.question, job.context)) + _TOOLS
+    briefs = [
+        brief(study, surveyed, digest, job.question, job.context)
+        for digest in digests(study, surveyed, numbers)
+    ]
+    reports = [
+        Tokens(_tokens(prompt("analysts", "report") + one.text) + _REPORT_SCHEMA, _REPORT) for one in briefs
+    ]
+    first = (
+        _tokens(prompt("supervisor", "system") + opening(study, surveyed, job.question, job.context)) + _TOOLS
+    )
     growth = _TURN_REPLY + _TURN_RESULT
     turns = [Tokens(output=_TURN_REPLY, cache_write=first)]
-    turns += [Tokens(output=_TURN_REPLY, cache_write=growth, cache_read=first + i * growth) for i in range(_TURNS - 1)]
-    steps = [_step("supervisor", settings.supervisor, turns, settings), _step("analysts", settings.analyst, reports, settings)]
+    turns += [
+        Tokens(output=_TURN_REPLY, cache_write=growth, cache_read=first + i * growth)
+        for i in range(_TURNS - 1)
+    ]
+    steps = [
+        _step("supervisor", settings.supervisor, turns, settings),
+        _step("analysts", settings.analyst, reports, settings),
+    ]
     frame = pl.DataFrame(steps, schema_overrides={"dollars": pl.Float64})
-    return Plan(surveyed.partitioning.description, surveyed.partitioning.frame, frame.clear() if settings.offline else frame, settings.budget)
+    return Plan(
+        surveyed.partitioning.description,
+        surveyed.partitioning.frame,
+        frame.clear() if settings.offline else frame,
+        settings.budget,
+    )
 
 
 def _tokens(text: str) -> int:

@@ -118,11 +118,25 @@ def metrics(rng):
 def log(rng):
     start, end = datetime(2026, 3, 1), datetime(2026, 3, 6)
     records = [
-        (datetime(2026, 3, 3, 13, 58, 20), "INFO", "deploy.Agent", "Deployed release 4.12.0 with db.pool.size=5"),
-        (OUTAGE_END + timedelta(seconds=5), "INFO", "deploy.Agent", "Rolled back to release 4.11.3 with db.pool.size=50"),
+        (
+            datetime(2026, 3, 3, 13, 58, 20),
+            "INFO",
+            "deploy.Agent",
+            "Deployed release 4.12.0 with db.pool.size=5",
+        ),
+        (
+            OUTAGE_END + timedelta(seconds=5),
+            "INFO",
+            "deploy.Agent",
+            "Rolled back to release 4.11.3 with db.pool.size=50",
+        ),
     ]
     for time in arrivals(rng, start, end, 170):
-        order, user, millis = rng.randint(100_000, 999_999), rng.randint(1, 5_000), round(rng.lognormvariate(4.4, 0.5))
+        order, user, millis = (
+            rng.randint(100_000, 999_999),
+            rng.randint(1, 5_000),
+            round(rng.lognormvariate(4.4, 0.5)),
+        )
         kinds = [
             ("INFO", "web.Router", f"Served product page {rng.randint(1, 900)} in {millis} ms"),
             ("INFO", "auth.Sessions", f"User {user} signed in"),
@@ -136,7 +150,14 @@ def log(rng):
     for time in arrivals(rng, OUTAGE_START, OUTAGE_END, 520):
         failure = f"Could not save order {rng.randint(100_000, 999_999)}\n{POOL_TRACE}"
         waiting = f"Pool exhausted: 5 of 5 connections in use, {rng.randint(8, 90)} requests waiting"
-        records.append((time, *rng.choices([("ERROR", "orders.Checkout", failure), ("WARN", "db.Pool", waiting)], [3, 1])[0]))
+        records.append(
+            (
+                time,
+                *rng.choices([("ERROR", "orders.Checkout", failure), ("WARN", "db.Pool", waiting)], [3, 1])[
+                    0
+                ],
+            )
+        )
     for time, level, logger, message in sorted(records):
         yield f"{time:%Y-%m-%d %H:%M:%S},{time.microsecond // 1000:03} {level:<5} [worker-{rng.randint(1, 8)}] shop.{logger} - {message}\n"
 

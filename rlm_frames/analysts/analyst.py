@@ -63,7 +63,9 @@ def report_on(brief: Brief, study: Study, gateway: Gateway, question: str) -> Ou
     best = Outcome(brief)
     for purpose in ("report", "repair"):
         try:
-            call = gateway.send(f"{purpose}: {brief.digest.partition.label}", _request(gateway.settings.analyst, messages))
+            call = gateway.send(
+                f"{purpose}: {brief.digest.partition.label}", _request(gateway.settings.analyst, messages)
+            )
             report = _parsed(call)
             faults = problems(report, facts)
         except _Unusable as error:
@@ -76,7 +78,11 @@ def report_on(brief: Brief, study: Study, gateway: Gateway, question: str) -> Ou
         if not faults:
             break
         repair = f"These items failed validation: {as_json({k: v[:5] for k, v in faults.items()})}\nSend the whole report again, with each of them mended or left out."
-        messages = [*messages, {"role": "assistant", "content": call.blocks}, {"role": "user", "content": repair}]
+        messages = [
+            *messages,
+            {"role": "assistant", "content": call.blocks},
+            {"role": "user", "content": repair},
+        ]
     return best
 
 
@@ -108,7 +114,9 @@ def _facts(brief: Brief, study: Study, question: str) -> Facts:
         found = general.unsupported(text)
         if found and item:
             own = Support(condition.value for condition in item.conditions)
-            own.add_frame(brief.shown.filter(pl.col(ROW).cast(pl.String).is_in(list(map(str, item.rows)))).drop(ROW))
+            own.add_frame(
+                brief.shown.filter(pl.col(ROW).cast(pl.String).is_in(list(map(str, item.rows)))).drop(ROW)
+            )
             found = [figure for figure in own.unsupported(text) if figure in found]
         return found
 
@@ -116,4 +124,6 @@ def _facts(brief: Brief, study: Study, question: str) -> Facts:
         counts = ", ".join(f"count(*) FILTER ({item.where(dataset.schema, types)})" for item in items)
         return list(dataset.database.query(f"SELECT {counts} FROM {NUMBERED} WHERE {part.where}").row(0))
 
-    return Facts(list(dataset.schema), [m.name for m in study.measures], brief.shown[ROW].to_list(), count, unsupported)
+    return Facts(
+        list(dataset.schema), [m.name for m in study.measures], brief.shown[ROW].to_list(), count, unsupported
+    )

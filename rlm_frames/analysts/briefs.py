@@ -39,13 +39,18 @@ def brief(study: Study, survey: Survey, digest: Digest, question: str, context: 
     sections = [
         tagged("question", as_text(question)),
         tagged("meaning_of_columns", as_text(context)) if context else "",
-        tagged("whole_data", as_text(survey.overview.text), *_table(whole.drop("count", "nulls", "not_finite"))),
+        tagged(
+            "whole_data", as_text(survey.overview.text), *_table(whole.drop("count", "nulls", "not_finite"))
+        ),
         tagged("partition", as_json({"label": part.label, "rows": part.rows, "rows_shown": shown.height})),
         tagged("counts", *_table(digest.counts)),
         tagged("quantiles", *_table(digest.quantiles)),
         tagged("anomalies_found_by_statistics", *map(as_json, digest.anomalies)),
         tagged("context", header, *reversed(overlap)) if overlap else "",
-        tagged(f'rows shown="{"all" if is_whole else "a selection"}"', *row_lines(shown.drop(WHY) if is_whole else shown, _CELL_CHARS)),
+        tagged(
+            f'rows shown="{"all" if is_whole else "a selection"}"',
+            *row_lines(shown.drop(WHY) if is_whole else shown, _CELL_CHARS),
+        ),
     ]
     return Brief(digest, "\n".join(filter(None, sections)), shown.drop(WHY))
 
@@ -57,6 +62,10 @@ def _table(frame: pl.DataFrame) -> list[str]:
 def _columns(study: Study) -> list[str]:
     names = list(study.dataset.schema)
     if study.dataset.kind == "log":
-        names = [name for name in names if name not in _REPEATED_IN_LOGS and (name != "source" or study.rows[name].n_unique() > 1)]
+        names = [
+            name
+            for name in names
+            if name not in _REPEATED_IN_LOGS and (name != "source" or study.rows[name].n_unique() > 1)
+        ]
     kept = set(sorted(names, key=lambda name: not study.is_asked_about([name]))[:_MOST_COLUMNS])
     return [name for name in names if name in kept]

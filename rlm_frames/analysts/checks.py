@@ -57,13 +57,17 @@ def _schema(facts: Facts) -> pa.DataFrameSchema:
         "confidence": pa.Check.in_range(0, 1, error="confidence must be from 0 to 1"),
         "column": pa.Check.isin(list(facts.columns), error="there is no such column"),
         "measure": pa.Check.isin(list(facts.measures) or [""], error="this is not a column with quantiles"),
-        "row": pa.Check.isin(list(map(str, facts.shown_rows)), error="this is not the id of a row shown from this partition"),
+        "row": pa.Check.isin(
+            list(map(str, facts.shown_rows)), error="this is not the id of a row shown from this partition"
+        ),
         "ways": pa.Check.equal_to(1, error="give either conditions or rows; the number given"),
         "conditions": pa.Check.le(MOST_CONDITIONS, error=f"give at most {MOST_CONDITIONS} conditions"),
         "matches": pa.Check.gt(0, error="the conditions must select rows of this partition; they select"),
         "figure": pa.Check.equal_to("", error="write no figure that is not in the rows"),
     }
-    return pa.DataFrameSchema({name: pa.Column(_LINES[name], check, nullable=True) for name, check in checks.items()})
+    return pa.DataFrameSchema(
+        {name: pa.Column(_LINES[name], check, nullable=True) for name, check in checks.items()}
+    )
 
 
 def _lines(report: Report, facts: Facts) -> list[dict[str, object]]:
@@ -78,17 +82,31 @@ def _lines(report: Report, facts: Facts) -> list[dict[str, object]]:
             if isinstance(item, Distribution):
                 own.append({"measure": item.column})
             else:
-                own.append({"ways": bool(item.conditions) + bool(item.rows), "conditions": len(item.conditions)})
-                own += [{"column": c.column} for c in item.conditions] + [{"row": str(row)} for row in item.rows]
-                if 0 < len(item.conditions) <= MOST_CONDITIONS and all(c.column in facts.columns for c in item.conditions):
+                own.append(
+                    {"ways": bool(item.conditions) + bool(item.rows), "conditions": len(item.conditions)}
+                )
+                own += [{"column": c.column} for c in item.conditions] + [
+                    {"row": str(row)} for row in item.rows
+                ]
+                if 0 < len(item.conditions) <= MOST_CONDITIONS and all(
+                    c.column in facts.columns for c in item.conditions
+                ):
                     countable[f"{name}[{i}]"] = item
-            own += [{"figure": f} for f in facts.unsupported(item.text, item if isinstance(item, Selecting) else None)]
+            own += [
+                {"figure": f}
+                for f in facts.unsupported(item.text, item if isinstance(item, Selecting) else None)
+            ]
             lines += [{"item": f"{name}[{i}]", **line} for line in own]
     counts = facts.count(list(countable.values())) if countable else []
     return lines + [{"item": name, "matches": count} for name, count in zip(countable, counts, strict=True)]
 
 
 def without(report: Report, faulty: Collection[str]) -> Report:
-    kept = {name: [x for i, x in enumerate(getattr(report, name)) if f"{name}[{i}]" not in faulty] for name in LISTS}
+    kept = {
+        name: [x for i, x in enumerate(getattr(report, name)) if f"{name}[{i}]" not in faulty]
+        for name in LISTS
+    }
     summary = "" if "summary" in faulty else report.summary
-    return report.model_copy(update={**kept, "summary": summary, "confidence": min(max(report.confidence, 0), 1)})
+    return report.model_copy(
+        update={**kept, "summary": summary, "confidence": min(max(report.confidence, 0), 1)}
+    )

@@ -40,7 +40,9 @@ class Merger:
     def _where(self, item: Selecting) -> str:
         return item.where(self._study.dataset.schema, self._types)
 
-    def _keep(self, outcomes: Sequence[Outcome], title: str, query: str, frame: pl.DataFrame, **details: Any) -> Evidence:
+    def _keep(
+        self, outcomes: Sequence[Outcome], title: str, query: str, frame: pl.DataFrame, **details: Any
+    ) -> Evidence:
         calls = [outcome.call for outcome in outcomes if outcome.call]
         provenance = tuple(Provenance(call.model, call.prompt_hash, call.started) for call in calls)
         typed = _WORDS.intersection(frame.columns)
@@ -59,14 +61,22 @@ class Merger:
             if o.report
         ]
         query = f"SELECT {self._survey.partitioning.key} AS partition, count(*) AS rows FROM {NUMBERED} GROUP BY 1 ORDER BY 1"
-        yield self._keep(outcomes, "What each analyst made of its partition", query, pl.DataFrame(rows), method="The words are the analysts'.")
+        yield self._keep(
+            outcomes,
+            "What each analyst made of its partition",
+            query,
+            pl.DataFrame(rows),
+            method="The words are the analysts'.",
+        )
 
     def _filters(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
         proposals: dict[str, list[Selecting]] = {}
         for _, item in _items(outcomes, "frequencies"):
             if item.conditions:
                 proposals.setdefault(self._where(item), []).append(item)
-        chosen = sorted(proposals, key=lambda where: -sum(item.confidence for item in proposals[where]))[:_MOST_FILTERS]
+        chosen = sorted(proposals, key=lambda where: -sum(item.confidence for item in proposals[where]))[
+            :_MOST_FILTERS
+        ]
         if not chosen:
             return
         key = self._survey.partitioning.key
@@ -80,7 +90,12 @@ class Merger:
             f" FROM {NUMBERED} GROUP BY 1\n), unnest(counts) WITH ORDINALITY AS found(n, i) GROUP BY i ORDER BY i"
         )
         items = [proposals[where][0] for where in chosen]
-        words = pl.DataFrame({"label": [i.text for i in items], "filter": [" and ".join(map(str, i.conditions)) for i in items]})
+        words = pl.DataFrame(
+            {
+                "label": [i.text for i in items],
+                "filter": [" and ".join(map(str, i.conditions)) for i in items],
+            }
+        )
         frame = words.hstack(self._study.query(query))
         self.frequencies |= {row[1]: (row[0], row[2]) for row in frame.iter_rows()}
         terms = tuple(condition.value for item in items for condition in item.conditions)
@@ -100,10 +115,19 @@ class Merger:
             }
             for outcome, item in items
         ]
-        query = "\nUNION ALL ".join(f"SELECT count(*) FROM {NUMBERED} WHERE {self._where(item)}" for _, item in items)
+        query = "\nUNION ALL ".join(
+            f"SELECT count(*) FROM {NUMBERED} WHERE {self._where(item)}" for _, item in items
+        )
         every = ", ".join(map(str, sorted({row for _, item in items for row in item.rows})))
         title = "Rows that analysts labelled, counted only among those that they read"
-        yield self._keep(outcomes, title, query, pl.DataFrame(rows), basis="labelled", rows_query=f"FROM {NUMBERED} WHERE {ROW} IN ({every})")
+        yield self._keep(
+            outcomes,
+            title,
+            query,
+            pl.DataFrame(rows),
+            basis="labelled",
+            rows_query=f"FROM {NUMBERED} WHERE {ROW} IN ({every})",
+        )
 
     def _distributions(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
         measures = {measure.name: measure.sql for measure in self._study.measures}
@@ -112,35 +136,72 @@ class Merger:
             digest = outcome.brief.digest
             figures = digest.quantiles.filter(pl.col("column") == item.column)
             for found in figures.select("column", "min", "median", "p95", "max").iter_rows(named=True):
-                rows.append({"partition": digest.partition.label, **found, "shape": item.shape, "difference": item.text})
+                rows.append(
+                    {
+                        "partition": digest.partition.label,
+                        **found,
+                        "shape": item.shape,
+                        "difference": item.text,
+                    }
+                )
                 where = digest.partition.where + self._study.quantile_rows
-                queries.append(f"SELECT quantile_cont({measures[item.column]}, [0, 0.5, 0.95, 1]) FROM {NUMBERED} WHERE {where}")
+                queries.append(
+                    f"SELECT quantile_cont({measures[item.column]}, [0, 0.5, 0.95, 1]) FROM {NUMBERED} WHERE {where}"
+                )
         if rows:
             title = f"Distributions by partition{self._study.quantile_note}"
-            yield self._keep(outcomes, title, "\nUNION ALL ".join(queries), pl.DataFrame(rows, infer_schema_length=None))
+            yield self._keep(
+                outcomes, title, "\nUNION ALL ".join(queries), pl.DataFrame(rows, infer_schema_length=None)
+            )
 
     def _anomalies(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
         found: dict[str, tuple[str, Selecting]] = {}
         for outcome, item in sorted(_items(outcomes, "anomalies"), key=lambda pair: -pair[1].confidence):
             part = outcome.brief.digest.partition
-            found.setdefault(f"{part.where} AND {self._where(item)}" if item.conditions else self._where(item), (part.label, item))
+            found.setdefault(
+                f"{part.where} AND {self._where(item)}" if item.conditions else self._where(item),
+                (part.label, item),
+            )
         found = dict(list(found.items())[:SHOWN_ROWS])
         if not found:
             return
         time = self._study.roles.time.sql if self._study.roles.time else "NULL::TIMESTAMP"
         cells = ",\n  ".join(
-            f"{{rows: count(*) FILTER ({w}), first_row: min({ROW}) FILTER ({w}), start: min({time}) FILTER ({w}), \"end\": max({time}) FILTER ({w})}}"
+            f'{{rows: count(*) FILTER ({w}), first_row: min({ROW}) FILTER ({w}), start: min({time}) FILTER ({w}), "end": max({time}) FILTER ({w})}}'
             for w in found
         )
         query = f"SELECT unnest([\n  {cells}\n], recursive := true) FROM {NUMBERED}"
-        words = [{"partition": label, "explanation": item.text, "confidence": item.confidence} for label, item in found.values()]
+        words = [
+            {"partition": label, "explanation": item.text, "confidence": item.confidence}
+            for label, item in found.values()
+        ]
         frame = pl.DataFrame(words).hstack(self._study.query(query))
         for where, row in zip(found, frame.iter_rows(named=True), strict=True):
             start, said = row["start"], clipped(row["explanation"], 1_000)
-            anomaly = Anomaly("analyst", None, None, start, start, row["end"], row["first_row"], row["rows"], None, None, said, where)
+            anomaly = Anomaly(
+                "analyst",
+                None,
+                None,
+                start,
+                start,
+                row["end"],
+                row["first_row"],
+                row["rows"],
+                None,
+                None,
+                said,
+                where,
+            )
             self.anomalies.setdefault(where, anomaly)
         rows_query = f"FROM {NUMBERED} WHERE " + " OR ".join(f"({where})" for where in found)
-        yield self._keep(outcomes, "Rows that analysts found out of the ordinary", query, frame, basis="labelled", rows_query=rows_query)
+        yield self._keep(
+            outcomes,
+            "Rows that analysts found out of the ordinary",
+            query,
+            frame,
+            basis="labelled",
+            rows_query=rows_query,
+        )
 
 
 def _items(outcomes: Sequence[Outcome], name: str) -> list[tuple[Outcome, Any]]:

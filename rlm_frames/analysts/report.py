@@ -35,7 +35,9 @@ class Condition(_Model):
         dtype, value = schema[self.column], literal(self.value)
         if dtype.is_numeric() and dtype != pl.Float32:
             # A cast to the column's own type would round 1.7 to 2.
-            value = self.value if re.fullmatch(r"-?[0-9]{1,30}", self.value) else f"TRY_CAST({value} AS DOUBLE)"
+            value = (
+                self.value if re.fullmatch(r"-?[0-9]{1,30}", self.value) else f"TRY_CAST({value} AS DOUBLE)"
+            )
         elif dtype.is_temporal() or dtype in (pl.Boolean, pl.Float32):
             value = f"TRY_CAST({value} AS {types[self.column]})"
         elif dtype != pl.String:
@@ -43,7 +45,11 @@ class Condition(_Model):
         return f"{column} {self.op} {value}"
 
     def __str__(self) -> str:
-        return f"{self.column} is missing" if self.op == "is_missing" else f"{self.column} {self.op} {self.value}"
+        return (
+            f"{self.column} is missing"
+            if self.op == "is_missing"
+            else f"{self.column} {self.op} {self.value}"
+        )
 
 
 class Selecting(_Model):

@@ -31,8 +31,13 @@ class Team:
 
     def ask(self, question: str, numbers: Sequence[int]) -> list[Evidence]:
         study, survey = self._study, self._survey
-        briefs = [brief(study, survey, digest, question, self._context) for digest in digests(study, survey, numbers)]
-        outcomes: list[Outcome] = self._gateway.in_parallel(lambda one: report_on(one, study, self._gateway, question), briefs)
+        briefs = [
+            brief(study, survey, digest, question, self._context)
+            for digest in digests(study, survey, numbers)
+        ]
+        outcomes: list[Outcome] = self._gateway.in_parallel(
+            lambda one: report_on(one, study, self._gateway, question), briefs
+        )
         for number, outcome in zip(numbers, outcomes, strict=True):
             self.failures.pop(number, None)
             if outcome.report:

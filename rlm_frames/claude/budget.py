@@ -40,5 +40,7 @@ class Budget:
         if self._used_calls + 1 + (not is_answer) > self.calls:
             return f"the cap of {counted(self.calls, 'call')} was reached; max_calls= raises it"
         if self._used_dollars + worst + (0 if is_answer else self.kept_for_answer) > self.dollars:
-            return f"another request could have passed the budget of {dollars(self.dollars)}; budget= raises it"
+            return (
+                f"another request could have passed the budget of {dollars(self.dollars)}; budget= raises it"
+            )
         return None

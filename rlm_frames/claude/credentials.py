@@ -17,7 +17,9 @@ def find_client(settings: Settings) -> Any | None:
     if settings.client is not None:
         create = getattr(getattr(settings.client, "messages", None), "create", None)
         if create is None or inspect.iscoroutinefunction(inspect.unwrap(create)):
-            raise UsageError("client takes a synchronous client, such as anthropic.Anthropic() or AnthropicBedrock().")
+            raise UsageError(
+                "client takes a synchronous client, such as anthropic.Anthropic() or AnthropicBedrock()."
+            )
         if type(settings.client).__name__ == "Anthropic" and not _has_credentials(settings.client):
             raise AccessError("The client has no credentials. Give it an api_key, or pass offline=True.")
         return settings.client

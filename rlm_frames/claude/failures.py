@@ -28,9 +28,13 @@ def final_error(error: anthropic.AnthropicError, model: str) -> Error | None:
         return ModelError(describe(error))
     status = error.status_code
     # A limit that the user set comes as a 400, with no code of its own.
-    is_spent = status == 400 and re.search("credit balance|usage limits?|spend limit", error.api_message or "")
+    is_spent = status == 400 and re.search(
+        "credit balance|usage limits?|spend limit", error.api_message or ""
+    )
     if is_spent or (error.error_code or "").endswith("spend_limit_reached"):
-        return AccessError(f"The account has reached a spending limit. Raise it, or pass offline=True: {describe(error)}")
+        return AccessError(
+            f"The account has reached a spending limit. Raise it, or pass offline=True: {describe(error)}"
+        )
     if status in _ADVICE:
         return AccessError(f"{_ADVICE[status].format(model=model)}: {describe(error)}")
     return None if status in (408, 409, 429) or status >= 500 else ModelError(describe(error))
@@ -38,7 +42,9 @@ def final_error(error: anthropic.AnthropicError, model: str) -> Error | None:
 
 def describe(error: anthropic.AnthropicError) -> str:
     if isinstance(error, anthropic.APIStatusError):
-        return masked(f"HTTP {error.status_code}, {first_line(ValueError(error.api_message or error.message))}")
+        return masked(
+            f"HTTP {error.status_code}, {first_line(ValueError(error.api_message or error.message))}"
+        )
     return masked(first_line(error))
 
 
@@ -49,5 +55,7 @@ def may_be_billed(error: anthropic.AnthropicError) -> bool:
 
 
 def seconds_to_wait(error: anthropic.AnthropicError, attempt: int) -> float:
-    asked = error.response.headers.get("retry-after", "") if isinstance(error, anthropic.APIStatusError) else ""
+    asked = (
+        error.response.headers.get("retry-after", "") if isinstance(error, anthropic.APIStatusError) else ""
+    )
     return min(float(asked) if re.fullmatch(r"\d+(\.\d+)?", asked) else 0.5 * 2.0**attempt, _LONGEST_WAIT)

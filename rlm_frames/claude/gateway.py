@@ -47,7 +47,9 @@ class Gateway:
         worst = Tokens(cache_write=tokens + extra_tokens, output=request["max_tokens"])
         return price(request["model"], worst, self._client) or 0.0
 
-    def send(self, purpose: str, request: Request, *, after: Call | None = None, is_answer: bool = False) -> Call:
+    def send(
+        self, purpose: str, request: Request, *, after: Call | None = None, is_answer: bool = False
+    ) -> Call:
         request = request | {"messages": masked_messages(request["messages"])}
         worst = self.worst_case(request, after)
         for attempt in itertools.count():
@@ -77,7 +79,9 @@ class Gateway:
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
 
-    def _attempt(self, purpose: str, request: Request, worst: float, is_answer: bool) -> tuple[Call, anthropic.AnthropicError | None]:
+    def _attempt(
+        self, purpose: str, request: Request, worst: float, is_answer: bool
+    ) -> tuple[Call, anthropic.AnthropicError | None]:
         self.budget.reserve(worst, is_answer=is_answer)
         model, started, clock = request["model"], datetime.now(UTC), time.perf_counter()
         reply, error, tokens, cost, was_served = None, None, Tokens(), 0.0, False
@@ -88,7 +92,12 @@ class Gateway:
             if not isinstance(message, anthropic.types.Message) or message.usage is None:
                 raise ModelError("the server's reply is not a message of the Claude API")
             reply, usage, was_served = message.to_dict(mode="json", warnings=False), message.usage, True
-            counts = (usage.input_tokens, usage.output_tokens, usage.cache_creation_input_tokens, usage.cache_read_input_tokens)
+            counts = (
+                usage.input_tokens,
+                usage.output_tokens,
+                usage.cache_creation_input_tokens,
+                usage.cache_read_input_tokens,
+            )
             tokens = Tokens(*(count or 0 for count in counts))
             cost = (dollars := price(model, tokens, self._client)) or 0.0
         except anthropic.AnthropicError as caught:
@@ -98,7 +107,18 @@ class Gateway:
             self.budget.settle(worst, cost, was_served=was_served)
         digest = hashlib.sha256(_encoded(request)).hexdigest()[:16]
         said = failures.describe(error) if error else None
-        call = Call(purpose, model, started, time.perf_counter() - clock, digest, request, reply, said, tokens, dollars)
+        call = Call(
+            purpose,
+            model,
+            started,
+            time.perf_counter() - clock,
+            digest,
+            request,
+            reply,
+            said,
+            tokens,
+            dollars,
+        )
         self.calls.append(call)
         return call, error
 

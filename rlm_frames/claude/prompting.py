@@ -39,7 +39,12 @@ def row_lines(frame: pl.DataFrame, cell_chars: int) -> Iterator[str]:
     yield as_json(frame.columns)
     hidden = [is_secret_column(name) and dtype == pl.String for name, dtype in frame.schema.items()]
     for row in frame.iter_rows():
-        yield as_json([MASK if hide and cell else _cell(cell, cell_chars) for cell, hide in zip(row, hidden, strict=True)])
+        yield as_json(
+            [
+                MASK if hide and cell else _cell(cell, cell_chars)
+                for cell, hide in zip(row, hidden, strict=True)
+            ]
+        )
 
 
 def _cell(value: object, most: int) -> object:

@@ -39,6 +39,9 @@ def masked_messages(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
     def masked_content(content: str | list[dict[str, Any]]) -> str | list[dict[str, Any]]:
         if isinstance(content, str):
             return masked(content)
-        return [block | {key: masked(block[key]) for key in ("text", "content") if key in block} for block in content]
+        return [
+            block | {key: masked(block[key]) for key in ("text", "content") if key in block}
+            for block in content
+        ]
 
     return [m | {"content": masked_content(m["content"])} if m["role"] == "user" else m for m in messages]

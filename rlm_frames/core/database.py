@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,7 +65,9 @@ class Database:
         shown = ", ".join(f"{old} AS {quote(new)}" for old, new in zip(stored, schema, strict=True))
         rows = 0
         with self._cursor() as cursor:
-            cursor.register("batch", pl.DataFrame(schema=list(zip(stored, schema.dtypes(), strict=True))).to_arrow())
+            cursor.register(
+                "batch", pl.DataFrame(schema=list(zip(stored, schema.dtypes(), strict=True))).to_arrow()
+            )
             cursor.execute(f"CREATE TABLE {store} AS FROM batch").fetchall()
             for batch in batches:
                 cursor.register("batch", batch.to_arrow(compat_level=pl.CompatLevel.newest()))

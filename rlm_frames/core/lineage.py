@@ -97,7 +97,9 @@ def _uses_data(node: Node, scope: _Scope, sources: _Outputs, outer: _Outputs) ->
     kind = node.get("class")
     if kind == "COLUMN_REF":
         return not _is_typed_name(node["column_names"][-1], [*sources, *outer])
-    if kind == "SUBQUERY" and not all(t for _, t in _outputs(node["subquery"]["node"], scope, sources + outer)):
+    if kind == "SUBQUERY" and not all(
+        t for _, t in _outputs(node["subquery"]["node"], scope, sources + outer)
+    ):
         return True
     if kind in ("STAR", "POSITIONAL_REFERENCE") or _counts_rows(node):
         return not all(typed for _, typed in sources)

@@ -46,9 +46,16 @@ def distinct_names(names: Iterable[str | None], taken: Iterable[str] = ()) -> li
     result = []
     for name in wanted:
         chosen = name
-        while chosen.lower() in used or (chosen != name and chosen.lower() in spoken_for):
+        while (
+            chosen.lower() in used or _is_pattern(chosen) or (chosen != name and chosen.lower() in spoken_for)
+        ):
             last_suffix[name] = last_suffix.get(name, 1) + 1
             chosen = f"{name}_{last_suffix[name]}"
         used.add(chosen.lower())
         result.append(chosen)
     return result
+
+
+def _is_pattern(name: str) -> bool:
+    """Tell a name that polars takes to select several columns."""
+    return name == "*" or (name.startswith("^") and name.endswith("$"))

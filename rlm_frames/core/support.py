@@ -30,7 +30,9 @@ _TIMES = [
         r"(?P<hour>[0-2]?\d):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?Z?(?!\d)",
     )
 ]
-_TOKEN = re.compile(r"(?:[a-z_][a-z_]*-?|(?<![\w.])\.)?\d(?:\w|[.,](?=\d))*(?: ?%| per ?cent\b| [a-z]+illion\b| thousand\b)?")
+_TOKEN = re.compile(
+    r"(?:[a-z_][a-z_]*-?|(?<![\w.])\.)?\d(?:\w|[.,](?=\d))*(?: ?%| per ?cent\b| [a-z]+illion\b| thousand\b)?"
+)
 _NUMBER = re.compile(r"(?P<digits>\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+)(?P<unit>[ a-z%]*)")
 _SCALES = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "bn": 1e9, "billion": 1e9, "trillion": 1e12}
 _SMALL = (
@@ -94,7 +96,9 @@ class Support:
                 self._add_value(value, is_percent_column(column.name))
         if not with_numbers:
             self._numbers, self._percents = numbers, percents
-            self._names = names | {name for name in self._names if not re.fullmatch(r"[\d,]{1,2}|[a-z -]+|.*%", name)}
+            self._names = names | {
+                name for name in self._names if not re.fullmatch(r"[\d,]{1,2}|[a-z -]+|.*%", name)
+            }
 
     def unsupported(self, text: str) -> list[str]:
         """Return the figures in `text` that nothing here supports."""

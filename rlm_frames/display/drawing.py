@@ -37,6 +37,7 @@ _STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "rlm-frames",
 }
+_STEPS = (1, 2, 5, 10)
 _TIME_SCALES = (("days", 86_400), ("hours", 3_600), ("minutes", 60), ("seconds", 1))
 
 
@@ -86,8 +87,10 @@ def _measured(axis: Axis, values: pl.Series, unit: str | None) -> float:
         largest = values.abs().sort(nulls_last=False)[-1] or 0
         name, scale = next((pair for pair in _TIME_SCALES if largest >= 3 * pair[1]), _TIME_SCALES[-1])
         axis.set_label_text(f"{axis.get_label_text()} ({name})")
-    axis.set_major_locator(MaxNLocator(5, integer=values.dtype.is_integer() and scale == 1))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: figure(value, unit) if unit in ("percent", "bytes") else _tick(value)))
+    axis.set_major_locator(MaxNLocator(6, steps=_STEPS, integer=values.dtype.is_integer() and scale == 1))
+    axis.set_major_formatter(
+        FuncFormatter(lambda value, _: figure(value, unit) if unit in ("percent", "bytes") else _tick(value))
+    )
     axis.grid(True)
     return scale
 
@@ -99,27 +102,40 @@ def _tick(value: float) -> str:
     return f"{round(value, 9):,.9g}" if abs(value) >= 1 else number(round(value, 12))
 
 
-def _dates(axes: Axes, times: pl.Series) -> Any:
+def _dates(axes: Axes, times: pl.Series, most_ticks: int = 8) -> Any:
     """Label the x axis in the data's own wall-clock time, and return the times as numbers."""
-    locator = mdates.AutoDateLocator(minticks=3, maxticks=8)
+    locator = mdates.AutoDateLocator(minticks=3, maxticks=most_ticks)
     formatter = mdates.ConciseDateFormatter(
-        locator, zero_formats=["", "%Y", "%b", "%d %b", "%H:%M", "%H:%M"], offset_formats=["", "%Y", "%b %Y", "%d %b %Y", "%d %b %Y", "%d %b %Y %H:%M"]
+        locator,
+        zero_formats=["", "%Y", "%b", "%d %b", "%H:%M", "%H:%M"],
+        offset_formats=["", "%Y", "%b %Y", "%d %b %Y", "%d %b %Y", "%d %b %Y %H:%M"],
     )
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(formatter)
     zone = times.dtype.time_zone if isinstance(times.dtype, pl.Datetime) else None
-    axes.set_xlabel(f"time ({zone})" if zone else "time")
+    axes.set_xlabel(f"time ({zone})" if zone else "time", loc="left")
     return mdates.date2num(times.dt.replace_time_zone(None).to_numpy())
 
 
 def _series(axes: Axes, chart: Chart) -> None:
     scale = _measured(axes.yaxis, chart.frame["y"], chart.unit)
-    lines = chart.frame.partition_by("group", maintain_order=True) if "group" in chart.frame.columns else [chart.frame]
+    lines = (
+        chart.frame.partition_by("group", maintain_order=True)
+        if "group" in chart.frame.columns
+        else [chart.frame]
+    )
     handles = []
     for line in lines:
         colour = _ORANGE if len(lines) > 1 and line["group"][0] == chart.highlight else _BLUE
         marker = "o" if line.height <= 40 else None
-        handles += axes.plot(_dates(axes, line["x"]), line["y"] / scale, color=colour, linewidth=1.1, marker=marker, markersize=3)
+        handles += axes.plot(
+            _dates(axes, line["x"]),
+            line["y"] / scale,
+            color=colour,
+            linewidth=1.1,
+            marker=marker,
+            markersize=3,
+        )
     if len(lines) > 1:
         axes.legend(handles, [_short(line["group"][0]) for line in lines], frameon=False)
     left, right = axes.get_xlim()
@@ -145,13 +161,15 @@ def _bars(axes: Axes, chart: Chart) -> None:
     drawn = axes.barh(range(len(values)), values / scale, color=_colours(chart), height=0.72)
     axes.bar_label(drawn, [figure(value, chart.unit) for value in values], padding=3, fontsize=8)
     axes.margins(x=0.16)
-    axes.xaxis.set_major_locator(MaxNLocator(4, integer=values.dtype.is_integer()))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=_STEPS, integer=values.dtype.is_integer()))
     _label_rows(axes, chart.frame["label"])
 
 
 def _boxes(axes: Axes, chart: Chart) -> None:
     scale = _measured(axes.xaxis, pl.concat([chart.frame["p5"], chart.frame["p95"]]), chart.unit)
-    p5, p25, median, p75, p95 = (chart.frame[name].to_numpy() / scale for name in ("p5", "p25", "median", "p75", "p95"))
+    p5, p25, median, p75, p95 = (
+        chart.frame[name].to_numpy() / scale for name in ("p5", "p25", "median", "p75", "p95")
+    )
     rows = np.arange(chart.frame.height)
     axes.hlines(rows, p5, p95, color="#8C959F", linewidth=1, zorder=1)
     axes.barh(rows, p75 - p25, left=p25, color=_colours(chart), height=0.6)
@@ -166,27 +184,55 @@ def _histogram(axes: Axes, chart: Chart) -> None:
     scale = _measured(axes.xaxis, end, chart.unit)
     _measured(axes.yaxis, counts, None)
     axes.xaxis.grid(False)
-    axes.bar(start / scale, counts, (end - start) / scale, align="edge", color=_BLUE, edgecolor="white", linewidth=0.5)
+    axes.bar(
+        start / scale,
+        counts,
+        (end - start) / scale,
+        align="edge",
+        color=_BLUE,
+        edgecolor="white",
+        linewidth=0.5,
+    )
 
 
 def _heatmap(axes: Axes, chart: Chart) -> None:
     labels = chart.frame["label"].unique(maintain_order=True)
     cells = chart.frame["value"].to_numpy().reshape(len(labels), -1)
-    times = _dates(axes, chart.frame["x"].head(cells.shape[1]))
+    times = _dates(axes, chart.frame["x"].head(cells.shape[1]), most_ticks=7)
     end = times[-1] + (times[-1] - times[-2] if len(times) > 1 else 1)
     extent = (times[0], end, len(labels) - 0.5, -0.5)
     colours = mpl.colormaps["viridis_r"].with_extremes(bad="#F6F8FA")
-    image = axes.imshow(np.where(cells, cells, np.nan), colours, PowerNorm(0.5, vmin=0), aspect="auto", extent=extent, interpolation="none")
+    image = axes.imshow(
+        np.where(cells, cells, np.nan),
+        colours,
+        PowerNorm(0.5, vmin=0),
+        aspect="auto",
+        extent=extent,
+        interpolation="none",
+    )
     axes.figure.colorbar(image, ax=axes, label=chart.y_label, pad=0.02)
-    axes.xaxis.set_major_locator(locator := mdates.AutoDateLocator(minticks=2, maxticks=5))
-    axes.xaxis.set_major_formatter(mdates.ConciseDateFormatter(locator))
     _label_rows(axes, labels)
 
 
 def _scatter(axes: Axes, chart: Chart) -> None:
     _measured(axes.xaxis, chart.frame["x"], None)
     scale = _measured(axes.yaxis, chart.frame["y"], chart.unit)
-    axes.plot(chart.frame["x"], chart.frame["y"] / scale, "o", color=_BLUE, alpha=0.4, markersize=3, markeredgewidth=0)
+    axes.plot(
+        chart.frame["x"],
+        chart.frame["y"] / scale,
+        "o",
+        color=_BLUE,
+        alpha=0.4,
+        markersize=3,
+        markeredgewidth=0,
+    )
 
 
-_DRAWERS = {"series": _series, "bars": _bars, "boxes": _boxes, "histogram": _histogram, "heatmap": _heatmap, "scatter": _scatter}
+_DRAWERS = {
+    "series": _series,
+    "bars": _bars,
+    "boxes": _boxes,
+    "histogram": _histogram,
+    "heatmap": _heatmap,
+    "scatter": _scatter,
+}

@@ -42,7 +42,9 @@ class _Table:
 
 
 def _table(frame: pl.DataFrame, most_rows: int) -> _Table:
-    filled = [column for column in frame.head(most_rows) if column.null_count() < len(column) or frame.is_empty()]
+    filled = [
+        column for column in frame.head(most_rows) if column.null_count() < len(column) or frame.is_empty()
+    ]
     shown = filled[:_MOST_COLUMNS]
     cells = [[_cell(value, column.name) for value in column] for column in shown]
     columns = [(clipped(column.name, _CELL_CHARS), column.dtype.is_numeric()) for column in shown]
@@ -53,7 +55,14 @@ def _cell(value: object, column: str) -> str:
     if value is None:
         return ""
     is_share = column in _SHARES and isinstance(value, float) and 0 <= value <= 1
-    return clipped(one_line(figure(value.to_list() if isinstance(value, pl.Series) else value, "percent" if is_share else None)[:1_000]), _CELL_CHARS)
+    return clipped(
+        one_line(
+            figure(
+                value.to_list() if isinstance(value, pl.Series) else value, "percent" if is_share else None
+            )[:1_000]
+        ),
+        _CELL_CHARS,
+    )
 
 
 def _image(chart: Chart) -> str:
@@ -82,13 +91,19 @@ def _templates() -> jinja2.Environment:
 
 def _render(template: str, run: Run, anchor: str) -> str:
     frames = {title: getattr(run.frames, name) for name, title in _FRAME_TITLES.items()}
-    frames["Frequencies"] = run.frames.frequencies.group_by("column", maintain_order=True).head(5).drop("low", "high")
-    return _templates().get_template(template).render(
-        run=run,
-        anchor=anchor,
-        survey_title=survey_title(run),
-        section_titles=SECTION_TITLES,
-        frames={title: frame for title, frame in frames.items() if frame.height},
+    frames["Frequencies"] = (
+        run.frames.frequencies.group_by("column", maintain_order=True).head(5).drop("low", "high")
+    )
+    return (
+        _templates()
+        .get_template(template)
+        .render(
+            run=run,
+            anchor=anchor,
+            survey_title=survey_title(run),
+            section_titles=SECTION_TITLES,
+            frames={title: frame for title, frame in frames.items() if frame.height},
+        )
     )
 
 

@@ -18,7 +18,9 @@ SECTION_TITLES = {
 }
 # Escapes and marks of direction in the data could rewrite what a terminal or a page shows.
 _CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_MARKUP = re.compile(r"[\\`*\[\]<>&$~|#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )|(?<=^\d\d)[.)](?= )")
+_MARKUP = re.compile(
+    r"[\\`*\[\]<>&$~|#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )|(?<=^\d\d)[.)](?= )"
+)
 _ADDRESS = re.compile(r"(?i)(?:[a-z][a-z0-9+.-]{0,30}://|www\.|mailto:|[\w.+-]{1,64}@(?=[\w-]+\.))[^\s“”`]*")
 
 
@@ -82,4 +84,6 @@ def narrative(run: Run, style: Style) -> str:
 
 def report(run: Run, style: Style) -> str:
     reading = _section(f"How {style.escaped(run.source)} was read", map(style.escaped, run.reading), style)
-    return "\n\n".join([style.title.format(style.escaped(run.question)), narrative(run, style), *reading]) + "\n"
+    return (
+        "\n\n".join([style.title.format(style.escaped(run.question)), narrative(run, style), *reading]) + "\n"
+    )

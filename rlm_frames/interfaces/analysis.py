@@ -21,7 +21,13 @@ from rlm_frames.results.run import Level, Run
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FINDINGS = {"text": pl.String, "confidence": pl.Float64, "evidence": pl.List(pl.String), "kind": pl.String, "by": pl.String}
+_FINDINGS = {
+    "text": pl.String,
+    "confidence": pl.Float64,
+    "evidence": pl.List(pl.String),
+    "kind": pl.String,
+    "by": pl.String,
+}
 
 
 class Analysis:
@@ -58,7 +64,13 @@ class Analysis:
     def findings(self) -> pl.DataFrame:
         """`text, confidence, evidence, kind, by`. Confidence is a model's opinion, so the survey's have none."""
         rows = [
-            (f.statement.text, f.statement.confidence, list(f.statement.evidence), f.kind, "model" if f.kind == "key" else "survey")
+            (
+                f.statement.text,
+                f.statement.confidence,
+                list(f.statement.evidence),
+                f.kind,
+                "model" if f.kind == "key" else "survey",
+            )
             for f in self._run.findings
         ]
         return pl.DataFrame(rows, schema=_FINDINGS, orient="row")
@@ -131,7 +143,9 @@ class Analysis:
         if evidence not in self.evidence:
             raise UsageError(f"There is no evidence {evidence!r}. The ids are {', '.join(self.evidence)}.")
         if not (query := self.evidence[evidence].rows_query):
-            raise UsageError(f"{evidence} does not select particular rows. Its result is .evidence[{evidence!r}].frame.")
+            raise UsageError(
+                f"{evidence} does not select particular rows. Its result is .evidence[{evidence!r}].frame."
+            )
         return self._dataset.sql(query)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:

@@ -56,14 +56,21 @@ def analyze(
     'offline'
     """
     settings = current_settings().overridden(
-        budget=budget, max_calls=max_calls, client=client, supervisor=supervisor, analyst=analyst, offline=offline
+        budget=budget,
+        max_calls=max_calls,
+        client=client,
+        supervisor=supervisor,
+        analyst=analyst,
+        offline=offline,
     )
     job = pipeline.Job(question, context, partition, settings)
     dataset = read(data, **options)
     return Analysis(pipeline.run(dataset, job), dataset)
 
 
-def plan(data: Any, question: str, *, partition: Scheme | str = "auto", context: str | None = None, **options: Any) -> Plan:
+def plan(
+    data: Any, question: str, *, partition: Scheme | str = "auto", context: str | None = None, **options: Any
+) -> Plan:
     """Show the partitions, calls, tokens and dollars to expect from `analyze`, whose arguments it takes.
 
     It makes no model call and needs no credentials.

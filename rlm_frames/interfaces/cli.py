@@ -16,10 +16,24 @@ import rlm_frames as rlm
 from rlm_frames.core.errors import Error, UsageError
 from rlm_frames.reading.options import ReadOptions
 
-app = App(name="rlm-frames", help=rlm.__doc__, default_parameter=Parameter(negative=()), result_action="return_value")
+app = App(
+    name="rlm-frames",
+    help=rlm.__doc__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
 Reading = Annotated[ReadOptions | None, Parameter(name="*", group=Group("Reading", sort_key=3))]
 Json = Annotated[bool, Parameter(name="--json")]
-_FRAMES = ("findings", "frequencies", "distributions", "anomalies", "trends", "associations", "partitions", "usage")
+_FRAMES = (
+    "findings",
+    "frequencies",
+    "distributions",
+    "anomalies",
+    "trends",
+    "associations",
+    "partitions",
+    "usage",
+)
 
 
 @Parameter(name="*", group=Group("Asking", sort_key=2))
@@ -70,8 +84,14 @@ def analyze(
         _require_writable(output, Path(file))
     result = rlm.analyze(file, question, **_arguments(asking, reading))
     if as_json:
-        fields = {name: getattr(result, name) for name in ("question", "level", "answer", "value", "notes", *_FRAMES)}
-        evidence = {e.id: {"title": e.title, "basis": e.basis, "query": e.query, "frame": e.frame} for e in result.evidence.values()}
+        fields = {
+            name: getattr(result, name)
+            for name in ("question", "level", "answer", "value", "notes", *_FRAMES)
+        }
+        evidence = {
+            e.id: {"title": e.title, "basis": e.basis, "query": e.query, "frame": e.frame}
+            for e in result.evidence.values()
+        }
         _print_json(fields | {"evidence": evidence})
     else:
         print(result)
@@ -81,7 +101,9 @@ def analyze(
 
 
 @app.command
-def plan(file: str, question: str, *, as_json: Json = False, asking: Asking | None = None, reading: Reading = None) -> None:
+def plan(
+    file: str, question: str, *, as_json: Json = False, asking: Asking | None = None, reading: Reading = None
+) -> None:
     """Show the partitions and the cost to expect, without calling a model.
 
     Parameters
@@ -95,7 +117,12 @@ def plan(file: str, question: str, *, as_json: Json = False, asking: Asking | No
     """
     expected = rlm.plan(file, question, **_arguments(asking, reading))
     if as_json:
-        _print_json({name: getattr(expected, name) for name in ("scheme", "partitions", "steps", "calls", "tokens", "dollars")})
+        _print_json(
+            {
+                name: getattr(expected, name)
+                for name in ("scheme", "partitions", "steps", "calls", "tokens", "dollars")
+            }
+        )
     else:
         print(expected)
 
@@ -125,7 +152,9 @@ def _scheme(text: str) -> Any:
     if kind == "column":
         return rlm.by_column(rest)
     if text != "auto":
-        raise UsageError(f"--partition takes auto, rows:5000, lines:200:20, time:1mo or column:NAME, not {text!r}.")
+        raise UsageError(
+            f"--partition takes auto, rows:5000, lines:200:20, time:1mo or column:NAME, not {text!r}."
+        )
     return text
 
 

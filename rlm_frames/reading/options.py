@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import codecs
 import zoneinfo
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
@@ -44,8 +44,8 @@ class ReadOptions:
     """Keep the spaces around text."""
     missing: Sequence[str] | None = None
     """The words that mean a missing value, in place of the usual ones."""
-    types: Mapping[str, ColumnType] = field(default_factory=dict)
-    """For each column named: text, number or date."""
+    types: dict[str, ColumnType] = field(default_factory=dict)
+    """For each column named: text, number or date. On the command line: --types.zip text."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
     date_order: DateOrder | None = None

@@ -27,7 +27,9 @@ def _expand(given: str) -> list[Path]:
     if given and os.path.isfile(path):
         return [path]
     if given and os.path.isdir(path):
-        found = [p for p in path.rglob("*") if not any(n.startswith(_NOT_DATA) for n in p.relative_to(path).parts)]
+        found = [
+            p for p in path.rglob("*") if not any(n.startswith(_NOT_DATA) for n in p.relative_to(path).parts)
+        ]
         problem = f"The folder {given} holds no file."
     elif os.path.exists(path) and given:
         raise ReadError(f"{given} is a pipe or a device. Save its content to a file first.")

@@ -63,7 +63,9 @@ def read(data: Any, **options: Any) -> Dataset:
     zones = [dtype.time_zone for dtype in rows.schema.values() if isinstance(dtype, pl.Datetime)]
     database.lock(job.options.zone or next(filter(None, zones), "UTC"))
     if unknown := sorted(job.options.types.keys() - {column for _, r, _ in loaded for column in r.schema}):
-        raise UsageError(f"types names {unknown[0]!r}, which is no column. There are {listed(list(rows.schema), 30)}.")
+        raise UsageError(
+            f"types names {unknown[0]!r}, which is no column. There are {listed(list(rows.schema), 30)}."
+        )
     return Dataset(
         name=name,
         kind=_kind(rows, database),
@@ -111,7 +113,7 @@ def _load(table: str, data: Any, database: Database, job: Job) -> tuple[str, Row
         require_width(name, len(rows.schema))
         names = distinct_names(rows.schema, [ROW])
         if renamed := [new for new, old in zip(names, rows.schema, strict=True) if new != old]:
-            job.note(f"Names that SQL cannot tell apart became {listed(renamed)}.")
+            job.note(f"Names that SQL or polars would mistake for others became {listed(renamed)}.")
         schema = pl.Schema(zip(names, rows.schema.dtypes(), strict=True))
         height = database.load(table, schema, rows.batches)
     except (pl.exceptions.PolarsError, duckdb.Error, QueryError, OSError) as error:

@@ -48,9 +48,15 @@ def read_files(files: Sequence[File], job: Job) -> Rows:
         return log_rows(logs, job)
     if len(scans) == len(parts):
         return _united(scans, job)
-    kinds = {"a table": [t.source for t in tables], "a log": [log.source for log in logs], "Parquet": list(scans)}
+    kinds = {
+        "a table": [t.source for t in tables],
+        "a log": [log.source for log in logs],
+        "Parquet": list(scans),
+    }
     found = " and ".join(f"{names[0]} is {kind}" for kind, names in kinds.items() if names)
-    raise ReadError(f"These files cannot be read as one: {found}. Choose one kind with a glob, or pass format=.")
+    raise ReadError(
+        f"These files cannot be read as one: {found}. Choose one kind with a glob, or pass format=."
+    )
 
 
 def _read_file(file: File, job: Job) -> _Part | None:
@@ -87,9 +93,13 @@ def _read_text(text: TextFile, job: Job) -> _Part | None:
         log_format = choose_format(lines, options)
         is_named_log = is_log or _LOG_NAME.search(text.name)
         # A table's rows have times too, but its header has none and its rows agree in width.
-        has_header = dialect.width > 1 and dialect.agreement > 0.95 and not re.search(r"\d\d:\d\d|\d{6}", lines[0])
+        has_header = (
+            dialect.width > 1 and dialect.agreement > 0.95 and not re.search(r"\d\d:\d\d|\d{6}", lines[0])
+        )
         is_grid = dialect.width > 1 and dialect.agreement > 0.8 and not (log_format and log_format.is_known)
-        if is_log or not (is_grid and (has_header or not (is_named_log or (log_format and log_format.has_level)))):
+        if is_log or not (
+            is_grid and (has_header or not (is_named_log or (log_format and log_format.has_level)))
+        ):
             if log_format or is_named_log:
                 return text_log(text, log_format or PLAIN_LINES, job)
     return cut_out_table(read_delimited(text, dialect, job), job)
@@ -102,7 +112,11 @@ def _is_log_line(lines: pl.Series) -> bool:
 def _united(scans: dict[str, pl.LazyFrame], job: Job) -> Rows:
     if len(scans) == 1:
         return read_frame(next(iter(scans.values())), job)
-    source = distinct_names(["source"], {name for scan in scans.values() for name in scan.collect_schema()})[0]
-    united = pl.concat([s.with_columns(pl.lit(n).alias(source)) for n, s in scans.items()], how="diagonal_relaxed")
+    source = distinct_names(["source"], {name for scan in scans.values() for name in scan.collect_schema()})[
+        0
+    ]
+    united = pl.concat(
+        [s.with_columns(pl.lit(n).alias(source)) for n, s in scans.items()], how="diagonal_relaxed"
+    )
     rows = read_frame(united.select(pl.all().exclude(source), source), job)
     return Rows(rows.schema, rows.batches, source_column=source)

@@ -236,6 +236,8 @@ def in_zone(parsed: Parsed, zone: str | None) -> pl.Series:
     repeated = pl.when(wall == wall.shift(1)).then(None).otherwise(repeated).forward_fill()
     stated = (wall - pl.duration(minutes=offset)).dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
     local = wall.dt.replace_time_zone(zone, ambiguous=repeated, non_existent="null")
-    instants = stated if parsed.offset.null_count() == parsed.wall.null_count() else pl.coalesce(stated, local)
+    instants = (
+        stated if parsed.offset.null_count() == parsed.wall.null_count() else pl.coalesce(stated, local)
+    )
     frame = pl.DataFrame({"wall": parsed.wall, "offset": parsed.offset})
     return frame.select(instants.dt.cast_time_unit(parsed.wall.dtype.time_unit)).to_series()  # type: ignore[attr-defined]

@@ -42,35 +42,57 @@ def level(work: ModelWork | None) -> Level:
 
 def warnings(work: ModelWork | None, partitioning: Partitioning, is_offline_by_choice: bool) -> list[str]:
     if work is None:
-        reason = "as offline was asked for" if is_offline_by_choice else "as there are no credentials (set ANTHROPIC_API_KEY)"
+        reason = (
+            "as offline was asked for"
+            if is_offline_by_choice
+            else "as there are no credentials (set ANTHROPIC_API_KEY)"
+        )
         return [f"No model read the question, {reason}. This is a survey of the data, not an answer."]
     said = []
     if work.narrative is None:
-        said.append(f"The question was not answered: {str(work.failure).rstrip('.')}. This is the survey, with what was gathered until then.")
+        said.append(
+            f"The question was not answered: {str(work.failure).rstrip('.')}. This is the survey, with what was gathered until then."
+        )
     elif work.limit:
         said.append(f"This is the best answer from the evidence so far: {work.limit}.")
     if work.lost:
         labels = listed([partitioning.parts[number - 1].label for number in work.lost], 20)
         reasons = "; ".join(reason.rstrip(".") for reason in list(dict.fromkeys(work.lost.values()))[:3])
         asked = counted(len({*work.rows_read, *work.lost}), "partition")
-        said.append(f"No analyst's report came for {len(work.lost)} of {asked}: {labels} ({reasons}). SQL still covered their rows.")
+        said.append(
+            f"No analyst's report came for {len(work.lost)} of {asked}: {labels} ({reasons}). SQL still covered their rows."
+        )
     if work.narrative and work.narrative.withheld:
-        said.append(f"Withheld: {counted(work.narrative.withheld, 'sentence')} with a figure that no evidence supports.")
+        said.append(
+            f"Withheld: {counted(work.narrative.withheld, 'sentence')} with a figure that no evidence supports."
+        )
     return said
 
 
-def coverage(work: ModelWork | None, partitioning: Partitioning, rejects: int, usage: pl.DataFrame) -> list[str]:
+def coverage(
+    work: ModelWork | None, partitioning: Partitioning, rejects: int, usage: pl.DataFrame
+) -> list[str]:
     rows, read = sum(part.rows for part in partitioning.parts), sum(work.rows_read.values()) if work else 0
-    said = [f"SQL covered all {counted(rows, 'row')}, in {counted(len(partitioning.parts), 'partition')} ({partitioning.description})."]
+    said = [
+        f"SQL covered all {counted(rows, 'row')}, in {counted(len(partitioning.parts), 'partition')} ({partitioning.description})."
+    ]
     if rejects:
-        said.append(f"Lines or cells left out while reading: {rejects:,}. The rejects list each with its reason.")
+        said.append(
+            f"Lines or cells left out while reading: {rejects:,}. The rejects list each with its reason."
+        )
     if work is None:
         return [*said, "No model read any row, and nothing left this machine."]
-    said.append(f"Analysts read {counted(read, 'row')}. The supervisor saw only the survey and the results of queries.")
+    said.append(
+        f"Analysts read {counted(read, 'row')}. The supervisor saw only the survey and the results of queries."
+    )
     if work.dropped:
-        said.append(f"Left out of analysts' reports, after failing validation: {counted(work.dropped, 'item')}.")
+        said.append(
+            f"Left out of analysts' reports, after failing validation: {counted(work.dropped, 'item')}."
+        )
     for model, calls, cost in usage.select("model", "calls", "dollars").iter_rows():
-        said.append(f"{model}: {counted(calls, 'call')}, {'price not known' if cost is None else dollars(cost)}.")
+        said.append(
+            f"{model}: {counted(calls, 'call')}, {'price not known' if cost is None else dollars(cost)}."
+        )
     return said
 
 
@@ -79,5 +101,7 @@ def partitions(work: ModelWork | None, partitioning: Partitioning) -> pl.DataFra
     numbers = range(1, len(partitioning.parts) + 1)
     return partitioning.frame.with_columns(
         rows_read=pl.Series([read.get(number, 0) for number in numbers], dtype=pl.Int64),
-        status=pl.Series(["failed" if n in lost else "analysed" if n in read else "surveyed" for n in numbers]),
+        status=pl.Series(
+            ["failed" if n in lost else "analysed" if n in read else "surveyed" for n in numbers]
+        ),
     ).select("label", "rows", "rows_read", "start", "end", "status")

@@ -44,6 +44,10 @@ class Plan:
         cost = "an unknown price" if self.dollars is None else f"about {dollars(self.dollars)}"
         lines = [f"{counted(rows, 'row')} in {counted(self.partitions.height, 'partition')} ({self.scheme}):"]
         lines += [f"  {label}: {counted(count, 'row')}" for label, count in shown.iter_rows()]
-        lines += [f"  and {self.partitions.height - shown.height:,} more"] * (self.partitions.height > shown.height)
-        lines.append(f"Expect {counted(self.calls, 'call')} and {self.tokens:,} tokens, for {cost}. The budget is {dollars(self.budget)}.")
+        lines += [f"  and {self.partitions.height - shown.height:,} more"] * (
+            self.partitions.height > shown.height
+        )
+        lines.append(
+            f"Expect {counted(self.calls, 'call')} and {self.tokens:,} tokens, for {cost}. The budget is {dollars(self.budget)}."
+        )
         return "\n".join(lines)

@@ -19,7 +19,14 @@ from rlm_frames.survey.survey import Survey
 FILTER = "(filter)"
 
 
-def record(question: str, study: Study, survey: Survey, work: ModelWork | None, calls: Sequence[Call], is_offline_by_choice: bool) -> Run:
+def record(
+    question: str,
+    study: Study,
+    survey: Survey,
+    work: ModelWork | None,
+    calls: Sequence[Call],
+    is_offline_by_choice: bool,
+) -> Run:
     narrative, dataset, usage = work and work.narrative, study.dataset, usage_frame(calls)
     key_findings, others = _with_charts(narrative.findings if narrative else (), survey.findings)
     return Run(
@@ -52,7 +59,9 @@ def record(question: str, study: Study, survey: Survey, work: ModelWork | None, 
     )
 
 
-def _with_charts(said: Sequence[Statement], surveyed: Sequence[Finding]) -> tuple[tuple[Finding, ...], tuple[Finding, ...]]:
+def _with_charts(
+    said: Sequence[Statement], surveyed: Sequence[Finding]
+) -> tuple[tuple[Finding, ...], tuple[Finding, ...]]:
     """A key finding that rests on one of the survey's takes its chart and its place."""
     key_findings, others = [], list(surveyed)
     for statement in said:
@@ -64,7 +73,16 @@ def _with_charts(said: Sequence[Statement], surveyed: Sequence[Finding]) -> tupl
 
 def _frequencies(surveyed: pl.DataFrame, work: ModelWork | None, height: int) -> pl.DataFrame:
     rows = [
-        {"column": FILTER, "value": words, "count": count, "share": count / height, "basis": "exact", "low": count, "high": count, "label": label}
+        {
+            "column": FILTER,
+            "value": words,
+            "count": count,
+            "share": count / height,
+            "basis": "exact",
+            "low": count,
+            "high": count,
+            "label": label,
+        }
         for words, (label, count) in (work.filters.items() if work else ())
     ]
     surveyed = surveyed.with_columns(label=pl.lit(None, pl.String))
@@ -74,6 +92,14 @@ def _frequencies(surveyed: pl.DataFrame, work: ModelWork | None, height: int) ->
 def _anomalies(anomalies: Sequence[Anomaly], study: Study) -> pl.DataFrame:
     zone = study.extent and study.extent.first.tzinfo
     time = pl.Datetime("us", str(zone) if zone else None)
-    schema: dict[str, Any] = dict.fromkeys(("kind", "column", "group"), pl.String) | dict.fromkeys(("at", "start", "end"), time)
-    schema |= {"row": pl.Int64, **dict.fromkeys(("observed", "expected", "score"), pl.Float64), "explanation": pl.String}
-    return pl.DataFrame({name: [getattr(anomaly, name) for anomaly in anomalies] for name in schema}, schema=schema)
+    schema: dict[str, Any] = dict.fromkeys(("kind", "column", "group"), pl.String) | dict.fromkeys(
+        ("at", "start", "end"), time
+    )
+    schema |= {
+        "row": pl.Int64,
+        **dict.fromkeys(("observed", "expected", "score"), pl.Float64),
+        "explanation": pl.String,
+    }
+    return pl.DataFrame(
+        {name: [getattr(anomaly, name) for anomaly in anomalies] for name in schema}, schema=schema
+    )

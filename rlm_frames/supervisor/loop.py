@@ -11,13 +11,13 @@ from rlm_frames.claude.calls import Call
 from rlm_frames.claude.gateway import Gateway, Request
 from rlm_frames.claude.prompting import as_text, prompt
 from rlm_frames.core.errors import BudgetError, ModelError, QueryError, UsageError
-from rlm_frames.supervisor.briefing import RESULT_CHARS
+from rlm_frames.core.figures import clipped
 from rlm_frames.supervisor.synthesis import Narrative
 from rlm_frames.supervisor.toolbox import Toolbox
 from rlm_frames.supervisor.tools import TOOLS, Submit, definitions
 
 MOST_TURNS = 12
-_MOST_TOOLS_A_TURN, _MOST_BAD_REPLIES = 8, 2
+_MOST_TOOLS_A_TURN, _MOST_BAD_REPLIES, _SHORT_RESULTS = 8, 2, 2_000
 _LAST_CALL = "No more tools can be run. Call submit now, with the best answer that the evidence so far supports, and say what is left open."
 _NUDGES = {
     "end_turn": "Call submit to give your answer, or another tool to go on.",
@@ -56,7 +56,11 @@ class Supervisor:
                     break
         except (ModelError, BudgetError) as error:
             return Ending(self._narrative, self._limit, None if self._narrative else str(error))
-        return Ending(self._narrative, self._limit, None if self._narrative else f"{self._limit}, and no answer was submitted")
+        return Ending(
+            self._narrative,
+            self._limit,
+            None if self._narrative else f"{self._limit}, and no answer was submitted",
+        )
 
     def _stop_at(self, limit: str) -> None:
         if not self._limit:
@@ -76,14 +80,23 @@ class Supervisor:
         }
 
     def _send(self) -> Call:
-        gateway = self._gateway
+        gateway, request = self._gateway, self._request()
         if not self._limit and not self._narrative:
-            gateway.budget.kept_for_answer = gateway.worst_case(self._request(), self._last, extra_tokens=2 * RESULT_CHARS)
+            growth = request["max_tokens"] + 2 * _SHORT_RESULTS
+            gateway.budget.kept_for_answer = gateway.worst_case(request, self._last, extra_tokens=growth)
             try:
-                return gateway.send("supervisor", self._request(), after=self._last)
+                return gateway.send("supervisor", request, after=self._last)
             except BudgetError as error:
                 self._stop_at(str(error))
-        return gateway.send("answer", self._request(), after=self._last, is_answer=True)
+        try:
+            return gateway.send("answer", self._request(), after=self._last, is_answer=True)
+        except BudgetError:
+            # What was set aside pays only for the start of the last results.
+            room = _SHORT_RESULTS // len(self._unsent)
+            self._unsent = [
+                b | {"content": clipped(b["content"], room)} if "content" in b else b for b in self._unsent
+            ]
+            return gateway.send("answer", self._request(), after=self._last, is_answer=True)
 
     def _take_turn(self) -> bool:
         """Return whether the conversation is over."""
@@ -92,7 +105,10 @@ class Supervisor:
         if call.stop_reason not in ("tool_use", "end_turn") or not call.blocks:
             self._note_bad_reply(call)
             return False
-        self._history += [{"role": "user", "content": self._unsent}, {"role": "assistant", "content": call.blocks}]
+        self._history += [
+            {"role": "user", "content": self._unsent},
+            {"role": "assistant", "content": call.blocks},
+        ]
         self._unsent, self._last = [], call
         if not uses:
             self._note_bad_reply(call)
@@ -102,7 +118,9 @@ class Supervisor:
                 content, is_error = self._use(use, position), False
             except (QueryError, UsageError) as error:
                 content, is_error = as_text(str(error)), True
-            self._unsent.append({"type": "tool_result", "tool_use_id": use["id"], "content": content, "is_error": is_error})
+            self._unsent.append(
+                {"type": "tool_result", "tool_use_id": use["id"], "content": content, "is_error": is_error}
+            )
         has_submitted = any(use["name"] == "submit" for use in uses)
         return self._narrative is not None and has_submitted and (is_repair or not self._narrative.problems)
 
@@ -126,7 +144,9 @@ class Supervisor:
                 raise UsageError("\n".join([*problems[:20], advice]))
             return "Submitted."
         if self._limit or position >= _MOST_TOOLS_A_TURN:
-            raise UsageError(_LAST_CALL if self._limit else f"At most {_MOST_TOOLS_A_TURN} tools are run in one turn.")
+            raise UsageError(
+                _LAST_CALL if self._limit else f"At most {_MOST_TOOLS_A_TURN} tools are run in one turn."
+            )
         return self._toolbox.run(arguments)
 
 

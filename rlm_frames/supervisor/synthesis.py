@@ -13,9 +13,14 @@ from rlm_frames.core.support import Support, is_percent_column
 from rlm_frames.supervisor.tools import Claim, KeyFinding, Submit
 
 SECTIONS = ("patterns", "trends", "risks", "recommendations")
-_CELL = re.compile(r"\s*(?P<id>[saq]\d+)(?:\[(?P<row>\d{1,9})\])?\.(?P<column>.+?)(?:\s*\|\s*(?P<unit>\w+))?\s*", re.DOTALL)
+_CELL = re.compile(
+    r"\s*(?P<id>[saq]\d+)(?:\[(?P<row>\d{1,9})\])?\.(?P<column>.+?)(?:\s*\|\s*(?P<unit>\w+))?\s*", re.DOTALL
+)
 _REFERENCE = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 _SENTENCE = re.compile(r"(?:\{\{.*?\}\}|.)+?(?:(?<=[.!?])[\"”’)]*\s+(?![a-z])|$)", re.DOTALL)
+_PERCENT_SIGN = re.compile(r" ?(?:%|per ?cent\b)")
+# With NUL for each reference: what would make a true figure read as another.
+_ALTERED = re.compile(r"\0[.,]?[\d\0]|\d[.,]?\0|\0(?:[kKM]|bn| (?:hundred|thousand|[a-z]+illion))\b")
 _MOST_CLAIMS, _MOST_CHARS = 12, 4_000
 
 
@@ -70,6 +75,8 @@ class _Writer:
         words = " … ".join(pieces[::2])
         if "{{" in words or "}}" in words:
             raise _Unsupported("a reference is not closed.")
+        if _ALTERED.search(_REFERENCE.sub("\0", sentence)):
+            raise _Unsupported("a reference cannot be joined to a digit, a scale or another reference.")
         if figures := support.unsupported(words):
             raise _Unsupported(f"the cited evidence does not hold {', '.join(figures)}.")
         parts: list[str | Figure] = []
@@ -81,24 +88,35 @@ class _Writer:
         evidence, column, value, unit = self.cell(reference)
         if unit and unit not in UNITS and not unit.isdigit():
             raise _Unsupported(f"the unit must be a number of decimals or one of {', '.join(UNITS)}.")
-        if isinstance(value, float) and 0 < abs(value) < 1 and following.lstrip().startswith("%") and not is_percent_column(column):
-            raise _Unsupported("write a fraction as {{…|percent}}, with no % after it.")
-        if unit == "percent" and (following.startswith("%") or is_percent_column(column) and abs(value or 0) > 1):
-            raise _Unsupported("|percent multiplies by 100 and adds the % sign itself.")
+        if _PERCENT_SIGN.match(following) and (unit == "percent" or not is_percent_column(column)):
+            raise _Unsupported("write a share as {{…|percent}} of a fraction of 1, with no % after it.")
+        if (
+            unit == "percent"
+            and isinstance(value, int | float)
+            and abs(value) > 1
+            and is_percent_column(column)
+        ):
+            raise _Unsupported(f"|percent multiplies by 100, and {column} seems to be in percent already.")
         if column in evidence.typed:
             if not isinstance(value, str) or support.unsupported(value):
                 raise _Unsupported(f"{evidence.id}.{column} was not computed from the data.")
             return value
         is_code = isinstance(value, int) and re.search(r"(?i)(?:^|_)(?:year|id|code|port|pid|zip)$", column)
-        return Figure(clipped(figure(value, unit or ("plain" if is_code else None)), 300), evidence.id, evidence.basis)
+        return Figure(
+            clipped(figure(value, unit or ("plain" if is_code else None)), 300), evidence.id, evidence.basis
+        )
 
     def cell(self, reference: str) -> tuple[Evidence, str, Any, str | None]:
         match = _CELL.fullmatch(reference)
         if not match or match["id"] not in self.ledger:
-            raise _Unsupported(f"{clipped(reference, 60)} names no evidence. Write it like q1.total or q1[2].total.")
+            raise _Unsupported(
+                f"{clipped(reference, 60)} names no evidence. Write it like q1.total or q1[2].total."
+            )
         evidence, row, column = self.ledger[match["id"]], int(match["row"] or 0), match["column"].strip('"')
         if column not in evidence.frame.columns or row >= evidence.frame.height:
-            raise _Unsupported(f"{evidence.id} has {evidence.frame.height} rows and the columns {evidence.frame.columns[:40]}.")
+            raise _Unsupported(
+                f"{evidence.id} has {evidence.frame.height} rows and the columns {evidence.frame.columns[:40]}."
+            )
         return evidence, column, evidence.frame[column][row], match["unit"]
 
     def value(self, reference: str) -> Any:
@@ -106,11 +124,15 @@ class _Writer:
         try:
             if whole := self.ledger.get(reference):
                 if whole.is_cut or any(whole.frame[name].dtype.is_numeric() for name in whole.typed):
-                    raise _Unsupported(f"{whole.id} was cut, or holds numbers that were not computed from the data.")
+                    raise _Unsupported(
+                        f"{whole.id} was cut, or holds numbers that were not computed from the data."
+                    )
                 return whole.frame.item() if whole.frame.shape == (1, 1) and not whole.typed else whole.frame
             if reference:
                 evidence, column, value, _ = self.cell(reference)
-                if column in evidence.typed and (not isinstance(value, str) or Support(self.given).unsupported(value)):
+                if column in evidence.typed and (
+                    not isinstance(value, str) or Support(self.given).unsupported(value)
+                ):
                     raise _Unsupported(f"{evidence.id}.{column} was not computed from the data.")
                 return value
         except _Unsupported as error:
@@ -130,4 +152,12 @@ def synthesise(submitted: Submit, ledger: Ledger, given: Sequence[str]) -> Narra
     value = writer.value(submitted.value)
     if not submitted.summary.text.strip():
         writer.problems.append("The summary is empty.")
-    return Narrative(summary, findings, sections, value, _share(submitted.confidence), writer.withheld, tuple(writer.problems))
+    return Narrative(
+        summary,
+        findings,
+        sections,
+        value,
+        _share(submitted.confidence),
+        writer.withheld,
+        tuple(writer.problems),
+    )

@@ -51,7 +51,11 @@ class Submit(BaseModel):
     confidence: float = Field(description="In the answer as a whole, from 0 to 1.")
 
 
-TOOLS: dict[str, type[Sql | AskAnalysts | Submit]] = {"sql": Sql, "ask_analysts": AskAnalysts, "submit": Submit}
+TOOLS: dict[str, type[Sql | AskAnalysts | Submit]] = {
+    "sql": Sql,
+    "ask_analysts": AskAnalysts,
+    "submit": Submit,
+}
 
 
 @cache
@@ -59,6 +63,11 @@ def definitions() -> list[dict[str, Any]]:
     import anthropic
 
     return [
-        {"name": name, "description": inspect.getdoc(model), "input_schema": anthropic.transform_schema(model), "strict": True}
+        {
+            "name": name,
+            "description": inspect.getdoc(model),
+            "input_schema": anthropic.transform_schema(model),
+            "strict": True,
+        }
         for name, model in TOOLS.items()
     ]

@@ -10,13 +10,18 @@ import numpy as np
 import polars as pl
 
 from rlm_frames.core.evidence import Finding, Statement
-from rlm_frames.core.figures import figure, span
+from rlm_frames.core.figures import figure, listed, span
 from rlm_frames.survey.candidates import Anomaly, Candidate
 from rlm_frames.survey.departures import Departure, departures
 from rlm_frames.survey.periods import DAY, HOUR, WEEK
 from rlm_frames.survey.series import Series
 from rlm_frames.survey.study import Study, joined, named, told
 
+_CELLS = ("start", "end", "at", "observed", "expected", "score")
+_METHOD = (
+    "The stretches of this series that stand out. Expected is the median, at that time of day or week"
+    " where the series has such a pattern."
+)
 _VERBS = {
     "spike": "spiked",
     "dip": "dipped",
@@ -32,6 +37,7 @@ def series_anomalies(study: Study, series: Series) -> Iterator[Candidate]:
     if series.is_noisy:
         return
     values = frame["value"].to_numpy()
+    alike: dict[str, list[Anomaly]] = {}
     for found in departures(values, _seasons(frame["at"], series.step), is_count=series.measure is None):
         start, end, at = (frame["at"][i] for i in (found.first, found.last, found.peak))
         where, observed = series.between(study.roles.time, start, end), float(values[found.peak])
@@ -54,8 +60,11 @@ def series_anomalies(study: Study, series: Series) -> Iterator[Candidate]:
         weight = min(0.5 + 0.1 * math.log(found.score / 5), 0.85) + (0.1 if series.name == "errors" else 0)
         # Where there is usually nothing at all, any activity is a spike.
         weight -= 0.35 * (not series.measure and not found.expected and series.name != "errors")
-        tell = partial(_finding, study, series, frame, found, anomaly)
-        yield Candidate(weight, series.columns, tell, record=anomaly, effect=(series.name, series.group, at))
+        alike.setdefault(found.kind, []).append(anomaly)
+        tell = partial(_finding, study, series, frame, found, anomaly, alike[found.kind])
+        yield Candidate(
+            weight, series.columns, tell, record=anomaly, effect=(series.name, series.group, found.kind)
+        )
 
 
 def _complete(series: Series) -> pl.DataFrame:
@@ -76,13 +85,24 @@ def _seasons(times: pl.Series, step: float) -> list[np.ndarray]:
     return [(seconds % cycle // slot).astype(np.int64) for cycle in cycles]
 
 
-def _finding(study: Study, series: Series, frame: pl.DataFrame, found: Departure, anomaly: Anomaly) -> Finding:
+def _finding(
+    study: Study,
+    series: Series,
+    frame: pl.DataFrame,
+    found: Departure,
+    anomaly: Anomaly,
+    alike: list[Anomaly],
+) -> Finding:
+    """Tell the strongest anomaly of its kind in a series, and mention the others."""
     assert anomaly.start and anomaly.end
     values = frame["value"]
-    cells = {name: getattr(anomaly, name) for name in ("start", "end", "at", "observed", "expected", "score")}
+    cells = {name: getattr(anomaly, name) for name in _CELLS}
     stretch = values[found.first : found.last + 1]
     if found.kind == "shift":
-        cells |= {"before": values[found.first : found.peak].median(), "after": values[found.peak : found.last + 1].median()}
+        cells |= {
+            "before": values[found.first : found.peak].median(),
+            "after": values[found.peak : found.last + 1].median(),
+        }
         words = "{series} moved from {before:unit} to {after:unit} around {at}."
     elif found.kind in ("spread", "flat"):
         cells |= {"lowest": stretch.min(), "highest": stretch.max()}
@@ -90,17 +110,31 @@ def _finding(study: Study, series: Series, frame: pl.DataFrame, found: Departure
     else:
         words = "{series} {verb} to {observed:unit} at {at}, against a usual {expected:unit}"
         words += "; it stood out {start:span}." if found.last > found.first else "."
-    method = "The stretch of this series that stands out. Expected is the median, at that time of day or week where the series has such a pattern."
+    others = sorted((other for other in alike if other is not anomaly), key=lambda other: str(other.at))
+    if others:
+        words += f" It also {{verb}} at {listed([f'{{at[{i}]}}' for i in range(1, len(others) + 1)], 4)}."
+    rows = [cells, *({name: getattr(other, name) for name in _CELLS} for other in others)]
     title = f"{series.subject} {_VERBS[found.kind]}, {span(anomaly.start, anomaly.end)}"
-    evidence = study.keep(title, f"{series.query(study)} ORDER BY 1", pl.DataFrame([cells]), anomaly.where, method)
+    evidence = study.keep(
+        title, f"{series.query(study)} ORDER BY 1", pl.DataFrame(rows), anomaly.where, _METHOD
+    )
     statement = told(evidence, words, series.unit, series=series.subject, verb=_VERBS[found.kind])
-    segment = _segment(study, series, anomaly) if found.kind == "spike" and not series.measure else None
-    return Finding("anomaly", joined(statement, segment), series.chart(title, ((anomaly.start, anomaly.end),)))
+    segment = (
+        _segment(study, series, anomaly, "the largest" if others else "that")
+        if found.kind == "spike" and not series.measure
+        else None
+    )
+    chart = series.chart(title, tuple(evidence.frame.select("start", "end").iter_rows()))
+    return Finding("anomaly", joined(statement, segment), chart)
 
 
-def _segment(study: Study, series: Series, anomaly: Anomaly) -> Statement | None:
+def _segment(study: Study, series: Series, anomaly: Anomaly, which: str) -> Statement | None:
     """Name the value whose share grew most during a burst of rows."""
-    fields = [f for f in study.chosen([*study.roles.categories, *study.roles.labels]) if f.name not in ("level", "pid", "thread")]
+    fields = [
+        f
+        for f in study.chosen([*study.roles.categories, *study.roles.labels])
+        if f.name not in ("level", "pid", "thread")
+    ]
     found = []
     for field in fields:
         query = (
@@ -112,10 +146,18 @@ def _segment(study: Study, series: Series, anomaly: Anomaly) -> Statement | None
         )
         top = study.query(query)
         if top["value"][0] is not None and top["share_otherwise"][0] is not None:
-            found.append((round(top["share"][0] - top["share_otherwise"][0], 1), field.name == "template", field.name, query, top))
+            found.append(
+                (
+                    round(top["share"][0] - top["share_otherwise"][0], 1),
+                    field.name == "template",
+                    field.name,
+                    query,
+                    top,
+                )
+            )
     if not found or (best := max(found, key=lambda one: one[:2]))[0] < 0.3:
         return None
     *_, name, query, top = best
     evidence = study.keep(f"{name} during the spike and otherwise", query, top, anomaly.where)
-    words = "{share:percent} of them then had {column} {top}, against {share_otherwise:percent} at other times."
-    return told(evidence, words, column=name, top=named(top["value"][0]))
+    words = "In {which} spike, {share:percent} had {column} {top}, against {share_otherwise:percent} at other times."
+    return told(evidence, words, which=which, column=name, top=named(top["value"][0]))

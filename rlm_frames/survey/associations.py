@@ -45,12 +45,16 @@ def correlations(study: Study) -> Iterator[Candidate]:
 def _correlation_finding(study: Study, left: Field, right: Field, pairs: pl.DataFrame, rho: float) -> Finding:
     query = f"SELECT {left.sql} AS x, {right.sql} AS y FROM {study.source} WHERE {study.screened}"
     cells = pl.DataFrame({"rank_correlation": [round(rho, 4)], "rows": [pairs.height]})
-    evidence = study.keep(f"{right.name} against {left.name}", query, cells, method="Spearman's correlation of these rows.")
+    evidence = study.keep(
+        f"{right.name} against {left.name}", query, cells, method="Spearman's correlation of these rows."
+    )
     verb, sampled = "rises" if rho > 0 else "falls", "" if study.screened == "true" else "a random "
     words = "{right} {verb} as {left} rises: their rank correlation is {rank_correlation:2} over {sampled}{rows} rows."
     statement = told(evidence, words, left=left.name, right=right.name, verb=verb, sampled=sampled)
     points = pairs.gather_every(math.ceil(pairs.height / _SCATTER_POINTS))
-    chart = Chart("scatter", f"{right.name} {verb} as {left.name} rises", points, left.name, right.name, right.unit)
+    chart = Chart(
+        "scatter", f"{right.name} {verb} as {left.name} rises", points, left.name, right.name, right.unit
+    )
     return Finding("association", statement, chart)
 
 
@@ -59,7 +63,10 @@ def dependences(study: Study, groups: list[Grouping]) -> Iterator[Candidate]:
         table = crossed(left, right)
         # Values too rare for the chi-square test are left out.
         enough = math.sqrt(2 * table.sum()) or 1
-        rows, columns = np.flatnonzero(table.sum(axis=1) >= enough), np.flatnonzero(table.sum(axis=0) >= enough)
+        rows, columns = (
+            np.flatnonzero(table.sum(axis=1) >= enough),
+            np.flatnonzero(table.sum(axis=0) >= enough),
+        )
         table = table[np.ix_(rows, columns)]
         if min(table.shape) < 2 or not (table.sum(axis=0).all() and table.sum(axis=1).all()):
             continue
@@ -72,7 +79,14 @@ def dependences(study: Study, groups: list[Grouping]) -> Iterator[Candidate]:
             # A near-perfect dependence is mostly a hierarchy, such as city and country.
             weight=(0.2 if strength > 0.9 else 0.25 + 0.4 * strength) * (strength >= _SMALLEST_V),
             columns=(left.field.name, right.field.name),
-            tell=partial(_dependence_finding, study, left.field, left.values[rows[row]], right.field, right.values[columns[column]]),
+            tell=partial(
+                _dependence_finding,
+                study,
+                left.field,
+                left.values[rows[row]],
+                right.field,
+                right.values[columns[column]],
+            ),
             p=chi_square_p(statistic, freedom),
             record=Association(left.field.name, right.field.name, round(strength, 4)),
             effect=frozenset([left.field.name, right.field.name]),
@@ -93,5 +107,17 @@ def _dependence_finding(study: Study, left: Field, cause: object, right: Field, 
         f" GROUP BY 1 ORDER BY bool_or({member}) DESC, count(*) DESC, 1 LIMIT {MOST_BARS}"
     )
     frame = shares.drop_nulls().sort("value", "label", descending=True)
-    chart = Chart("bars", title, frame, f"share with {right.name} {named(effect, 40)}", left.name, "percent", shares["label"][0])
-    return Finding("association", told(evidence, words, left=left.name, cause=cause, right=right.name, effect=effect), chart)
+    chart = Chart(
+        "bars",
+        title,
+        frame,
+        f"share with {right.name} {named(effect, 40)}",
+        left.name,
+        "percent",
+        shares["label"][0],
+    )
+    return Finding(
+        "association",
+        told(evidence, words, left=left.name, cause=cause, right=right.name, effect=effect),
+        chart,
+    )

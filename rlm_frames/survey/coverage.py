@@ -18,7 +18,9 @@ from rlm_frames.survey.study import MOST_COMPARED, Study, told
 _MOST_GAPS = 3
 
 
-def _fact(study: Study, weight: float, columns: tuple[str, ...], where: str, words: str, **names: object) -> Candidate:
+def _fact(
+    study: Study, weight: float, columns: tuple[str, ...], where: str, words: str, **names: object
+) -> Candidate:
     """Count the rows that meet a condition, once the finding is chosen."""
 
     def tell() -> Finding:
@@ -34,7 +36,15 @@ def coverage(study: Study, distributions: pl.DataFrame) -> Iterator[Candidate]:
         column, summary = quote(measure.name), summaries[measure.name]
         if measure.sentinel is not None:
             words = "{column} is {value} in {rows} rows ({share:percent}), which seems to stand for a missing value. The other findings leave it out; the distributions count it."
-            yield _fact(study, 0.6, measure.columns, f"{column} = {measure.sentinel:.0f}", words, column=measure.name, value=measure.sentinel)
+            yield _fact(
+                study,
+                0.6,
+                measure.columns,
+                f"{column} = {measure.sentinel:.0f}",
+                words,
+                column=measure.name,
+                value=measure.sentinel,
+            )
         if summary["not_finite"]:
             words = "{column} is NaN or infinite in {rows} rows ({share:percent}), which no mean or quantile includes."
             yield _fact(study, 0.4, measure.columns, f"NOT isfinite({column})", words, column=measure.name)
@@ -45,11 +55,15 @@ def coverage(study: Study, distributions: pl.DataFrame) -> Iterator[Candidate]:
                 yield _fact(study, 0.5, measure.columns, f"{measure.sql} < 0", words, start=start, end=end)
             if summary["nulls"]:
                 words = "{rows} rows ({share:percent}) have no {end} or no {start}, so the time between them leaves out whatever is still open."
-                yield _fact(study, 0.4, measure.columns, f"{measure.sql} IS NULL", words, start=start, end=end)
+                yield _fact(
+                    study, 0.4, measure.columns, f"{measure.sql} IS NULL", words, start=start, end=end
+                )
     if (time := study.roles.time) and (extent := study.extent):
         if extent.first < extent.usual_first or extent.last > extent.usual_last:
             where = f"{time.sql} NOT BETWEEN {literal(extent.usual_first)} AND {literal(extent.usual_last)}"
-            words = "{column} is far from all other times in {rows} rows, which the findings over time leave out."
+            words = (
+                "{column} is far from all other times in {rows} rows, which the findings over time leave out."
+            )
             yield _fact(study, 0.5, time.columns, where, words, column=time.name)
     if study.dataset.kind != "log":
         yield from _missing(study)
@@ -64,12 +78,18 @@ def _missing(study: Study) -> Iterator[Candidate]:
         return
 
     def tell() -> Finding:
-        cells = ", ".join(f"{{name: {literal(n)}, missing: count(*) - count({quote(n)}), rows: count(*)}}" for n in names)
+        cells = ", ".join(
+            f"{{name: {literal(n)}, missing: count(*) - count({quote(n)}), rows: count(*)}}" for n in names
+        )
         query = f"SELECT name, missing / rows AS share, missing FROM (SELECT unnest([{cells}], recursive := true) FROM {TABLE}) ORDER BY 2 DESC, 1"
         evidence = study.cite("Missing values by column", query)
         shares = ", ".join(f"{{name[{i}]}} ({{share[{i}]:percent}})" for i in range(min(len(names), 4)))
         frame = evidence.frame.select(label="name", value="share")
-        chart = Chart("bars", "Missing values", frame, "share of rows", "column", "percent") if names[2:] else None
+        chart = (
+            Chart("bars", "Missing values", frame, "share of rows", "column", "percent")
+            if names[2:]
+            else None
+        )
         return Finding("coverage", told(evidence, f"Values are most often missing from {shares}."), chart)
 
     yield Candidate(0.35, (), tell)
@@ -89,7 +109,13 @@ def _repeats(study: Study) -> Iterator[Candidate]:
 
         def tell() -> Finding:
             evidence = study.keep("Repeated rows", query, frame)
-            return Finding("coverage", told(evidence, "{repeats} of {rows} rows repeat an earlier row in every column. All counts include them."))
+            return Finding(
+                "coverage",
+                told(
+                    evidence,
+                    "{repeats} of {rows} rows repeat an earlier row in every column. All counts include them.",
+                ),
+            )
 
         yield Candidate(0.35 + min(repeats / study.dataset.height, 0.3), (), tell)
 
@@ -98,7 +124,9 @@ def gaps(study: Study, series: Series) -> Iterator[Candidate]:
     """Find silences far longer than any others."""
     assert study.roles.time
     frame = series.frame if series.measure else series.frame.filter(pl.col("value") > 0)
-    silences = frame.select(start=pl.col("at").shift(1), end="at", seconds=pl.col("at").diff().dt.total_seconds()).drop_nulls()
+    silences = frame.select(
+        start=pl.col("at").shift(1), end="at", seconds=pl.col("at").diff().dt.total_seconds()
+    ).drop_nulls()
     if silences.height < 20:
         return
     longest = silences.sort("seconds", "end", descending=True)
@@ -108,19 +136,44 @@ def gaps(study: Study, series: Series) -> Iterator[Candidate]:
             where = series.between(study.roles.time, start, end)
             subject = f"no {study.noun}s{f' for {series.group}' if series.group else ''}"
             text = f"There are {subject} for about {duration(seconds)}, {span(start, end)}."
-            anomaly = Anomaly("gap", series.name, series.group, start, start, end, None, 0.0, None, round(seconds / max(usual, 1), 2), text, where)
-            yield Candidate(0.45, (), partial(_gap_finding, study, series, anomaly, subject), record=anomaly if not series.measure else None, effect=("gap", start))
+            anomaly = Anomaly(
+                "gap",
+                series.name,
+                series.group,
+                start,
+                start,
+                end,
+                None,
+                0.0,
+                None,
+                round(seconds / max(usual, 1), 2),
+                text,
+                where,
+            )
+            yield Candidate(
+                0.45,
+                (),
+                partial(_gap_finding, study, series, anomaly, subject),
+                record=anomaly if not series.measure else None,
+                effect=("gap", start),
+            )
 
 
 def _gap_finding(study: Study, series: Series, gap: Anomaly, subject: str) -> Finding:
     assert study.roles.time and gap.start and gap.end
     time = study.roles.time.sql
     query = (
-        f'SELECT max({time}) FILTER ({time} < {literal(gap.end)}) AS last_before,\n  min({time}) FILTER ({time} >= {literal(gap.end)}) AS first_after,'
+        f"SELECT max({time}) FILTER ({time} < {literal(gap.end)}) AS last_before,\n  min({time}) FILTER ({time} >= {literal(gap.end)}) AS first_after,"
         f" first_after - last_before AS length\nFROM {study.source} WHERE {series.where}"
         + (f" AND {series.measure.sql} IS NOT NULL" if series.measure else "")
     )
     evidence = study.cite("The times on each side of a gap", query, gap.where)
     subject = f"no values of {series.title}" if series.measure else subject
-    statement = told(evidence, "There are {subject} for {length}, between {last_before} and {first_after}.", subject=subject)
-    return Finding("coverage", statement, series.chart(f"A gap, {span(gap.start, gap.end)}", ((gap.start, gap.end),)))
+    statement = told(
+        evidence,
+        "There are {subject} for {length}, between {last_before} and {first_after}.",
+        subject=subject,
+    )
+    return Finding(
+        "coverage", statement, series.chart(f"A gap, {span(gap.start, gap.end)}", ((gap.start, gap.end),))
+    )

@@ -9,21 +9,28 @@ import polars as pl
 
 from rlm_frames.core.figures import moment, span
 from rlm_frames.core.sql import NUMBERED, literal
-from rlm_frames.survey.periods import LADDER, Period, finest_period
+from rlm_frames.survey.periods import DAY, LADDER, Period, finest_period
 from rlm_frames.survey.study import Study
 
 _FEWEST, _MOST, _LARGEST_SHARE, _FINE_PERIODS = 5, 10, 0.6, 20_000
+_LEAST_FILLED = 0.3
 _ALSO_NAMED = (Period(30, "minute"), Period(3, "hour"), Period(12, "hour"))
 
 
 def date_ranges(study: Study) -> list[tuple[datetime, str]]:
     """Return the first time and the label of each range, or nothing where times do not spread the rows."""
     time, extent = study.roles.time, study.extent
-    if not time or not extent or extent.rows * 2 < study.dataset.height and not study.has_events:
+    if not time or not extent or (extent.rows * 2 < study.dataset.height and not study.has_events):
         return []
     # Weeks do not nest in months, so they cannot be the unit that the others are built from.
     fine = finest_period(extent.seconds, _FINE_PERIODS)
-    fine = fine if fine.seconds <= 900 else Period(1, "day") if fine.unit in ("week", "day") or fine.count == 6 else fine
+    fine = (
+        fine
+        if fine.seconds <= 900
+        else Period(1, "day")
+        if fine.unit in ("week", "day") or fine.count == 6
+        else fine
+    )
     histogram = study.query(
         f"SELECT min({time.sql}) AS first, max({time.sql}) AS last, count(*) AS rows FROM {NUMBERED}"
         f" WHERE {time.sql} BETWEEN {literal(extent.usual_first)} AND {literal(extent.usual_last)}"
@@ -52,6 +59,9 @@ def _calendar_ranges(histogram: pl.DataFrame, fine: Period) -> list[tuple[dateti
             start.first().alias("start"), pl.col("first").min(), pl.col("last").max(), pl.col("rows").sum()
         )
         if periods.height >= _FEWEST:
+            reach = (periods["last"][-1] - periods["first"][0]).total_seconds()
+            if period.seconds < DAY and periods.height * period.seconds < _LEAST_FILLED * reach:
+                return []
             return [
                 (run["first"][0], _label(period, run), int(run["rows"].sum()))
                 for run in periods.iter_slices(math.ceil(periods.height / _MOST))
@@ -60,9 +70,9 @@ def _calendar_ranges(histogram: pl.DataFrame, fine: Period) -> list[tuple[dateti
 
 
 def _label(period: Period, run: pl.DataFrame) -> str:
-    if period.count == 1 and period.unit != "week" and period.seconds >= 86_400:
+    if period.count == 1 and period.unit != "week" and period.seconds >= DAY:
         return " to ".join(dict.fromkeys([period.label(run["start"][0]), period.label(run["start"][-1])]))
-    if period.seconds >= 86_400:
+    if period.seconds >= DAY:
         return span(run["first"][0].date(), run["last"][-1].date())
     start, end = run["start"][0], run["start"][-1] + timedelta(seconds=period.seconds)
     if end.time() == datetime.min.time() and end - start <= timedelta(days=1):

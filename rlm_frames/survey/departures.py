@@ -62,7 +62,9 @@ def _steadied(values: Floats, is_count: bool) -> tuple[Floats, float]:
 def _profile(values: Floats, phases: np.ndarray) -> Floats:
     """Give each point the median of the points at the same phase."""
     order = np.lexsort((values, phases))
-    _, starts, inverse, counts = np.unique(phases[order], return_index=True, return_inverse=True, return_counts=True)
+    _, starts, inverse, counts = np.unique(
+        phases[order], return_index=True, return_inverse=True, return_counts=True
+    )
     medians = (values[order][starts + (counts - 1) // 2] + values[order][starts + counts // 2]) / 2
     profile = np.empty(len(values))
     profile[order] = medians[inverse]
@@ -104,7 +106,12 @@ def _excursions(feature: Floats, width: int, noise: float) -> Iterator[tuple[int
     for start, stop in zip(edges[::2], edges[1::2], strict=True):
         top = start + int(scores[start:stop].argmax())
         if scores[top] >= _THRESHOLD:
-            yield int(start), int(stop) + width - 2, int(top) + width // 2, min(float(scores[top]), _HIGHEST_SCORE)
+            yield (
+                int(start),
+                int(stop) + width - 2,
+                int(top) + width // 2,
+                min(float(scores[top]), _HIGHEST_SCORE),
+            )
 
 
 def _distinct(found: list[Departure], length: int) -> list[Departure]:
@@ -115,7 +122,11 @@ def _distinct(found: list[Departure], length: int) -> list[Departure]:
         best = remaining[0]
         near = [one for one in remaining if one.first <= best.last + reach and best.first <= one.last + reach]
         clear = [one for one in near if one.score >= best.score / 2]
-        told = min(clear, key=lambda one: (one.kind not in ("spike", "dip"), one.last - one.first, -one.score))
-        kept.append(Departure(told.kind, told.first, told.last, told.peak, round(best.score, 2), told.expected))
+        told = min(
+            clear, key=lambda one: (one.kind not in ("spike", "dip"), one.last - one.first, -one.score)
+        )
+        kept.append(
+            Departure(told.kind, told.first, told.last, told.peak, round(best.score, 2), told.expected)
+        )
         remaining = [one for one in remaining if one not in near]
     return kept

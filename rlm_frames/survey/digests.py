@@ -35,18 +35,28 @@ def digests(study: Study, survey: Survey, numbers: Sequence[int]) -> list[Digest
     """Digest the partitions with these numbers, counted from 1, in a few passes for all of them."""
     parts = {number: survey.partitioning.parts[number - 1] for number in numbers}
     key = survey.partitioning.key
-    cases = " ".join(f"WHEN {literal(p.key)} THEN {number}" for number, p in parts.items() if p.key is not None)
+    cases = " ".join(
+        f"WHEN {literal(p.key)} THEN {number}" for number, p in parts.items() if p.key is not None
+    )
     missing = next((number for number, p in parts.items() if p.key is None), None)
-    part = f"CASE {key} {cases or 'WHEN NULL THEN NULL'} ELSE if(({key}) IS NULL, {literal(missing)}, NULL) END"
+    part = (
+        f"CASE {key} {cases or 'WHEN NULL THEN NULL'} ELSE if(({key}) IS NULL, {literal(missing)}, NULL) END"
+    )
     picks = _picks(study, survey, part)
-    rows = study.dataset.database.query(f"FROM {NUMBERED} WHERE {ROW} IN ({', '.join(map(str, picks[ROW].unique().sort()))})")
+    rows = study.dataset.database.query(
+        f"FROM {NUMBERED} WHERE {ROW} IN ({', '.join(map(str, picks[ROW].unique().sort()))})"
+    )
     quantiles = _quantiles(study, part)
     whole = survey.frequencies.select("column", "value", share_of_all_rows="share")
     found = []
     for number, partition in parts.items():
         own = picks.filter(pl.col("part") == number)
-        counts = survey.by_partition.filter(pl.col("number") == number).select("column", "value", "count", "share")
-        counts = counts.join(whole, on=["column", "value"], how="left", nulls_equal=True, maintain_order="left")
+        counts = survey.by_partition.filter(pl.col("number") == number).select(
+            "column", "value", "count", "share"
+        )
+        counts = counts.join(
+            whole, on=["column", "value"], how="left", nulls_equal=True, maintain_order="left"
+        )
         anomalies = own["anomaly"].drop_nulls().unique(maintain_order=True)
         chosen = own.unique(ROW, keep="first", maintain_order=True).select(ROW, WHY)
         context = partition.context and f"FROM {NUMBERED} WHERE {partition.context} ORDER BY {ROW}"
@@ -81,15 +91,25 @@ def _picks(study: Study, survey: Survey, part: str) -> pl.DataFrame:
     if study.dataset.kind == "log":
         kinds.append(("error", None, some(IS_ERROR, 3 * _EACH_KIND)))
     for measure, end in itertools.product(study.measures, ("min", "max")):
-        kinds.append(("extreme", None, f"[arg_{end}({ROW}, ({measure.sql}, {ROW})) FILTER ({measure.sql} IS NOT NULL)]"))
+        kinds.append(
+            (
+                "extreme",
+                None,
+                f"[arg_{end}({ROW}, ({measure.sql}, {ROW})) FILTER ({measure.sql} IS NOT NULL)]",
+            )
+        )
     lists = study.dataset.database.query(
         f"SELECT {part}, {', '.join(sql for *_, sql in kinds)}{', ' * bool(kinds)}{some('true', MOST_SHOWN)}"
         f" FROM {NUMBERED} GROUP BY 1 ORDER BY 1"
     )
     rare, picks = _rare(study, part), []
     for number, *chosen, random in lists.iter_rows():
-        picks += [(number, row, why, i) for (why, i, _), rows in zip(kinds, chosen, strict=True) for row in rows or ()]
-        picks += [(number, row, "rare", None) for row in rare.get(number, ())]
+        picks += [
+            (number, row, why, i)
+            for (why, i, _), rows in zip(kinds, chosen, strict=True)
+            for row in rows or ()
+        ]
+        picks += [(number, row, "first of its kind", None) for row in rare.get(number, ())]
         picks += [(number, row, "random", None) for row in random]
     schema = {"part": pl.Int64, ROW: pl.Int64, WHY: pl.String, "anomaly": pl.Int64}
     return pl.DataFrame(picks, schema=schema, orient="row").drop_nulls(["part", ROW])
@@ -97,12 +117,20 @@ def _picks(study: Study, survey: Survey, part: str) -> pl.DataFrame:
 
 def _rare(study: Study, part: str) -> dict[int, list[int]]:
     """Find the first row of each of a partition's rarest templates, or of its rarest mixes of categories."""
-    kind = "template_id" if study.dataset.kind == "log" else ", ".join(field.sql for field in study.categories[:2])
+    kind = (
+        "template_id"
+        if study.dataset.kind == "log"
+        else ", ".join(field.sql for field in study.categories[:2])
+    )
     if not kind:
         return {}
-    firsts = f"SELECT {part} AS part, min({ROW}) AS first, count(*) AS n FROM {study.source} GROUP BY 1, {kind}"
+    firsts = (
+        f"SELECT {part} AS part, min({ROW}) AS first, count(*) AS n FROM {study.source} GROUP BY 1, {kind}"
+    )
     most = _RARE_VALUES if study.dataset.kind == "log" else _EACH_KIND
-    return dict(study.query(f"SELECT part, arg_min(first, (n, first), {most}) FROM ({firsts}) GROUP BY 1").iter_rows())
+    return dict(
+        study.query(f"SELECT part, arg_min(first, (n, first), {most}) FROM ({firsts}) GROUP BY 1").iter_rows()
+    )
 
 
 def _quantiles(study: Study, part: str) -> pl.DataFrame:
@@ -112,7 +140,9 @@ def _quantiles(study: Study, part: str) -> pl.DataFrame:
     )
     if not cells:
         return pl.DataFrame(schema={"part": pl.Int64})
-    names = ", ".join(f"m.q[{i}] AS {name}" for i, name in enumerate(("min", "p25", "median", "p75", "p95", "max"), 1))
+    names = ", ".join(
+        f"m.q[{i}] AS {name}" for i, name in enumerate(("min", "p25", "median", "p75", "p95", "max"), 1)
+    )
     return study.query(
         f'SELECT part, m.name AS "column", {names}, m.mean FROM (SELECT {part} AS part, unnest([{cells}]) AS m'
         f" FROM {NUMBERED} WHERE true{study.quantile_rows} GROUP BY 1) ORDER BY 1, 2"

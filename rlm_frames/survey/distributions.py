@@ -56,8 +56,12 @@ def _sorted_quantiles(study: Study, field: Field, count: int) -> list[float | No
     if not count:
         return [None] * len(QUANTILES)
     positions = [share * (count - 1) for share in QUANTILES.values()]
-    wanted = ", ".join(str(rounded(position)) for position in positions for rounded in (math.floor, math.ceil))
+    wanted = ", ".join(
+        str(rounded(position)) for position in positions for rounded in (math.floor, math.ceil)
+    )
     value = _as_stored(field)
-    ranked = f"SELECT row_number() OVER (ORDER BY {value}) - 1 AS i, {value} FROM {TABLE} WHERE isfinite({value})"
+    ranked = (
+        f"SELECT row_number() OVER (ORDER BY {value}) - 1 AS i, {value} FROM {TABLE} WHERE isfinite({value})"
+    )
     found = dict(study.dataset.database.query(f"FROM ({ranked}) WHERE i IN ({wanted})").iter_rows())
     return [found[int(at)] + (at % 1) * (found[math.ceil(at)] - found[int(at)]) for at in positions]

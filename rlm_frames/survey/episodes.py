@@ -49,7 +49,9 @@ def _gap(study: Study, where: str) -> float:
     """Return the seconds of quiet that end an episode."""
     assert study.extent
     steps = f"SELECT epoch(timestamp - lag(timestamp) OVER (ORDER BY timestamp)) AS step FROM {study.source} WHERE {where}"
-    usual = study.query(f"SELECT median(step) FROM ({steps} ORDER BY timestamp LIMIT 100000) WHERE step >= 1").item()
+    usual = study.query(
+        f"SELECT median(step) FROM ({steps} ORDER BY timestamp LIMIT 100000) WHERE step >= 1"
+    ).item()
     longest = study.extent.seconds / 20
     return float(round(min(max(10 * (usual or 0), 300), longest), 3))
 
@@ -83,10 +85,16 @@ def _anomaly(where: str, run: dict[str, Any]) -> Anomaly:
     )
 
 
-def _finding(study: Study, where: str, thrown: str | None, gap: float, query: str, runs: pl.DataFrame) -> Finding:
+def _finding(
+    study: Study, where: str, thrown: str | None, gap: float, query: str, runs: pl.DataFrame
+) -> Finding:
     message = runs["first_message"][0]
     evidence = study.keep(f"Episodes of {named(message, 60)}", query, runs, where)
-    told_runs = sorted(runs["events"].arg_sort(descending=True)[:_MOST_TOLD]) if runs.height > _MOST_TOLD else range(runs.height)
+    told_runs = (
+        sorted(runs["events"].arg_sort(descending=True)[:_MOST_TOLD])
+        if runs.height > _MOST_TOLD
+        else range(runs.height)
+    )
     periods = [f"{{events[{i}]}} times {{start[{i}]:span}}" for i in told_runs]
     words = "Messages like {message:name}{origin} came " + periods[0] + "."
     words += f" They came back {'; and '.join(periods[1:])}." if periods[1:] else ""
@@ -105,9 +113,14 @@ def _finding(study: Study, where: str, thrown: str | None, gap: float, query: st
 def _origin(study: Study, row: int, thrown: str | None) -> str:
     """Name the exception, and the part of the program that wrote the line."""
     names = [name for name in ("logger", "program", "exception_message") if name in study.dataset.schema]
-    found = study.query(f"SELECT {', '.join([ROW, *names])} FROM {study.source} WHERE {ROW} = {row}").row(0, named=True)
+    found = study.query(f"SELECT {', '.join([ROW, *names])} FROM {study.source} WHERE {ROW} = {row}").row(
+        0, named=True
+    )
     writer, said = found.get("logger") or found.get("program"), found.get("exception_message")
-    parts = [writer and f"from {writer}", thrown and f"with {named(f'{thrown}: {said}' if said else thrown, 120)}"]
+    parts = [
+        writer and f"from {writer}",
+        thrown and f"with {named(f'{thrown}: {said}' if said else thrown, 120)}",
+    ]
     return f" ({', '.join(filter(None, parts))})" if any(parts) else ""
 
 

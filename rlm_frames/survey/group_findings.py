@@ -32,8 +32,12 @@ def bars(evidence: Evidence, title: str, label: str, unit: str | None = None) ->
 def imbalance(study: Study, field: Field) -> Finding:
     evidence = value_counts(study, field)
     first, second = [i for i, value in enumerate(evidence.frame["value"]) if value is not None][:2]
-    words = f"{{value[{first}]:name}} is the commonest {{column}}, with {{{study.noun}s[{first}]}} {study.noun}s"
-    words += f" ({{share[{first}]:percent}}); next is {{value[{second}]:name}} with {{{study.noun}s[{second}]}}."
+    words = (
+        f"{{value[{first}]:name}} is the commonest {{column}}, with {{{study.noun}s[{first}]}} {study.noun}s"
+    )
+    words += (
+        f" ({{share[{first}]:percent}}); next is {{value[{second}]:name}} with {{{study.noun}s[{second}]}}."
+    )
     title = f"{named(evidence.frame['value'][first], 40)} is the commonest {field.name}"
     return Finding("group", told(evidence, words, column=field.name), bars(evidence, title, field.name))
 
@@ -52,7 +56,15 @@ def _boxes(study: Study, field: Field, measure: Field, first: str) -> Evidence:
 
 
 def _box_chart(title: str, boxes: Evidence, field: Field, measure: Field, highlight: str | None) -> Chart:
-    return Chart("boxes", title, boxes.frame.sort("median", "label", descending=True), measure.name, field.name, measure.unit, highlight)
+    return Chart(
+        "boxes",
+        title,
+        boxes.frame.sort("median", "label", descending=True),
+        measure.name,
+        field.name,
+        measure.unit,
+        highlight,
+    )
 
 
 def level(study: Study, field: Field, value: object, measure: Field) -> Finding:
@@ -105,7 +117,9 @@ def share_over_time(study: Study, member: str, subject: str) -> Finding:
     verb = "rose" if evidence.frame["latest_third"][0] > evidence.frame["earliest_third"][0] else "fell"
     title = f"The share of rows {subject} {verb}"
     words = "{title} from {earliest_third:percent} of the earliest third of rows to {latest_third:percent} of the latest."
-    chart = Chart("series", title, _lines(study, share, "''", "true").drop("group"), "", "share of rows", "percent")
+    chart = Chart(
+        "series", title, _lines(study, share, "''", "true").drop("group"), "", "share of rows", "percent"
+    )
     return Finding("trend", told(evidence, words, title=title), chart)
 
 
@@ -116,10 +130,14 @@ def slope(study: Study, field: Field, value: object, measure: Field) -> Finding:
         f"SELECT {member} AS is_member, {mean} FILTER ({early}) AS earliest_third,\n  {mean} FILTER ({late}) AS latest_third\n"
         f"FROM {study.source} WHERE {field.sql} IS NOT NULL GROUP BY 1 ORDER BY 1 DESC"
     )
-    evidence = study.cite(f"{measure.name} early and late, where {field.name} is {name} and elsewhere", query, member)
+    evidence = study.cite(
+        f"{measure.name} early and late, where {field.name} is {name} and elsewhere", query, member
+    )
     words = "Where {column} is {value:name}, {measure} went from {earliest_third:unit} on average in the earliest third of rows"
     words += " to {latest_third:unit} in the latest; for the other values, from {earliest_third[1]:unit} to {latest_third[1]:unit}."
     statement = told(evidence, words, measure.unit, column=field.name, value=value, measure=measure.name)
     lines = _lines(study, mean, f"if({member}, {literal(name)}, 'the others')", f"{field.sql} IS NOT NULL")
     title = f"{measure.name} moves differently where {field.name} is {name}"
-    return Finding("trend", statement, Chart("series", title, lines, "", f"mean {measure.name}", measure.unit, name))
+    return Finding(
+        "trend", statement, Chart("series", title, lines, "", f"mean {measure.name}", measure.unit, name)
+    )

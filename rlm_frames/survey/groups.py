@@ -14,7 +14,15 @@ from rlm_frames.survey import group_findings as write
 from rlm_frames.survey.candidates import Association, Candidate, Trend
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.series import equals
-from rlm_frames.survey.statistics import Floats, binomial_p, chi_square_p, correlation, fisher_z, normal_p, ranks
+from rlm_frames.survey.statistics import (
+    Floats,
+    binomial_p,
+    chi_square_p,
+    correlation,
+    fisher_z,
+    normal_p,
+    ranks,
+)
 from rlm_frames.survey.study import Study, named
 
 _FEWEST_ROWS, _FEWEST_FOR_SLOPE = 8, 20
@@ -47,7 +55,9 @@ def groupings(study: Study) -> list[Grouping]:
 
 def _is_renaming(one: Grouping, other: Grouping) -> bool:
     table = crossed(one, other)
-    return bool(table.sum()) and min(table.max(axis=0).sum(), table.max(axis=1).sum()) > 0.995 * len(one.codes)
+    return bool(table.sum()) and min(table.max(axis=0).sum(), table.max(axis=1).sum()) > 0.995 * len(
+        one.codes
+    )
 
 
 def crossed(left: Grouping, right: Grouping) -> np.ndarray:
@@ -101,7 +111,12 @@ def _standing_out(codes: np.ndarray, values: Floats) -> tuple[int, float, float,
     # Of two groups, name the higher.
     clarity = (np.abs(leads) * np.sqrt(sizes * (total - sizes))).round(6) + 1e-7 * np.sign(leads)
     best = int(np.where(sizes >= _FEWEST_ROWS, clarity, -1).argmax())
-    return best, float(leads[best]), chi_square_p(statistic, int((sizes > 0).sum()) - 1), math.sqrt(statistic / total)
+    return (
+        best,
+        float(leads[best]),
+        chi_square_p(statistic, int((sizes > 0).sum()) - 1),
+        math.sqrt(statistic / total),
+    )
 
 
 def _level(study: Study, groups: Grouping, measure: Field, values: Floats) -> Iterator[Candidate]:
@@ -128,31 +143,46 @@ def _share_trend(study: Study, groups: Grouping, seconds: Floats) -> Iterator[Ca
     yield Candidate(
         weight=(0.4 + min(abs(change), 0.5)) * (abs(lead) >= _SMALLEST_SHARE and change * lead > 0),
         columns=groups.field.columns,
-        tell=partial(write.share_over_time, study, equals(groups.field, value), f"where {groups.field.name} is {named(value, 40)}"),
+        tell=partial(
+            write.share_over_time,
+            study,
+            equals(groups.field, value),
+            f"where {groups.field.name} is {named(value, 40)}",
+        ),
         p=p,
         record=Trend(groups.field.name, str(groups.values[best]), "share", round(change, 4)),
         effect=("share", groups.field.name),
     )
 
 
-def _slope(study: Study, groups: Grouping, measure: Field, values: Floats, seconds: Floats) -> Iterator[Candidate]:
+def _slope(
+    study: Study, groups: Grouping, measure: Field, values: Floats, seconds: Floats
+) -> Iterator[Candidate]:
     known = (groups.codes >= 0) & np.isfinite(values) & np.isfinite(seconds)
     codes, levels, times = groups.codes[known], ranks(values[known]), ranks(seconds[known])
     tests = []
     for code, size in enumerate(np.bincount(codes)):
         if min(size, len(codes) - size) >= _FEWEST_FOR_SLOPE:
             own, rest = (correlation(levels[rows], times[rows]) for rows in (codes == code, codes != code))
-            z = (fisher_z(own) - fisher_z(rest)) / math.sqrt(1.06 / (size - 3) + 1.06 / (len(codes) - size - 3))
+            z = (fisher_z(own) - fisher_z(rest)) / math.sqrt(
+                1.06 / (size - 3) + 1.06 / (len(codes) - size - 3)
+            )
             tests.append((abs(own) > abs(rest), abs(z), code, own, rest))
     if not tests:
         return
     is_steeper, z, best, own, rest = max(tests)
     yield Candidate(
-        weight=(0.45 + 0.45 * min(abs(own - rest), 1)) * (is_steeper and min(abs(own), abs(own - rest)) >= _SMALLEST_SLOPE),
+        weight=(0.45 + 0.45 * min(abs(own - rest), 1))
+        * (is_steeper and min(abs(own), abs(own - rest)) >= _SMALLEST_SLOPE),
         columns=(*groups.field.columns, *measure.columns),
         tell=partial(write.slope, study, groups.field, groups.values[best], measure),
         p=min(normal_p(z) * len(tests), 1.0),
-        record=Trend(measure.name, str(groups.values[best]), "level", _change(levels=values[known][codes == best], times=times[codes == best])),
+        record=Trend(
+            measure.name,
+            str(groups.values[best]),
+            "level",
+            _change(levels=values[known][codes == best], times=times[codes == best]),
+        ),
         effect=("slope", groups.field.name, measure.name),
     )
 
@@ -168,7 +198,13 @@ def no_difference(study: Study, held: list[Candidate]) -> Iterator[Candidate]:
     shown = {candidate.effect for candidate in held}
     for field in study.categories:
         for measure in study.measures:
-            is_asked = study.is_asked_about(field.columns) and (study.is_asked_about(measure.columns) or len(study.measures) == 1)
-            if is_asked and field.name not in measure.columns and frozenset([field.name, measure.name]) not in shown:
+            is_asked = study.is_asked_about(field.columns) and (
+                study.is_asked_about(measure.columns) or len(study.measures) == 1
+            )
+            if (
+                is_asked
+                and field.name not in measure.columns
+                and frozenset([field.name, measure.name]) not in shown
+            ):
                 tell = partial(write.no_difference, study, field, measure)
                 yield Candidate(0.3, (*field.columns, *measure.columns), tell)

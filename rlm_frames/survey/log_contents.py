@@ -32,7 +32,9 @@ def log_contents(study: Study) -> Iterator[Candidate]:
     if errors:
         yield Candidate(0.75, ("errors", "level"), partial(_commonest, study, IS_ERROR, "error", what))
     if warnings:
-        yield Candidate(0.5, ("warnings", "level"), partial(_commonest, study, "level = 'WARN'", "warning", what))
+        yield Candidate(
+            0.5, ("warnings", "level"), partial(_commonest, study, "level = 'WARN'", "warning", what)
+        )
     if is_access_log(study):
         yield from _traffic(study)
     elif messages:
@@ -53,7 +55,11 @@ def _commonest(study: Study, where: str, noun: str, what: str) -> Finding:
     evidence = study.cite(f"The commonest {noun}s", _kinds(study, where, kind), where)
     if evidence.frame["kinds"][0] == 1:
         one = evidence.frame["events"][0] == 1
-        words = "The only {noun} is {example:name}." if one else "All {events} {noun}s are of one kind: {kind:name}."
+        words = (
+            "The only {noun} is {example:name}."
+            if one
+            else "All {events} {noun}s are of one kind: {kind:name}."
+        )
         return Finding("log", told(evidence, words, noun=noun))
     words = "The {all_events} {noun}s are of {kinds} kinds. The commonest, with {events} ({share:percent}), is {kind:name}."
     return Finding("log", told(evidence, words, noun=noun), bars(evidence, evidence.title, what))
@@ -61,7 +67,10 @@ def _commonest(study: Study, where: str, noun: str, what: str) -> Finding:
 
 def _templates(study: Study) -> Finding:
     evidence = study.cite("The commonest kinds of message", _kinds(study, "template IS NOT NULL", "template"))
-    words = "Kinds of message: {kinds}. The commonest, with {events} ({share:percent}), is {kind:name}."
+    words = (
+        "There are {kinds} kinds of message. The commonest, with {events} ({share:percent}), is {kind:name}."
+    )
+    words = words if evidence.frame["kinds"][0] > 1 else "All messages are of one kind: {kind:name}."
     statement, extent = told(evidence, words), study.extent
     if not extent or not extent.seconds:
         return Finding("log", statement, bars(evidence, evidence.title, "message"))
@@ -71,8 +80,12 @@ def _templates(study: Study) -> Finding:
         f" WHERE template IN ({', '.join(map(literal, kinds['label']))}) GROUP BY 1, 2"
     )
     cells = kinds.join(all_periods(study, period).select(x="at"), how="cross", maintain_order="left_right")
-    cells = cells.join(counts, on=["x", "label"], how="left", maintain_order="left").with_columns(pl.col("value").fill_null(0))
-    return Finding("log", statement, Chart("heatmap", f"{evidence.title} over time", cells, "", f"events per {period}"))
+    cells = cells.join(counts, on=["x", "label"], how="left", maintain_order="left").with_columns(
+        pl.col("value").fill_null(0)
+    )
+    return Finding(
+        "log", statement, Chart("heatmap", f"{evidence.title} over time", cells, "", f"events per {period}")
+    )
 
 
 def _traffic(study: Study) -> Iterator[Candidate]:
@@ -81,7 +94,9 @@ def _traffic(study: Study) -> Iterator[Candidate]:
         if name in study.dataset.schema and study.rows[name].n_unique() > 1:
             yield Candidate(weight, (name,), partial(_busiest, study, name, "count(*)", "requests"))
             if has_bytes and name != "status" and study.rows["bytes"].sum():
-                yield Candidate(weight - 0.1, (name, "bytes"), partial(_busiest, study, name, "sum(bytes)", "bytes"))
+                yield Candidate(
+                    weight - 0.1, (name, "bytes"), partial(_busiest, study, name, "sum(bytes)", "bytes")
+                )
 
 
 def _busiest(study: Study, name: str, total: str, of: str) -> Finding:

@@ -33,8 +33,12 @@ def overview(study: Study) -> Statement:
     if is_log and study.rows["level"].count():
         count = "count(DISTINCT event_id)" if study.has_events else "count(*)"
         cells.append(f"{count} FILTER ({IS_ERROR}) AS errors, {count} FILTER (level = 'WARN') AS warnings")
-        words += ". Errors: {errors}. Warnings: {warnings}"
     evidence = study.cite("Size and reach", f"SELECT {', '.join(cells)} FROM {TABLE}")
+    if "errors" in evidence.frame.columns:
+        errors, warnings = evidence.frame.select("errors", "warnings").row(0)
+        words += (
+            f", with {{errors}} error{'s' * (errors != 1)} and {{warnings}} warning{'s' * (warnings != 1)}"
+        )
     return told(evidence, words + ".", time=time and time.name)
 
 
@@ -47,7 +51,12 @@ def descriptions(study: Study, distributions: pl.DataFrame, series: list[Series]
     for field in study.categories[:_MOST_DESCRIBED]:
         yield Candidate(0.1, field.columns, partial(_counts, study, field), effect=("counts", field.name))
     if series and series[0].frame.height > 2:
-        yield Candidate(0.14, series[0].columns, partial(_course, study, series[0]), effect=("trend", series[0].name, series[0].group))
+        yield Candidate(
+            0.14,
+            series[0].columns,
+            partial(_course, study, series[0]),
+            effect=("trend", series[0].name, series[0].group),
+        )
 
 
 def _distribution(study: Study, measure: Field, summary: pl.DataFrame) -> Finding:
@@ -56,7 +65,9 @@ def _distribution(study: Study, measure: Field, summary: pl.DataFrame) -> Findin
         f"SELECT min({value}) AS min, median({value}) AS median, quantile_cont({value}, 0.95) AS p95,"
         f" max({value}) AS max FROM {TABLE}"
     )
-    evidence = study.keep(f"The spread of {measure.name}", query, summary.select("min", "median", "p95", "max"))
+    evidence = study.keep(
+        f"The spread of {measure.name}", query, summary.select("min", "median", "p95", "max")
+    )
     words = "{column} runs from {min:unit} to {max:unit}, with a median of {median:unit} and a 95th percentile of {p95:unit}."
     low, median, p95, high = evidence.frame.row(0)
     # A long tail would leave all other values in the first bar.
@@ -66,7 +77,9 @@ def _distribution(study: Study, measure: Field, summary: pl.DataFrame) -> Findin
         f"SELECT least(floor(({value} - {literal(low)}) / {literal(width)}), {_BINS - 1}) AS bin, count(*) AS value"
         f" FROM {TABLE} WHERE {value} IS NOT NULL GROUP BY 1 ORDER BY 1"
     )
-    frame = counts.select(start=low + pl.col("bin") * width, end=low + (pl.col("bin") + 1) * width, value="value")
+    frame = counts.select(
+        start=low + pl.col("bin") * width, end=low + (pl.col("bin") + 1) * width, value="value"
+    )
     axis = measure.name + (" (the last bar holds all larger values)" if top < high else "")
     chart = Chart("histogram", evidence.title, frame, axis, "rows", measure.unit)
     return Finding("distribution", told(evidence, words, measure.unit, column=measure.name), chart)
@@ -74,13 +87,22 @@ def _distribution(study: Study, measure: Field, summary: pl.DataFrame) -> Findin
 
 def _counts(study: Study, field: Field) -> Finding:
     evidence = value_counts(study, field)
-    shown = ", ".join(f"{{value[{i}]:name}} ({{share[{i}]:percent}})" for i in range(min(evidence.frame.height, 3)))
+    shown = ", ".join(
+        f"{{value[{i}]:name}} ({{share[{i}]:percent}})" for i in range(min(evidence.frame.height, 3))
+    )
     statement = told(evidence, f"The commonest values of {{column}} are {shown}.", column=field.name)
     return Finding("frequency", statement, bars(evidence, evidence.title, field.name))
 
 
 def _course(study: Study, series: Series) -> Finding:
     frame = series.frame.select("at", "value").sort("value", "at", descending=[True, False]).head(5)
-    evidence = study.keep(f"The highest {series.title}", f"{series.query(study)} ORDER BY 2 DESC, 1 LIMIT 5", frame)
-    statement = told(evidence, "The highest figure for {series} is {value:unit}, at {at}.", series.unit, series=series.title)
+    evidence = study.keep(
+        f"The highest {series.title}", f"{series.query(study)} ORDER BY 2 DESC, 1 LIMIT 5", frame
+    )
+    statement = told(
+        evidence,
+        "The highest figure for {series} is {value:unit}, at {at}.",
+        series.unit,
+        series=series.title,
+    )
     return Finding("series", statement, series.chart(f"{series.subject} over time"))

@@ -44,12 +44,16 @@ class Partitioning:
 
     @property
     def frame(self) -> pl.DataFrame:
-        return pl.DataFrame({name: [getattr(p, name) for p in self.parts] for name in ("label", "rows", "start", "end")})
+        return pl.DataFrame(
+            {name: [getattr(p, name) for p in self.parts] for name in ("label", "rows", "start", "end")}
+        )
 
 
 def require_scheme(scheme: object) -> None:
     if not isinstance(scheme, Scheme) and scheme != "auto":
-        raise UsageError(f"partition takes 'auto', rlm.by_rows, by_time, by_lines or by_column, not {scheme!r}.")
+        raise UsageError(
+            f"partition takes 'auto', rlm.by_rows, by_time, by_lines or by_column, not {scheme!r}."
+        )
 
 
 def partition(study: Study, scheme: Scheme | str) -> Partitioning:
@@ -114,20 +118,30 @@ def _by_time(study: Study, scheme: ByTime) -> Partitioning:
     times = [time for time in study.roles.times if scheme.column in (None, time.name)]
     if not times:
         names = listed([time.name for time in study.roles.times])
-        wanted = f"{scheme.column!r} is no column of times" if scheme.column else "There is no column of times"
+        wanted = (
+            f"{scheme.column!r} is no column of times" if scheme.column else "There is no column of times"
+        )
         raise UsageError(f"{wanted}. {f'Choose from {names}' if names else 'Use rlm.by_rows'}.")
     time = times[0]
-    key = scheme.period.start_of(time.sql, study.query(f"SELECT min({time.sql}) FROM {NUMBERED}").item() or datetime.min)
+    key = scheme.period.start_of(
+        time.sql, study.query(f"SELECT min({time.sql}) FROM {NUMBERED}").item() or datetime.min
+    )
     parts = (
-        _dated(time, start and scheme.period.label(start), start, *rest) for start, *rest in _groups(study, key, time.sql)
+        _dated(time, start and scheme.period.label(start), start, *rest)
+        for start, *rest in _groups(study, key, time.sql)
     )
     return Partitioning(f"{time.name} by {scheme.period}", key, tuple(parts))
 
 
 def _by_ranges(study: Study, time: Field, ranges: list[tuple[datetime, str]]) -> Partitioning:
-    cases = "".join(f" WHEN {time.sql} < {literal(start)} THEN {i}" for i, (start, _) in enumerate(ranges[1:]))
+    cases = "".join(
+        f" WHEN {time.sql} < {literal(start)} THEN {i}" for i, (start, _) in enumerate(ranges[1:])
+    )
     key = f"CASE{cases} WHEN {time.sql} IS NOT NULL THEN {len(ranges) - 1} END"
-    parts = (_dated(time, None if i is None else ranges[i][1], i, *rest) for i, *rest in _groups(study, key, time.sql))
+    parts = (
+        _dated(time, None if i is None else ranges[i][1], i, *rest)
+        for i, *rest in _groups(study, key, time.sql)
+    )
     return Partitioning(f"ranges of {time.name}", key, tuple(parts))
 
 
@@ -142,7 +156,12 @@ def _by_column(study: Study, name: str) -> Partitioning:
         raise UsageError(f"There is no column {name!r}. There are {listed(list(study.dataset.schema), 30)}.")
     key = f"{quote(name)}::VARCHAR"
     parts = (
-        Partition(value, f"No {name}" if value is None else clipped(value, 200), *rest, f"{key} IS NOT DISTINCT FROM {literal(value)}")  # type: ignore[call-arg]
+        Partition(
+            value,
+            f"No {name}" if value is None else clipped(value, 200),
+            *rest,
+            f"{key} IS NOT DISTINCT FROM {literal(value)}",
+        )  # type: ignore[call-arg]
         for value, *rest in _groups(study, key, ROW, order=f"min({quote(name)})")
     )
     return Partitioning(f"values of {name}", key, tuple(parts))

@@ -30,7 +30,9 @@ class Period:
         match = re.fullmatch(r"(\d{0,4}) ?([a-z]+)", text.strip()) if isinstance(text, str) else None
         unit = match and _SHORT.get(match[2], match[2].removesuffix("s"))
         if not match or unit not in _SECONDS or not int(match[1] or 1):
-            raise UsageError(f"{text!r} is no period. Write it like '15m', '1h', '1d', '1w', '1mo', '1q' or '1y'.")
+            raise UsageError(
+                f"{text!r} is no period. Write it like '15m', '1h', '1d', '1w', '1mo', '1q' or '1y'."
+            )
         return cls(int(match[1] or 1), str(unit))
 
     @property
@@ -54,7 +56,9 @@ class Period:
             return f"time_bucket({self.interval}, {time})"
         if self.count == 1:
             return f"date_trunc('{self.unit}', {time})"
-        return f"time_bucket({self.interval}, {time}{f', {literal(str(like.tzinfo))}' if like.tzinfo else ''})"
+        return (
+            f"time_bucket({self.interval}, {time}{f', {literal(str(like.tzinfo))}' if like.tzinfo else ''})"
+        )
 
     def after(self, start: datetime) -> datetime:
         """Return the start of the next period."""
@@ -75,7 +79,12 @@ class Period:
         }[self.unit]
 
 
-LADDER = tuple(map(Period.parse, ["1s", "10s", "1m", "5m", "15m", "1h", "6h", "1d", "1w", "1mo", "1q", "1y", "10y", "100y"]))
+LADDER = tuple(
+    map(
+        Period.parse,
+        ["1s", "10s", "1m", "5m", "15m", "1h", "6h", "1d", "1w", "1mo", "1q", "1y", "10y", "100y"],
+    )
+)
 
 
 def finest_period(seconds: float, most: float) -> Period:

@@ -19,11 +19,7 @@ from rlm_frames.survey.study import Study, named, told
 
 _MOST_TEXTS, _MOST_CHARS, _MOST_COLUMNS, _FEWEST_ROWS, _SHOWN = 5_000, 1_000, 3, 10, 8
 _SMALLEST_LEAD = 0.15
-_FILLERS = """a about after again all also am an and any are as at be because been before being but by can cannot could
-did do does don for from get got had has have he hello her hi him his how i if in into is it its just me more my no not of on
-once one or our out please re she since so some still than thank thanks that the their them then there these they this
-to too up us ve very was we were what when where which while who why will with would you your
-january february march april may june july august september october november december""".split()
+_FILLERS = ["a", "about", "after", "again", "all", "also", "am", "an", "and", "any", "are", "as", "at", "be", "because", "been", "before", "being", "but", "by", "can", "cannot", "could", "did", "do", "does", "don", "for", "from", "get", "got", "had", "has", "have", "he", "hello", "her", "hi", "him", "his", "how", "i", "if", "in", "into", "is", "it", "its", "just", "me", "more", "my", "no", "not", "of", "on", "once", "one", "or", "our", "out", "please", "re", "she", "since", "so", "some", "still", "than", "thank", "thanks", "that", "the", "their", "them", "then", "there", "these", "they", "this", "to", "too", "up", "us", "ve", "very", "was", "we", "were", "what", "when", "where", "which", "while", "who", "why", "will", "with", "would", "you", "your", "january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"]
 
 
 def phrases(study: Study) -> Iterator[Candidate]:
@@ -43,10 +39,20 @@ def _uses(texts: pl.Series) -> pl.DataFrame:
     tokens = texts.str.head(_MOST_CHARS).str.to_lowercase().str.extract_all(r"[A-Za-z0-9_\p{L}]+ ?|[^\w\s]")
     words = tokens.alias("token").to_frame().with_row_index("text").explode("token")
     word = pl.col("token").str.strip_chars_end()
-    words = words.with_columns(word=pl.when(word.str.contains(r"^[a-z]\w*[a-z0-9]$") & ~word.is_in(_FILLERS)).then(word))
+    words = words.with_columns(
+        word=pl.when(word.str.contains(r"^[a-z]\w*[a-z0-9]$") & ~word.is_in(_FILLERS)).then(word)
+    )
     is_joined = pl.col("token").str.ends_with(" ") & (pl.col("text") == pl.col("text").shift(-1))
-    pairs = words.select("text", phrase=pl.when(is_joined).then(pl.col("word") + " " + pl.col("word").shift(-1)))
-    uses = pl.concat([words.select("text", phrase="word"), pairs]).drop_nulls().unique().group_by("phrase").agg("text")
+    pairs = words.select(
+        "text", phrase=pl.when(is_joined).then(pl.col("word") + " " + pl.col("word").shift(-1))
+    )
+    uses = (
+        pl.concat([words.select("text", phrase="word"), pairs])
+        .drop_nulls()
+        .unique()
+        .group_by("phrase")
+        .agg("text")
+    )
     uses = uses.with_columns(rows=pl.col("text").list.len(), length=pl.col("phrase").str.len_chars())
     return uses.filter(pl.col("rows").is_between(_FEWEST_ROWS, 0.8 * len(texts)))
 
@@ -55,7 +61,9 @@ def _distinct_phrases(ranked: pl.DataFrame, most: int = _SHOWN) -> list[str]:
     """Take phrases in order, passing over any whose texts are mostly those of one already taken."""
     taken: dict[str, set[int]] = {}
     for phrase, texts in ranked.head(200).select("phrase", "text").iter_rows():
-        if len(taken) < most and all(len(other.intersection(texts)) < 0.7 * len(texts) for other in taken.values()):
+        if len(taken) < most and all(
+            len(other.intersection(texts)) < 0.7 * len(texts) for other in taken.values()
+        ):
             taken[phrase] = set(texts)
     return list(taken)
 
@@ -66,12 +74,24 @@ def _mentions(field: Field, phrase: str) -> str:
 
 
 def _common_finding(study: Study, field: Field, common: list[str]) -> Finding:
-    cells = ",\n  ".join(f"{{phrase: {literal(p)}, rows: count(*) FILTER ({_mentions(field, p)})}}" for p in common)
+    cells = ",\n  ".join(
+        f"{{phrase: {literal(p)}, rows: count(*) FILTER ({_mentions(field, p)})}}" for p in common
+    )
     query = f"FROM (SELECT unnest([\n  {cells}\n], recursive := true) FROM {study.source}) ORDER BY 2 DESC, 1"
     evidence = study.cite(f"Rows whose {field.name} holds each common phrase", query)
-    shown = ", ".join(f"{{phrase[{i}]:name}} ({{rows[{i}]}}{'' if i else ' rows'})" for i in range(min(len(common), 4)))
-    chart = Chart("bars", f"Common words in {field.name}", evidence.frame.select(label="phrase", value="rows"), "rows", "")
-    return Finding("text", told(evidence, f"Common words in {{column}} are {shown}.", column=field.name), chart)
+    shown = ", ".join(
+        f"{{phrase[{i}]:name}} ({{rows[{i}]}}{'' if i else ' rows'})" for i in range(min(len(common), 4))
+    )
+    chart = Chart(
+        "bars",
+        f"Common words in {field.name}",
+        evidence.frame.select(label="phrase", value="rows"),
+        "rows",
+        "",
+    )
+    return Finding(
+        "text", told(evidence, f"Common words in {{column}} are {shown}.", column=field.name), chart
+    )
 
 
 def _rising(study: Study, field: Field, uses: pl.DataFrame, seconds: pl.Series) -> Iterator[Candidate]:

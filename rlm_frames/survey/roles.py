@@ -92,7 +92,11 @@ def _as_time(field: Field, values: pl.Series) -> Field | None:
         return replace(field, sql=f"{field.sql}::TIMESTAMP")
     if values.dtype == pl.String and values.head(20).str.contains(_ISO_TIME).all():
         kind = "TIMESTAMPTZ" if values.str.contains(r":.*[Z+-]").any() else "TIMESTAMP"
-        return replace(field, sql=f"TRY_CAST({field.sql} AS {kind})") if values.str.contains(_ISO_TIME).all() else None
+        return (
+            replace(field, sql=f"TRY_CAST({field.sql} AS {kind})")
+            if values.str.contains(_ISO_TIME).all()
+            else None
+        )
     return None
 
 
@@ -108,7 +112,11 @@ def _place_number(field: Field, values: pl.Series, roles: Roles) -> None:
         return
     if is_whole and distinct * 2 <= len(values) and (distinct <= 10 or words[-1] in _CALENDAR_WORDS):
         (roles.categories if distinct <= MOST_CATEGORIES else roles.labels).append(field)
-    sql = f"if(isfinite({field.sql}), {field.sql}, NULL)" if not is_whole or values.is_infinite().any() else field.sql
+    sql = (
+        f"if(isfinite({field.sql}), {field.sql}, NULL)"
+        if not is_whole or values.is_infinite().any()
+        else field.sql
+    )
     sentinel = _sentinel(values.filter(values.is_finite()))
     if sentinel is not None:
         sql = f"nullif({sql}, {sentinel:.0f})"
@@ -118,7 +126,12 @@ def _place_number(field: Field, values: pl.Series, roles: Roles) -> None:
 
 def _counts_rows(values: pl.Series) -> bool:
     """Tell a row number by its steps: it only ever rises, and never repeats."""
-    return len(values) >= 20 and bool((values.diff() > 0).all()) and values[0] in (0, 1) and values[-1] < 2 * len(values)
+    return (
+        len(values) >= 20
+        and bool((values.diff() > 0).all())
+        and values[0] in (0, 1)
+        and values[-1] < 2 * len(values)
+    )
 
 
 def _sentinel(values: pl.Series) -> float | None:
@@ -131,7 +144,9 @@ def _sentinel(values: pl.Series) -> float | None:
             continue
         is_far = min(abs(extreme - rest[0]), abs(extreme - rest[-1])) > rest[-1] - rest[0]
         is_nines = re.fullmatch(r"-?9{2,}", f"{extreme:.0f}")
-        is_lone_negative = extreme <= -1 and (rest < 0).sum() < len(values) - len(rest) and rest[0] > extreme / 10
+        is_lone_negative = (
+            extreme <= -1 and (rest < 0).sum() < len(values) - len(rest) and rest[0] > extreme / 10
+        )
         if (is_nines and is_far) or is_lone_negative:
             return float(extreme)
     return None
@@ -143,7 +158,9 @@ def _place_text(field: Field, values: pl.Series, roles: Roles) -> None:
         roles.categories.append(field)
     elif distinct <= 100 or distinct < 0.9 * len(values):
         roles.labels.append(field)
-    if distinct > 20 and (values.head(1_000).str.count_matches(r"\s\S") >= 2).sum() * 2 > min(len(values), 1_000):
+    if distinct > 20 and (values.head(1_000).str.count_matches(r"\s\S") >= 2).sum() * 2 > min(
+        len(values), 1_000
+    ):
         roles.texts.append(field)
 
 

@@ -11,12 +11,12 @@ import polars as pl
 
 from rlm_frames.core.charts import Chart
 from rlm_frames.core.sql import ROW, literal
-from rlm_frames.survey.periods import Period, finest_period
+from rlm_frames.survey.periods import DAY, LADDER, Period, finest_period
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.study import IS_ERROR, Study
 
 _MOST_POINTS, _MOST_GROUPS, _MOST_PERIODS, _CHART_POINTS = 50_000, 24, 800, 600
-_FEWEST_PER_MEAN = 20
+_FEWEST_PER_MEAN, _SMOOTHED_POINTS = 20, 40
 
 
 @dataclass(frozen=True)
@@ -65,12 +65,20 @@ class Series:
     def step(self) -> float:
         """The usual seconds from one point to the next."""
         usual = self.frame["at"].diff().median()
-        return self.period.seconds if self.period else usual.total_seconds() if isinstance(usual, timedelta) else 0.0
+        return (
+            self.period.seconds
+            if self.period
+            else usual.total_seconds()
+            if isinstance(usual, timedelta)
+            else 0.0
+        )
 
     def between(self, time: Field, start: datetime, end: datetime) -> str:
         """Select the rows behind the points from `start` to `end`."""
         upper = f"< {literal(end)} + {self.period.interval}" if self.period else f"<= {literal(end)}"
-        return " AND ".join(filter("true".__ne__, [self.where, f"{time.sql} >= {literal(start)}", f"{time.sql} {upper}"]))
+        return " AND ".join(
+            filter("true".__ne__, [self.where, f"{time.sql} >= {literal(start)}", f"{time.sql} {upper}"])
+        )
 
     def chart(self, title: str, periods: tuple[tuple[datetime, datetime], ...] = ()) -> Chart:
         points = self.frame.select(x="at", y="value")
@@ -80,6 +88,15 @@ class Series:
             position, y = pl.int_range(pl.len()), pl.col("y")
             points = points.filter(((position == y.arg_max()) | (position == y.arg_min())).over(stretch))
         return Chart("series", title, points, "", self.title, self.unit, periods=periods)
+
+    def smoothed_chart(self, title: str) -> Chart:
+        """Chart the means of runs of points, in which a slow change is not lost in the noise."""
+        run = math.ceil(self.frame.height / _SMOOTHED_POINTS)
+        means = self.frame.group_by(pl.int_range(pl.len()) // run, maintain_order=True).agg(
+            x=pl.col("at").first(), y=pl.col("value").mean()
+        )
+        label = self.title + (f", in means of {run:,}" if run > 1 else "")
+        return Chart("series", title, means.select("x", "y"), "", label, self.unit)
 
 
 def all_series(study: Study) -> list[Series]:
@@ -96,20 +113,35 @@ def counting_period(study: Study, most: int = _MOST_PERIODS) -> Period:
     """Choose a period that holds several rows, and is no shorter than the times are exact."""
     assert study.extent and study.roles.time
     period = finest_period(study.extent.seconds, min(most, max(study.extent.rows / 4, 30)))
-    steps = study.numbers[study.roles.time.name].drop_nulls().unique().sort().diff().drop_nulls()
-    shortest = steps.sort()[0] if len(steps) else 0
-    return finest_period(0.9 * shortest, 1) if shortest > period.seconds else period
+    seconds = study.numbers[study.roles.time.name].drop_nulls().unique().sort()
+    shortest = seconds.diff().sort(nulls_last=True)[0] or 0
+    period = finest_period(0.9 * shortest, 1) if shortest > period.seconds else period
+    # Rows that come in a batch each hour or day would draw a comb at any shorter period.
+    for longer in (p for p in LADDER if period.seconds < p.seconds <= min(DAY, study.extent.seconds / 20)):
+        filled, filled_now = ((seconds // p.seconds).n_unique() for p in (longer, period))
+        if filled >= 0.9 * study.extent.seconds / longer.seconds and filled_now <= 1.1 * filled:
+            return longer
+    return period
 
 
 def _groups(study: Study) -> list[tuple[str, str | None, int]]:
     """Tell the series of one table apart by its labels: the condition, name and rows of each."""
-    fields = [f for f in (*study.roles.categories, *study.roles.labels) if not study.dataset.schema[f.name].is_numeric()]
+    fields = [
+        f
+        for f in (*study.roles.categories, *study.roles.labels)
+        if not study.dataset.schema[f.name].is_numeric()
+    ]
     fields = [field for field in fields if study.varies(field)]
     assert study.roles.time
-    if not fields or study.numbers[study.roles.time.name].n_unique() == study.rows.height == study.dataset.height:
+    if (
+        not fields
+        or study.numbers[study.roles.time.name].n_unique() == study.rows.height == study.dataset.height
+    ):
         return [("true", None, study.dataset.height)]
     keys = ", ".join(f"{field.sql}::VARCHAR" for field in fields)
-    found = study.query(f"SELECT -count(*), {keys} FROM {study.source} GROUP BY ALL ORDER BY ALL LIMIT {_MOST_GROUPS + 1}")
+    found = study.query(
+        f"SELECT -count(*), {keys} FROM {study.source} GROUP BY ALL ORDER BY ALL LIMIT {_MOST_GROUPS + 1}"
+    )
     if found.height > _MOST_GROUPS:
         return [("true", None, study.dataset.height + _MOST_POINTS)]
     return [
@@ -126,26 +158,38 @@ def equals(field: Field, value: object) -> str:
     return f"{field.sql} IS NULL" if value is None else f"{field.sql} = {literal(value)}"
 
 
-def _measured(study: Study, time: Field, within: str, where: str, group: str | None, rows: int) -> Iterator[Series]:
+def _measured(
+    study: Study, time: Field, within: str, where: str, group: str | None, rows: int
+) -> Iterator[Series]:
     assert study.extent
     period = finest_period(study.extent.seconds, min(_MOST_POINTS, rows) / 2) if rows > _MOST_POINTS else None
     at = period.start_of(time.sql, study.extent.first) if period else time.sql
     means = "".join(f", favg({measure.sql})" for measure in study.measures)
-    points = study.query(f"SELECT {at}, min({ROW}){means} FROM {study.source} WHERE {within} AND {where} GROUP BY 1 ORDER BY 1")
+    points = study.query(
+        f"SELECT {at}, min({ROW}){means} FROM {study.source} WHERE {within} AND {where} GROUP BY 1 ORDER BY 1"
+    )
     for i, measure in enumerate(study.measures, 2):
-        frame = points.select(at=pl.nth(0), value=pl.nth(i), row=pl.lit(None, pl.Int64) if period else pl.nth(1))
+        frame = points.select(
+            at=pl.nth(0), value=pl.nth(i), row=pl.lit(None, pl.Int64) if period else pl.nth(1)
+        )
         yield Series(measure.name, frame.filter(pl.col("value").is_finite()), measure, period, where, group)
 
 
 def _per_period(study: Study, time: Field, within: str) -> Iterator[Series]:
     assert study.extent
     period, is_log = counting_period(study), study.dataset.kind == "log"
-    counted = {f"{study.noun}s": "true"} | ({"errors": IS_ERROR, "warnings": "level = 'WARN'"} if is_log else {})
+    counted = {f"{study.noun}s": "true"} | (
+        {"errors": IS_ERROR, "warnings": "level = 'WARN'"} if is_log else {}
+    )
     values = [f"count(*) FILTER ({where})" for where in counted.values()]
     values += [f"favg({measure.sql})" for measure in study.measures]
     start = period.start_of(time.sql, study.extent.first)
-    points = study.query(f"SELECT {start} AS at_, {', '.join(values)} FROM {study.source} WHERE {within} GROUP BY 1")
-    points = all_periods(study, period).join(points, left_on="at", right_on="at_", how="left", maintain_order="left")
+    points = study.query(
+        f"SELECT {start} AS at_, {', '.join(values)} FROM {study.source} WHERE {within} GROUP BY 1"
+    )
+    points = all_periods(study, period).join(
+        points, left_on="at", right_on="at_", how="left", maintain_order="left"
+    )
     row, rows = pl.lit(None, pl.Int64), pl.nth(1)
     for i, (name, where) in enumerate(counted.items(), 1):
         frame = points.select("at", value=pl.nth(i).fill_null(0).cast(pl.Float64), row=row)
@@ -161,7 +205,9 @@ def _per_period(study: Study, time: Field, within: str) -> Iterator[Series]:
 def count_series(study: Study, name: str, where: str) -> Series:
     period = counting_period(study)
     series = Series(name, pl.DataFrame(), None, period, where)
-    counts = all_periods(study, period).join(study.query(series.query(study)), on="at", how="left", maintain_order="left")
+    counts = all_periods(study, period).join(
+        study.query(series.query(study)), on="at", how="left", maintain_order="left"
+    )
     return replace(series, frame=counts.with_columns(pl.col("value").fill_null(0)))
 
 

@@ -22,6 +22,8 @@ MOST_COMPARED = 12
 IS_ERROR = "level IN ('ERROR', 'FATAL')"
 STARTS_EVENT = f"{EVENT_ID} IS DISTINCT FROM lag({EVENT_ID}) OVER ()"
 _STEM_LENGTH = 5
+# From about the year 1000 to 2900.
+_PLAUSIBLE_EPOCHS = (-3.06e10, 2.93e10)
 _MOST_FOR_QUANTILES, _SAMPLE_FOR_QUANTILES = 1_000_000, 200_000
 
 
@@ -54,7 +56,9 @@ class Study:
         self.noun = "event" if dataset.kind == "log" else "row"
         # Quantiles by group need all their values in memory.
         is_sampled = dataset.height > _MOST_FOR_QUANTILES
-        self.quantile_rows = f" AND {sample_condition(dataset.height, _SAMPLE_FOR_QUANTILES)}" if is_sampled else ""
+        self.quantile_rows = (
+            f" AND {sample_condition(dataset.height, _SAMPLE_FOR_QUANTILES)}" if is_sampled else ""
+        )
         self.quantile_note = f", in a random {_SAMPLE_FOR_QUANTILES:,} rows or so" if is_sampled else ""
 
     def is_asked_about(self, columns: Iterable[str]) -> bool:
@@ -83,19 +87,23 @@ class Study:
         shown = [f"{field.sql} AS {quote(field.name)}" for field in self.measures]
         if time := self.roles.time:
             shown.append(f"epoch({time.sql}) AS {quote(time.name)}")
-        return self.dataset.database.query(f"SELECT {', '.join([ROW, *shown])} FROM {NUMBERED} WHERE {self.screened}")
+        return self.dataset.database.query(
+            f"SELECT {', '.join([ROW, *shown])} FROM {NUMBERED} WHERE {self.screened}"
+        )
 
     @cached_property
     def extent(self) -> Extent | None:
         if not (time := self.roles.time):
             return None
-        seconds = self.numbers[time.name].drop_nulls().sort()
+        seconds = self.numbers[time.name].sort()
+        seconds = seconds.filter(seconds.is_between(*_PLAUSIBLE_EPOCHS))
         if seconds.is_empty():
             return None
         # A placeholder such as 1900-01-01 or 9999-12-31 must not squeeze the real times into one period.
         low, high = seconds[len(seconds) // 20], seconds[-1 - len(seconds) // 20]
         reach = max(10 * (high - low), 366 * 86_400)
-        usual = f"FILTER (epoch({time.sql}) BETWEEN {low - reach} AND {high + reach})"
+        low, high = max(low - reach, _PLAUSIBLE_EPOCHS[0]), min(high + reach, _PLAUSIBLE_EPOCHS[1])
+        usual = f"FILTER (epoch({time.sql}) BETWEEN {low} AND {high})"
         ends = f"min({time.sql}), max({time.sql}), min({time.sql}) {usual}, max({time.sql}) {usual}"
         return Extent(*self.query(f"SELECT {ends}, count({time.sql}) FROM {self.source}").row(0))
 
@@ -107,7 +115,9 @@ class Study:
         """Run a query and keep it as evidence. `where` selects the rows that it is about."""
         return self.keep(title, sql, self.query(sql), where)
 
-    def keep(self, title: str, sql: str, frame: pl.DataFrame, where: str | None = None, method: str | None = None) -> Evidence:
+    def keep(
+        self, title: str, sql: str, frame: pl.DataFrame, where: str | None = None, method: str | None = None
+    ) -> Evidence:
         rows_query = where and f"FROM {TABLE} WHERE {where}"
         return self.ledger.add("s", title, sql, frame, rows_query=rows_query, method=method)
 
@@ -134,7 +144,9 @@ def told(evidence: Evidence, template: str, unit: str | None = None, **words: ob
         elif isinstance(value, str):
             parts.append(value)
         else:
-            parts.append(Figure(figure(value, unit if form == "unit" else form or None), evidence.id, "exact"))
+            parts.append(
+                Figure(figure(value, unit if form == "unit" else form or None), evidence.id, "exact")
+            )
     return Statement(tuple(filter(None, parts)), (evidence.id,))
 
 

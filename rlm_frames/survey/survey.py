@@ -101,7 +101,9 @@ def _best(study: Study, held: Sequence[Candidate]) -> Iterator[Candidate]:
         yield best
         spoken_of[best.columns] += 1
         remaining = {
-            i: rank for i, rank in remaining.items() if i != chosen and (best.effect is None or held[i].effect != best.effect)
+            i: rank
+            for i, rank in remaining.items()
+            if i != chosen and (best.effect is None or held[i].effect != best.effect)
         }
 
 

@@ -41,7 +41,9 @@ def series_trends(study: Study, series: Series) -> Iterator[Candidate]:
         columns=series.columns,
         tell=partial(_level_finding, study, series, frame, third),
         p=p,
-        record=Trend(series.name, series.group, "level", round((after - before) / abs(before), 6) if before else None),
+        record=Trend(
+            series.name, series.group, "level", round((after - before) / abs(before), 6) if before else None
+        ),
         effect=("trend", series.name, series.group),
     )
     for name in _SEASONS:
@@ -60,9 +62,11 @@ def _level_finding(study: Study, series: Series, frame: pl.DataFrame, third: int
     evidence = study.cite(f"{series.subject}, early and late", query)
     verb = "rose" if evidence.frame["last_third"][0] > evidence.frame["first_third"][0] else "fell"
     words = "{series} {verb} from {first_third:unit} on average in the first third of the time to {last_third:unit} in the last."
-    subject = series.name + (f" for {series.group}" if series.group else "") if series.measure else series.subject
+    subject = (
+        series.name + (f" for {series.group}" if series.group else "") if series.measure else series.subject
+    )
     statement = told(evidence, words, series.unit, series=subject, verb=verb)
-    return Finding("trend", statement, series.chart(f"{subject} {verb}"))
+    return Finding("trend", statement, series.smoothed_chart(f"{subject} {verb}"))
 
 
 def _season(study: Study, series: Series, frame: pl.DataFrame, name: str) -> Iterator[Candidate]:
@@ -112,5 +116,7 @@ def _season_finding(study: Study, series: Series, frame: pl.DataFrame, name: str
     words = f"There is a {name} pattern in {{subject}}: the {'mean' if series.measure else 'total'} is highest for"
     words += f" {{label[{high}]}} ({{value[{high}]:unit}}) and lowest for {{label[{low}]}} ({{value[{low}]:unit}})."
     axis = f"mean {series.name}" if series.measure else series.name
-    chart = Chart("bars", evidence.title, evidence.frame, axis, phase, series.unit, evidence.frame["label"][high or 0])
+    chart = Chart(
+        "bars", evidence.title, evidence.frame, axis, phase, series.unit, evidence.frame["label"][high or 0]
+    )
     return Finding("season", told(evidence, words, series.unit, subject=subject), chart)

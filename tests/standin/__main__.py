@@ -6,11 +6,19 @@ from pathlib import Path
 from tests.standin.relay import Relay
 from tests.standin.server import StandIn
 
-parser = argparse.ArgumentParser(prog="python -m tests.standin", description="Serve a stand-in for the Messages API on loopback.")
+parser = argparse.ArgumentParser(
+    prog="python -m tests.standin", description="Serve a stand-in for the Messages API on loopback."
+)
 parser.add_argument("--port", type=int, required=True)
-parser.add_argument("--latency", type=float, default=0.0, metavar="SECONDS", help="wait this long before each reply")
-parser.add_argument("--labels", type=Path, metavar="FILE.csv", help="label rows by their text, from columns text,label")
-parser.add_argument("--relay", type=Path, metavar="DIR", help="write each request here and wait for a reply file")
+parser.add_argument(
+    "--latency", type=float, default=0.0, metavar="SECONDS", help="wait this long before each reply"
+)
+parser.add_argument(
+    "--labels", type=Path, metavar="FILE.csv", help="label rows by their text, from columns text,label"
+)
+parser.add_argument(
+    "--relay", type=Path, metavar="DIR", help="write each request here and wait for a reply file"
+)
 options = parser.parse_args()
 
 server = StandIn(options.port, latency=options.latency, keeps_requests=False)

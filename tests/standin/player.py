@@ -33,11 +33,20 @@ def claim(words, *evidence):
 
 def submit(summary, *evidence, **parts):
     empty = {name: [] for name in ("findings", "patterns", "trends", "risks", "recommendations")}
-    return tool("submit", **{"summary": claim(summary, *evidence), "value": "", "confidence": 0.5, **empty, **parts})
+    return tool(
+        "submit", **{"summary": claim(summary, *evidence), "value": "", "confidence": 0.5, **empty, **parts}
+    )
 
 
 def report(**parts):
-    return {"frequencies": [], "distributions": [], "anomalies": [], "summary": "A stand-in read this.", "confidence": 0.5, **parts}
+    return {
+        "frequencies": [],
+        "distributions": [],
+        "anomalies": [],
+        "summary": "A stand-in read this.",
+        "confidence": 0.5,
+        **parts,
+    }
 
 
 def item(words, conditions=(), rows=()):
@@ -66,8 +75,13 @@ def _supervise(request):
     everything = "\n".join(said(message) for message in request["messages"] if message["role"] == "user")
     findings = []
     if counted := re.search(r'<evidence id="(a\d+)"[^\n]*\n"The analysts\' filters', everything):
-        findings.append(claim(f"An analyst's filter selects {{{{{counted[1]}.rows}}}} rows ({{{{{counted[1]}.share|percent}}}}).") | {"confidence": 0.5})
-    total = "q1.total" if '<evidence id="q1"' in everything else "s1.rows"
+        findings.append(
+            claim(
+                f"An analyst's filter selects {{{{{counted[1]}.rows}}}} rows ({{{{{counted[1]}.share|percent}}}})."
+            )
+            | {"confidence": 0.5}
+        )
+    total = "q1.total" if '<evidence id="q1" basis="exact">\n"All rows"' in everything else "s1.rows"
     summary = f"This answer is from the stand-in, which does not understand the question. The data has {{{{{total}}}}} rows."
     return Reply([submit(summary, value=total, findings=findings)])
 
@@ -75,12 +89,26 @@ def _supervise(request):
 def _analyse(prompt, labels):
     rows, by_label = records(prompt, "rows"), collections.defaultdict(list)
     for row in rows:
-        if label := next((labels[cell.strip()] for cell in row.values() if isinstance(cell, str) and cell.strip() in labels), None):
+        if label := next(
+            (
+                labels[cell.strip()]
+                for cell in row.values()
+                if isinstance(cell, str) and cell.strip() in labels
+            ),
+            None,
+        ):
             by_label[label].append(row["_row"])
     frequencies = [item(label, rows=ids) for label, ids in by_label.items()][:5]
     plain = [c for c in records(prompt, "counts") if re.fullmatch(r"[\w ./-]{1,60}", c["value"] or "")]
     frequencies += [item("A common value", [(c["column"], "=", c["value"])]) for c in plain[:1]]
     measures = [row["column"] for row in records(prompt, "quantiles")]
-    distributions = [{"column": name, "shape": "skewed", "text": "The stand-in did not look.", "confidence": 0.5} for name in measures[:1]]
+    distributions = [
+        {"column": name, "shape": "skewed", "text": "The stand-in did not look.", "confidence": 0.5}
+        for name in measures[:1]
+    ]
     odd = [row["_row"] for row in rows if row.get("_why") == "anomalous"] or [rows[0]["_row"]]
-    return report(frequencies=frequencies, distributions=distributions, anomalies=[item("Rows that the stand-in picked.", rows=odd[:3])])
+    return report(
+        frequencies=frequencies,
+        distributions=distributions,
+        anomalies=[item("Rows that the stand-in picked.", rows=odd[:3])],
+    )

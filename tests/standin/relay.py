@@ -20,7 +20,9 @@ class Relay:
 
     def __call__(self, request):
         stem = self._folder / f"{next(self._numbers):04}"
-        stem.with_suffix(".tmp").write_text(json.dumps(request, indent=1, ensure_ascii=False), encoding="utf-8")
+        stem.with_suffix(".tmp").write_text(
+            json.dumps(request, indent=1, ensure_ascii=False), encoding="utf-8"
+        )
         stem.with_suffix(".tmp").rename(stem.with_suffix(".request.json"))
         while True:
             try:

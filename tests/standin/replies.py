@@ -34,7 +34,10 @@ class Fault(Exception):
     @property
     def body(self):
         details = {"details": {"error_code": self.error_code}} if self.error_code else {}
-        return {"type": "error", "error": {"type": ERROR_TYPES.get(self.status, "api_error"), "message": self.message, **details}}
+        return {
+            "type": "error",
+            "error": {"type": ERROR_TYPES.get(self.status, "api_error"), "message": self.message, **details},
+        }
 
 
 def text(value):

@@ -56,7 +56,9 @@ def signature(request, length):
 
 
 def check(request):
-    require(isinstance(request, dict) and {"model", "max_tokens", "messages"} <= request.keys(), "Field required")
+    require(
+        isinstance(request, dict) and {"model", "max_tokens", "messages"} <= request.keys(), "Field required"
+    )
     require(request.keys() <= _FIELDS, f"{sorted(request.keys() - _FIELDS)}: Extra inputs are not permitted")
     model = request["model"]
     if model not in MODELS:
@@ -72,14 +74,26 @@ def check(request):
 def _check_options(request, model):
     thinking, effort = request.get("thinking", {}), request.get("output_config", {}).get("effort")
     if model in THINKING:
-        require(thinking.get("type", "adaptive") in THINKING[model], f"thinking.type is not supported by {model}")
+        require(
+            thinking.get("type", "adaptive") in THINKING[model], f"thinking.type is not supported by {model}"
+        )
         require("budget_tokens" not in thinking, f"budget_tokens is not supported by {model}")
-    require(thinking.get("type") != "disabled" or effort not in ("xhigh", "max"), "this effort needs thinking")
+    require(
+        thinking.get("type") != "disabled" or effort not in ("xhigh", "max"), "this effort needs thinking"
+    )
     require(not effort or model != "claude-haiku-4-5", f"{model} does not support effort")
     is_forced = request.get("tool_choice", {}).get("type") in ("any", "tool")
-    require(not is_forced or model not in ("claude-sonnet-5-5", "claude-sonnet-5-6"), "tool_choice cannot be forced")
+    require(
+        not is_forced or model not in ("claude-sonnet-5-5", "claude-sonnet-5-6"),
+        "tool_choice cannot be forced",
+    )
     system = request.get("system") if isinstance(request.get("system"), list) else []
-    marked = [request, *system, *request.get("tools", []), *(b for m in request["messages"] for b in blocks(m))]
+    marked = [
+        request,
+        *system,
+        *request.get("tools", []),
+        *(b for m in request["messages"] for b in blocks(m)),
+    ]
     require(sum("cache_control" in part for part in marked) <= 4, "at most 4 blocks may have cache_control")
 
 
@@ -89,14 +103,25 @@ def _check_messages(request, model):
     require(messages[-1]["role"] == "user" or model not in THINKING, f"{model} does not support prefill")
     for position, message in enumerate(messages):
         content = blocks(message)
-        require(content and all(b["text"].strip() for b in content if b["type"] == "text"), "content must not be empty")
+        require(
+            content and all(b["text"].strip() for b in content if b["type"] == "text"),
+            "content must not be empty",
+        )
         answered = [block["tool_use_id"] for block in content if block["type"] == "tool_result"]
-        require(sorted(answered) == sorted(awaited), "each tool_use needs one tool_result in the next message")
-        require(all(b["type"] == "tool_result" for b in content[: len(answered)]), "tool_result blocks must come first")
+        require(
+            sorted(answered) == sorted(awaited), "each tool_use needs one tool_result in the next message"
+        )
+        require(
+            all(b["type"] == "tool_result" for b in content[: len(answered)]),
+            "tool_result blocks must come first",
+        )
         awaited = {block["id"] for block in content if block["type"] == "tool_use"}
         for block in content:
             if block["type"] == "thinking":
-                require(block["signature"] == signature(request, position), "the history before a thinking block was changed")
+                require(
+                    block["signature"] == signature(request, position),
+                    "the history before a thinking block was changed",
+                )
 
 
 def _check_schemas(request):
@@ -105,17 +130,29 @@ def _check_schemas(request):
     if output_format := request.get("output_config", {}).get("format"):
         schemas.append(output_format["schema"])
     objects = [node for schema in schemas for node in _nodes(schema, schema, ()) if "properties" in node]
-    fields = [(name in node.get("required", []), field) for node in objects for name, field in node["properties"].items()]
+    fields = [
+        (name in node.get("required", []), field)
+        for node in objects
+        for name, field in node["properties"].items()
+    ]
     require(sum(not is_required for is_required, _ in fields) <= 24, "too many optional properties")
-    require(sum("anyOf" in f or isinstance(f.get("type"), list) for _, f in fields) <= 16, "too many union types")
+    require(
+        sum("anyOf" in f or isinstance(f.get("type"), list) for _, f in fields) <= 16, "too many union types"
+    )
 
 
 def _nodes(node, root, path):
     require(node.keys() <= _KEYWORDS, f"{sorted(node.keys() - _KEYWORDS)} is not supported in a schema")
     require(not {"anyOf", "type"} <= node.keys(), "anyOf cannot stand beside type")
     require(node.get("minItems", 0) <= 1, "minItems must be 0 or 1")
-    require(node.get("type") != "object" or node.get("additionalProperties") is False, "additionalProperties must be false")
-    require(not any(isinstance(value, dict | list) for value in node.get("enum", [])), "enum values must be scalars")
+    require(
+        node.get("type") != "object" or node.get("additionalProperties") is False,
+        "additionalProperties must be false",
+    )
+    require(
+        not any(isinstance(value, dict | list) for value in node.get("enum", [])),
+        "enum values must be scalars",
+    )
     yield node
     if reference := node.get("$ref"):
         require(reference not in path and reference != "#", "recursive schemas are not supported")

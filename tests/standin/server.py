@@ -29,9 +29,16 @@ class StandIn(ThreadingHTTPServer):
         """The only key accepted, where one is set."""
         self.rate_limit = None
         """(requests, seconds)"""
-        self.requests, self.refused, self.usages = (collections.deque(maxlen=None if keeps_requests else 0) for _ in range(3))
+        self.requests, self.refused, self.usages = (
+            collections.deque(maxlen=None if keeps_requests else 0) for _ in range(3)
+        )
         self.in_flight = self.most_in_flight = 0
-        self._lock, self._ids, self._cached, self._admitted = threading.Lock(), itertools.count(1), set(), collections.deque()
+        self._lock, self._ids, self._cached, self._admitted = (
+            threading.Lock(),
+            itertools.count(1),
+            set(),
+            collections.deque(),
+        )
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -47,7 +54,7 @@ class StandIn(ThreadingHTTPServer):
         try:
             rules.check(request)
         except Fault as fault:
-            self.refused.append(fault.message)
+            self.refused.extend([fault.message] * (fault.status == 400))
             raise
         headers = self._admit()
         self.requests.append(request)
@@ -78,23 +85,56 @@ class StandIn(ThreadingHTTPServer):
             while self._admitted and self._admitted[0] <= now - seconds:
                 self._admitted.popleft()
             if len(self._admitted) >= most:
-                raise Fault(429, "rate limit exceeded", headers={"retry-after": math.ceil(self._admitted[0] + seconds - now)})
+                raise Fault(
+                    429,
+                    "rate limit exceeded",
+                    headers={"retry-after": math.ceil(self._admitted[0] + seconds - now)},
+                )
             self._admitted.append(now)
             limits = {"limit": int(most * 60 / seconds), "remaining": most - len(self._admitted)}
         return {f"anthropic-ratelimit-requests-{name}": value for name, value in limits.items()}
 
     def _message(self, request, reply: Reply):
-        content = [b | {"id": f"toolu_{next(self._ids)}"} if b["type"] == "tool_use" else b for b in reply.content]
-        stop_reason = reply.stop_reason or ("tool_use" if any(b["type"] == "tool_use" for b in content) else "end_turn")
+        content = [
+            b | {"id": f"toolu_{next(self._ids)}"} if b["type"] == "tool_use" else b for b in reply.content
+        ]
+        stop_reason = reply.stop_reason or (
+            "tool_use" if any(b["type"] == "tool_use" for b in content) else "end_turn"
+        )
         output = reply.output_tokens or rules.tokens(content)
         if output > request["max_tokens"]:
-            content, stop_reason, output = [{"type": "text", "text": "{"}], "max_tokens", request["max_tokens"]
-        if content and request["model"] in rules.THINKING and request.get("thinking", {}).get("type") != "disabled":
-            content.insert(0, {"type": "thinking", "thinking": "", "signature": rules.signature(request, len(request["messages"]))})
+            content, stop_reason, output = (
+                [{"type": "text", "text": "{"}],
+                "max_tokens",
+                request["max_tokens"],
+            )
+        if (
+            content
+            and request["model"] in rules.THINKING
+            and request.get("thinking", {}).get("type") != "disabled"
+        ):
+            content.insert(
+                0,
+                {
+                    "type": "thinking",
+                    "thinking": "",
+                    "signature": rules.signature(request, len(request["messages"])),
+                },
+            )
         usage = self._input_usage(request) | {"output_tokens": output}
         self.usages.append((request["model"], usage))
-        message = {"id": f"msg_{next(self._ids)}", "type": "message", "role": "assistant", "model": request["model"]}
-        return message | {"content": content, "stop_reason": stop_reason, "stop_sequence": None, "usage": usage}
+        message = {
+            "id": f"msg_{next(self._ids)}",
+            "type": "message",
+            "role": "assistant",
+            "model": request["model"],
+        }
+        return message | {
+            "content": content,
+            "stop_reason": stop_reason,
+            "stop_sequence": None,
+            "usage": usage,
+        }
 
     def _input_usage(self, request):
         length = len(request["messages"])
@@ -104,7 +144,11 @@ class StandIn(ThreadingHTTPServer):
             read = rules.tokens(rules.prefix(request, known[-1])) if known else 0
             written = total - read
             self._cached.add(rules.signature(request, length))
-        return {"input_tokens": total - read - written, "cache_creation_input_tokens": written, "cache_read_input_tokens": read}
+        return {
+            "input_tokens": total - read - written,
+            "cache_creation_input_tokens": written,
+            "cache_read_input_tokens": read,
+        }
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -132,7 +176,11 @@ class _Handler(BaseHTTPRequestHandler):
         # A client that timed out has gone.
         with contextlib.suppress(ConnectionError):
             self.send_response(status)
-            for name, value in {"content-type": "application/json", "content-length": len(encoded), **headers}.items():
+            for name, value in {
+                "content-type": "application/json",
+                "content-length": len(encoded),
+                **headers,
+            }.items():
                 self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(encoded)

@@ -38,7 +38,9 @@ class LogFile:
     shapes: pl.DataFrame
 
 
-def log_file(source: str, records: Iterable[pl.DataFrame], time_format: str | None, modified: float, job: Job) -> LogFile:
+def log_file(
+    source: str, records: Iterable[pl.DataFrame], time_format: str | None, modified: float, job: Job
+) -> LogFile:
     """Take batches of LINE, END_LINE, time, level, message and further fields, all but the lines as text."""
     clock = Clock(source, time_format, modified, job)
     batches: Iterator[pl.DataFrame] = (batch for batch in with_events(records) if batch.height)
@@ -52,7 +54,9 @@ def log_file(source: str, records: Iterable[pl.DataFrame], time_format: str | No
         batches = held.drain()
 
     def enrich(batch: pl.DataFrame) -> pl.DataFrame:
-        batch = clock.read(with_exceptions(batch.with_columns(normal_levels(batch["level"], batch["message"]))))
+        batch = clock.read(
+            with_exceptions(batch.with_columns(normal_levels(batch["level"], batch["message"])))
+        )
         batch = batch.with_columns(shapes_of(batch["message"]).alias(_SHAPE))
         return batch.drop(c.name for c in batch if c.null_count() == batch.height and _is_field(c.name))
 
@@ -79,8 +83,12 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
     height, events = sum(log.height for log in logs), sum(log.events for log in logs)
     has_events = events < height
     if has_events:
-        job.note(f"{height:,} rows make {counted(events, 'event')}: the rows of one trace share an {EVENT_ID}.")
-    fields = sorted(dict.fromkeys(f for log in logs for f in log.fields), key=lambda name: name in EXCEPTION_FIELDS)
+        job.note(
+            f"{height:,} rows make {counted(events, 'event')}: the rows of one trace share an {EVENT_ID}."
+        )
+    fields = sorted(
+        dict.fromkeys(f for log in logs for f in log.fields), key=lambda name: name in EXCEPTION_FIELDS
+    )
     names = distinct_names((EXCEPTION_FIELDS.get(name, name) for name in fields), [LINE, *COLUMNS, EVENT_ID])
     renames = dict(zip(fields, names, strict=True))
 
@@ -94,7 +102,9 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
         for log in logs:
             for batch in log.spool.drain():
                 if lacks := log.clock.lacks:
-                    batch = batch.with_columns(calendars[lacks].dated(batch[WALL], replay[lacks].passed(batch[WALL])))
+                    batch = batch.with_columns(
+                        calendars[lacks].dated(batch[WALL], replay[lacks].passed(batch[WALL]))
+                    )
                 event = pl.col(STARTS_EVENT).cast(pl.Int64).cum_sum() + before
                 before += int(batch[STARTS_EVENT].sum())
                 yield log, batch.with_columns(event.alias(STARTS_EVENT))
@@ -114,7 +124,16 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
             *([pl.col(STARTS_EVENT).alias(EVENT_ID)] if has_events else []),
         )
 
-    types = (pl.Datetime("us", zone), pl.String, pl.String, pl.String, pl.Int64, pl.String, pl.Int64, pl.Int64)
+    types = (
+        pl.Datetime("us", zone),
+        pl.String,
+        pl.String,
+        pl.String,
+        pl.Int64,
+        pl.String,
+        pl.Int64,
+        pl.Int64,
+    )
     schema = dict(zip(COLUMNS, types, strict=True)) | {name: cast.dtype for name, cast in casts.items()}
     schema |= {EVENT_ID: pl.Int64} if has_events else {}
     return Rows(pl.Schema(schema), in_parallel(finish, numbered()), is_log=True)

@@ -44,10 +44,14 @@ def _given_format(pattern: str) -> LogFormat:
     try:
         groups = pl.Series([""]).str.extract_groups(pattern).struct.fields
     except pl.exceptions.PolarsError as error:
-        reason = next((line for line in str(error).splitlines() if line.startswith("error:")), first_line(error))
+        reason = next(
+            (line for line in str(error).splitlines() if line.startswith("error:")), first_line(error)
+        )
         raise UsageError(f"pattern is not a regular expression that polars accepts: {reason}") from error
     if all(name.isdigit() for name in groups):
-        raise UsageError("pattern needs named groups, such as (?P<time>...), (?P<level>...) and (?P<message>...).")
+        raise UsageError(
+            "pattern needs named groups, such as (?P<time>...), (?P<level>...) and (?P<message>...)."
+        )
     rest = "" if "message" in groups else r"[ \t]*(?P<message>.*)"
     return LogFormat("a log of the given pattern", f"(?:{pattern})", rest=rest, is_given=True)
 
@@ -74,7 +78,9 @@ def _stamp_of(time_format: str) -> Stamp:
     codes = {"Y": r"\d{4}", "z": r"(?:Z|[+-]\d\d:?\d\d)", "j": r"\d{3}", "f": r"\d+", "s": r"\d+"}
     codes |= dict.fromkeys("aAbBpZ", "[A-Za-z]+")
     parts = re.split(r"%(.)", time_format)
-    pattern = (codes.get(part, r" ?\d\d?") if i % 2 else pl.escape_regex(part) for i, part in enumerate(parts))
+    pattern = (
+        codes.get(part, r" ?\d\d?") if i % 2 else pl.escape_regex(part) for i, part in enumerate(parts)
+    )
     return Stamp("".join(pattern), time_format)
 
 
@@ -84,7 +90,9 @@ def _infer(lines: pl.Series, stamps: tuple[Stamp, ...]) -> LogFormat | None:
     if not placed:
         return None
     counts = [_count(lines, LogFormat("", start).exact) for start, _ in placed]
-    start, stamp = next(found for found, count in zip(placed, counts, strict=True) if count >= 0.8 * max(counts))
+    start, stamp = next(
+        found for found, count in zip(placed, counts, strict=True) if count >= 0.8 * max(counts)
+    )
     draft = LogFormat("a log of inferred layout", start, time_format=stamp.format, is_known=False)
     records = lines.filter(lines.str.contains(draft.exact))
     if len(records) < 0.2 * len(lines):

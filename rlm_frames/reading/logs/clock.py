@@ -64,7 +64,9 @@ class Clock:
             bad = records.filter(parsed.wall.is_null()).select(LINE, text="time").drop_nulls()
             if options.time_format and bad.height > records.height / 2:
                 line, text = bad.row(0)
-                raise ReadError(f"time_format does not fit line {line} of {self.source}: {clipped(text, 100)}")
+                raise ReadError(
+                    f"time_format does not fit line {line} of {self.source}: {clipped(text, 100)}"
+                )
             self.job.reject(self.source, bad, "not a time, so timestamp is null in this row")
             self.job.note("some times could not be read and became null; see the rejects.", self.source)
         self.offsets.update(parsed.offset.drop_nulls().unique())
@@ -74,7 +76,11 @@ class Clock:
         # Python's %f is a fraction of any length; polars has that only after a point.
         form = re.sub(r"[.,:]%f", "%.f", form)
         if "%.f" in form:
-            texts = texts.str.replace(r"(:\d\d[:.]\d\d)[,:](\d+)", "$1.$2") if texts.str.contains(r",|(:\d\d){2}:").any() else texts
+            texts = (
+                texts.str.replace(r"(:\d\d[:.]\d\d)[,:](\d+)", "$1.$2")
+                if texts.str.contains(r",|(:\d\d){2}:").any()
+                else texts
+            )
         if self.lacks:
             known = "%Y " if self.lacks == "year" else "%Y-%m-%d "
             texts, form = _SOME_DAY.strftime(known) + texts, known + form
@@ -99,7 +105,11 @@ class Calendar:
         filled = pl.concat([pl.Series([self._last], dtype=walls.dtype), walls]).forward_fill()
         steps = filled.diff().tail(-1)
         # Lines of several writers are a little out of order, and clocks go back an hour in autumn.
-        back, forth = (timedelta(183), timedelta(335)) if self._is_yearless else (timedelta(hours=2), timedelta(hours=23.5))
+        back, forth = (
+            (timedelta(183), timedelta(335))
+            if self._is_yearless
+            else (timedelta(hours=2), timedelta(hours=23.5))
+        )
         turns = (steps < -back).cast(pl.Int64) - (steps > forth).cast(pl.Int64)
         passed = turns.fill_null(0).cum_sum() + self._passed
         if len(passed):
@@ -115,10 +125,19 @@ class Calendar:
         if self._is_yearless:
             tomorrow = latest + timedelta(1)
             year = tomorrow.year - ((last.month, last.day) > (tomorrow.month, tomorrow.day)) - self._passed
-            year = next((y for y in range(year, year - 9, -1) if all(calendar.isleap(y + n) for n in self._leap_days)), year)
+            year = next(
+                (
+                    y
+                    for y in range(year, year - 9, -1)
+                    if all(calendar.isleap(y + n) for n in self._leap_days)
+                ),
+                year,
+            )
             self._start = (job.options.year or year) - _SOME_DAY.year
             basis = "as year= says" if job.options.year else "from the file's date; year= overrides that"
-            said = f"the times state no year. The first record is taken to be in {self._start + 2000}, {basis}."
+            said = (
+                f"the times state no year. The first record is taken to be in {self._start + 2000}, {basis}."
+            )
         else:
             self._start = (latest - _SOME_DAY).days - self._passed
             day = moment(_SOME_DAY + timedelta(self._start))
@@ -127,4 +146,6 @@ class Calendar:
             job.note(said, clock.source)
 
     def dated(self, walls: pl.Series, passed: pl.Series) -> pl.Series:
-        return walls.dt.offset_by((passed + self._start).cast(pl.String) + ("y" if self._is_yearless else "d"))
+        return walls.dt.offset_by(
+            (passed + self._start).cast(pl.String) + ("y" if self._is_yearless else "d")
+        )

@@ -14,7 +14,9 @@ EXCEPTION_FIELDS = {f"{OWN}{name}": name for name in ("exception", "exception_me
 _FRAME = r'File ".*", line \d|at [\w.$/<>]+ ?\(.*\)|\.\.\. \d+ (?:more|common frames)'
 _LINK = r"Traceback \(most recent|Caused by: |During handling of the above|The above exception was"
 _TYPE = r"(?:[A-Za-z_][\w$]*\.)*[\w$]*(?:Exception|Error|Throwable|Timeout|Interrupt|Exit)[\w$]*"
-_PYTHON_END = r"(?s)^.*Traceback \(most recent call last\):\n(?:(?:[ \t]|File \")[^\n]*\n)+([\w.$]+)(?:: ([^\n]*))?"
+_PYTHON_END = (
+    r"(?s)^.*Traceback \(most recent call last\):\n(?:(?:[ \t]|File \")[^\n]*\n)+([\w.$]+)(?:: ([^\n]*))?"
+)
 _THROWN = rf'(?m)^(?:Exception in thread "[^"]*" )?({_TYPE})(?:: (.*))?$'
 _DETAILS = ["DETAIL", "HINT", "STATEMENT", "CONTEXT", "QUERY", "LOCATION"]
 _MOST_WAITING = 10_000
@@ -44,7 +46,11 @@ def _continues(rows: pl.DataFrame) -> pl.Series:
     if "part" in rows.columns:
         follows |= pl.col("part").shift(1).eq_missing("P")
     if rows.select(is_trace.any()).item():
-        writer = [name for name in ("level", "pid", "logger", "program", "container", "thread") if name in rows.columns]
+        writer = [
+            name
+            for name in ("level", "pid", "logger", "program", "container", "thread")
+            if name in rows.columns
+        ]
         same_writer = pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift(1)) for name in writer)
         is_frame = text.str.contains(f"^(?:{_FRAME})")
         is_code = text.shift(1).str.starts_with('File "') | text.str.contains(r"^[~^]+$")
@@ -63,15 +69,27 @@ def with_exceptions(rows: pl.DataFrame) -> pl.DataFrame:
     texts = rows.select("message", at=pl.int_range(pl.len()), starts=STARTS_EVENT)
     if not rows[STARTS_EVENT].all():
         level = pl.col("level")
-        rows = rows.with_columns(level.replace(_DETAILS, None).fill_null(pl.when(STARTS_EVENT).then(level.fill_null("")).forward_fill()).replace("", None))
+        rows = rows.with_columns(
+            level.replace(_DETAILS, None)
+            .fill_null(pl.when(STARTS_EVENT).then(level.fill_null("")).forward_fill())
+            .replace("", None)
+        )
         # Prefixed lines lose their indent with the prefix, and the pattern for Python needs it.
-        is_code = pl.col("message").shift(1).str.starts_with('File "') | pl.col("message").str.contains("^[~^]+$")
-        indented = pl.when(is_code & ~pl.col("message").str.contains(f"^{_TYPE}(?:: |$)")).then(" " + pl.col("message"))
+        is_code = pl.col("message").shift(1).str.starts_with('File "') | pl.col("message").str.contains(
+            "^[~^]+$"
+        )
+        indented = pl.when(is_code & ~pl.col("message").str.contains(f"^{_TYPE}(?:: |$)")).then(
+            " " + pl.col("message")
+        )
         texts = texts.with_columns(message=indented.otherwise("message"))
-        texts = texts.group_by(pl.col("starts").cum_sum()).agg(pl.col("message").str.join("\n"), pl.col("at").first())
+        texts = texts.group_by(pl.col("starts").cum_sum()).agg(
+            pl.col("message").str.join("\n"), pl.col("at").first()
+        )
     traces = texts.filter(pl.col("message").str.contains("\n", literal=True)).sort("at")
     message = pl.col("message")
-    thrown = (pl.coalesce(message.str.extract(_PYTHON_END, i), message.str.extract(_THROWN, i)) for i in (1, 2))
+    thrown = (
+        pl.coalesce(message.str.extract(_PYTHON_END, i), message.str.extract(_THROWN, i)) for i in (1, 2)
+    )
     found = traces.select(
         column.alias(name)
         for column, name in zip(

@@ -27,7 +27,9 @@ _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?"
 _ZONE = r"(?:Z| ?[+-]\d\d(?::?\d\d)?\b| (?:UTC|GMT|[CEW]ES?T|[ECMP][SD]T|[BIJK]ST|AE[SD]T|MSK)\b)?"
 _HALF = "(?: ?[AP]M)?"
 
-ISO = Stamp(rf"\d{{4}}[-/.]\d\d[-/.]\d\d(?:[T_-]|,? )\d\d?[:.]\d\d(?:[:.]\d\d(?:[.,:]\d{{1,9}})?)?{_HALF}{_ZONE}")
+ISO = Stamp(
+    rf"\d{{4}}[-/.]\d\d[-/.]\d\d(?:[T_-]|,? )\d\d?[:.]\d\d(?:[:.]\d\d(?:[.,:]\d{{1,9}})?)?{_HALF}{_ZONE}"
+)
 DAY_NAMED = Stamp(rf"(?:{_WEEKDAY},? )?\d\d?[-/ ]{_MONTH}[-/ ]\d{{4}}[: ]{_CLOCK}{_ZONE}")
 MONTH_NAMED = Stamp(
     rf"(?:{_WEEKDAY},? )?{_MONTH} +\d\d?(?:,? \d{{4}},? {_CLOCK}{_HALF}{_ZONE}| {_CLOCK}{_ZONE} \d{{4}})"
@@ -179,7 +181,9 @@ FORMATS = (
         r" +(?P<thread>\d+) (?P<location>[^ \]]+)\]",
         time_format=KLOG.format,
     ),
-    LogFormat("syslog", _PRIORITY + SYSLOG.group, _SYSLOG_HEADER, time_format=SYSLOG.format, derived=_FROM_PRIORITY),
+    LogFormat(
+        "syslog", _PRIORITY + SYSLOG.group, _SYSLOG_HEADER, time_format=SYSLOG.format, derived=_FROM_PRIORITY
+    ),
     LogFormat(
         "syslog",
         rf"{_PRIORITY}(?:1 )?{ISO.group}",

@@ -37,7 +37,9 @@ def read_logfmt(text: TextFile, job: Job) -> TextTable:
         fits = pl.col("text").str.contains(_PAIRS)
         job.reject_lines(text.name, lines.remove(fits), "not key=value pairs")
         pairs = lines.filter(fits).select(LINE, pair=pl.col("text").str.extract_all(_PAIR)).explode("pair")
-        pairs = pairs.select(LINE, pl.col("pair").str.splitn("=", 2).struct.rename_fields(["key", "value"])).unnest("pair")
+        pairs = pairs.select(
+            LINE, pl.col("pair").str.splitn("=", 2).struct.rename_fields(["key", "value"])
+        ).unnest("pair")
         require_width(text.name, pairs["key"].n_unique())
         key, value = pl.col("key"), pl.col("value")
         unquoted = value.str.strip_prefix('"').str.strip_suffix('"')
@@ -75,7 +77,9 @@ def keyed_log(table: TextTable, modified: float, job: Job, is_log: bool) -> LogF
             fields = {new: given.get(old, nothing) for old, new in renamed.items()}
             # Where writers that use different keys share a file, each line has one of them.
             for role, names in roles.items():
-                fields[role] = pl.select(pl.coalesce(nothing, *(given[n] for n in names if n in given))).to_series()
+                fields[role] = pl.select(
+                    pl.coalesce(nothing, *(given[n] for n in names if n in given))
+                ).to_series()
             fields["message"] = fields["message"].str.strip_chars_end()
             yield pl.DataFrame({LINE: batch[LINE], END_LINE: batch[LINE], **fields})
 
@@ -86,4 +90,6 @@ def _present(keys: Sequence[str], names: Sequence[str]) -> list[str]:
     spelled = {name.lower(): name for name in names}
     found = [spelled[key] for key in keys if key in spelled]
     # A key of one letter is only believed where there is no better one.
-    return [name for name in found if not re.fullmatch(r"\w|event|date|body|priority", name.lower())] or found[:1]
+    return [
+        name for name in found if not re.fullmatch(r"\w|event|date|body|priority", name.lower())
+    ] or found[:1]

@@ -22,7 +22,9 @@ _CODES = {
     "ERROR": "e 3 50",
     "FATAL": "f c 0 1 2 60",
 }
-_NAMES = {word: level for table in (_WORDS, _CODES) for level, words in table.items() for word in words.split()}
+_NAMES = {
+    word: level for table in (_WORDS, _CODES) for level, words in table.items() for word in words.split()
+}
 _ALL_WORDS = sorted(" ".join(_WORDS.values()).split(), key=len, reverse=True)
 LEVEL = "(?:" + "|".join(spell(word) for word in _ALL_WORDS for spell in (str.upper, str.title, str)) + ")"
 _CAPITALS = "|".join(word.upper() for word in _ALL_WORDS)

@@ -33,7 +33,9 @@ def text_log(text: TextFile, form: LogFormat, job: Job) -> LogFile:
     left_out = job.rejects.filter(pl.col("source") == text.name, pl.col("text") != "")
     if form.is_given and left_out.height > log.height:
         first = left_out.row(0, named=True)
-        raise ReadError(f"pattern does not fit line {first['line']} of {text.name}: {clipped(first['text'], 200)}")
+        raise ReadError(
+            f"pattern does not fit line {first['line']} of {text.name}: {clipped(first['text'], 200)}"
+        )
     return log
 
 
@@ -93,7 +95,8 @@ def _join(lines: pl.DataFrame) -> pl.DataFrame:
     records = lines.filter(_STARTS)
     whole = (records["message"].gather(more["record"]).fill_null("") + "\n" + more[_TEXT]).str.strip_chars()
     return records.with_columns(
-        records["message"].scatter(more["record"], whole), records[END_LINE].scatter(more["record"], more[END_LINE])
+        records["message"].scatter(more["record"], whole),
+        records[END_LINE].scatter(more["record"], more[END_LINE]),
     )
 
 

@@ -30,7 +30,9 @@ def mine_templates(messages: pl.Series | Iterable[str | None]) -> pl.DataFrame:
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise UsageError("mine_templates takes a Series or a list of texts.") from error
     shapes = shapes_of(texts).alias("shape")
-    found = shapes.to_frame().join(templates_of(shapes.value_counts()), on="shape", how="left", maintain_order="left")
+    found = shapes.to_frame().join(
+        templates_of(shapes.value_counts()), on="shape", how="left", maintain_order="left"
+    )
     return found.select("template_id", "template")
 
 
@@ -43,6 +45,10 @@ def shapes_of(messages: pl.Series) -> pl.Series:
 def templates_of(shapes: pl.DataFrame) -> pl.DataFrame:
     """Turn `shape, count` into `shape, template, template_id`."""
     found = shapes.drop_nulls().group_by("shape").sum().with_columns(template="shape")
-    ids = found.group_by("template").agg(pl.col("count").sum()).sort("count", "template", descending=[True, False])
+    ids = (
+        found.group_by("template")
+        .agg(pl.col("count").sum())
+        .sort("count", "template", descending=[True, False])
+    )
     ids = ids.select("template", template_id=pl.int_range(1, pl.len() + 1))
     return found.join(ids, on="template").select("shape", "template", "template_id")

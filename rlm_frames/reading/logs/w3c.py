@@ -37,7 +37,9 @@ def w3c_format(lines: pl.Series) -> LogFormat | None:
     date = pl.col("date") if "date" in names else pl.lit(day[0]) if day else None
     told = [name for name in ("method", "path", "status") if name in names] or names
     derived = [
-        (pl.col("clock") if date is None else pl.concat_str(date, "clock", separator=" ") + "Z").alias("time"),
+        (pl.col("clock") if date is None else pl.concat_str(date, "clock", separator=" ") + "Z").alias(
+            "time"
+        ),
         pl.concat_str(told, separator=" ").alias("message"),
         *(pl.lit(None, pl.String).alias(name) for name in names if name in ("date", "clock")),
         *(pl.col(name).replace("-", None) for name in names if name not in ("date", "clock")),

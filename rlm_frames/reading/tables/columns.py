@@ -43,7 +43,9 @@ class TextTable:
         return cls(
             source,
             list(names.values()),
-            lambda drain: (batch.rename(names, strict=False) for batch in (spool.drain() if drain else spool)),
+            lambda drain: (
+                batch.rename(names, strict=False) for batch in (spool.drain() if drain else spool)
+            ),
         )
 
 
@@ -73,7 +75,9 @@ def typed_rows(tables: Sequence[TextTable], job: Job) -> Rows:
         source, batch = item
         typed = apply_casts(source, batch, casts, job)
         for day, clock in pairs.items():
-            wall = typed.select(pl.lit(typed[day]).dt.combine(pl.lit(typed[clock].fill_null(time())))).to_series()
+            wall = typed.select(
+                pl.lit(typed[day]).dt.combine(pl.lit(typed[clock].fill_null(time())))
+            ).to_series()
             typed = typed.with_columns(in_zone(Parsed.naive(wall), job.options.zone).alias(day))
         return typed.with_columns(pl.lit(source).alias(source_column)) if source_column else typed
 
@@ -82,25 +86,39 @@ def typed_rows(tables: Sequence[TextTable], job: Job) -> Rows:
 
 
 def settle_types(
-    names: Sequence[str], batches: Callable[[], Iterator[pl.DataFrame]], job: Job, *, separator: str = ",", is_log: bool = False
+    names: Sequence[str],
+    batches: Callable[[], Iterator[pl.DataFrame]],
+    job: Job,
+    *,
+    separator: str = ",",
+    is_log: bool = False,
 ) -> dict[str, Cast]:
     """Choose each column's family from a sample of every batch, and its type from all of its values."""
     options = job.options
     families = _families(names, batches(), options)
     if is_log:
         # A log has its time already, and a field of doubtful dates should not stop it being read.
-        families = {n: f if f in ("number", "boolean") or n in options.types else "text" for n, f in families.items()}
+        families = {
+            n: f if f in ("number", "boolean") or n in options.types else "text" for n, f in families.items()
+        }
     tallies: dict[str, Tally] = {name: Counter() for name in names}
 
     def count(batch: pl.DataFrame) -> list[tuple[str, Tally]]:
-        return [(c.name, _tally(c.drop_nulls(), families[c.name], options)) for c in batch if c.name in families]
+        return [
+            (c.name, _tally(c.drop_nulls(), families[c.name], options)) for c in batch if c.name in families
+        ]
 
     for counted_batch in in_parallel(count, batches()):
         for name, counts in counted_batch:
             tallies[name].update(counts)
     marks = {numbers.decimal_shown(tallies[n]) for n in names if families[n] == "number"} - {None}
     orders = {dates.order_shown(tallies[n]) for n in names if families[n] == "date"} - {None}
-    clues = Clues(options, separator, marks.pop() if len(marks) == 1 else None, orders.pop() if len(orders) == 1 else None)
+    clues = Clues(
+        options,
+        separator,
+        marks.pop() if len(marks) == 1 else None,
+        orders.pop() if len(orders) == 1 else None,
+    )
     casts = {name: _settle(name, families[name], tallies[name], clues, job) for name in names}
     for name, cast in casts.items():
         for note in cast.notes:
@@ -124,7 +142,9 @@ def apply_casts(source: str, batch: pl.DataFrame, casts: dict[str, Cast], job: J
         values = cast.convert(text)
         if cast.dtype != pl.String and values.null_count() > text.null_count():
             bad = pl.DataFrame({LINE: batch[LINE], "text": text}).filter(values.is_null()).drop_nulls()
-            kind = "date" if cast.dtype.is_temporal() else "number" if cast.dtype.is_numeric() else "truth value"
+            kind = (
+                "date" if cast.dtype.is_temporal() else "number" if cast.dtype.is_numeric() else "truth value"
+            )
             reason = f"not a {kind}, so {name} is null in this row"
             job.reject(source, bad.filter(~_is_missing(bad["text"], job.options)), reason)
         columns.append(values.alias(name))
@@ -135,7 +155,9 @@ def _is_missing(values: pl.Series, options: ReadOptions) -> pl.Series:
     return values.str.contains(MISSING) if options.missing is None else values.is_in(list(options.missing))
 
 
-def _families(names: Sequence[str], batches: Iterator[pl.DataFrame], options: ReadOptions) -> dict[str, Family]:
+def _families(
+    names: Sequence[str], batches: Iterator[pl.DataFrame], options: ReadOptions
+) -> dict[str, Family]:
     wanted, sampled_names, sampled = set(names), [], []
     for batch in batches:
         for column in batch:
@@ -162,8 +184,14 @@ def _families(names: Sequence[str], batches: Iterator[pl.DataFrame], options: Re
 def _family(share: dict[str, float]) -> Family:
     is_named_as_time = dates.TIME_NAME.search(str(share["name"]))
     if share["number"] > 0.99:
-        is_day_number = share["serial"] == 1 and "date" in str(share["name"]).lower().replace("_", " ").split()
-        return "date" if is_day_number or (is_named_as_time and share["date"] + share["epoch"] == 1) else "number"
+        is_day_number = (
+            share["serial"] == 1 and "date" in str(share["name"]).lower().replace("_", " ").split()
+        )
+        return (
+            "date"
+            if is_day_number or (is_named_as_time and share["date"] + share["epoch"] == 1)
+            else "number"
+        )
     if share["clock"] > 0.99 and (share["date"] < 1 or clocks.CLOCK_NAME.search(str(share["name"]))):
         return "clock"
     if share["date"] > 0.1 and share["date"] + share["serial"] > max(0.5, share["number"]):
@@ -179,7 +207,9 @@ def _tally(values: pl.Series, family: Family, options: ReadOptions) -> Tally:
             return Counter()
         # Among codes such as EU and APAC, NA is North America or Namibia.
         codes = values.filter(~words).str.contains("^[A-Z]{2,5}$")
-        return Counter(values.filter(words).unique().to_list()) + Counter(codes=int(codes.sum()), words=len(codes))
+        return Counter(values.filter(words).unique().to_list()) + Counter(
+            codes=int(codes.sum()), words=len(codes)
+        )
     values = values.str.strip_chars() if options.keep_spaces else values
     is_missing = _is_missing(values, options)
     present = values.filter(~is_missing)
@@ -225,7 +255,11 @@ def _settle(name: str, family: Family, counts: Tally, clues: Clues, job: Job) ->
 
 def _text_cast(name: str, counts: Tally, options: ReadOptions, why: str | None = None) -> Cast:
     is_code = counts["codes"] > counts["words"] / 2
-    words = [word for word in MISSING_TEXT if (counts[word] or counts["missing"]) and not (word == "NA" and is_code)]
+    words = [
+        word
+        for word in MISSING_TEXT
+        if (counts[word] or counts["missing"]) and not (word == "NA" and is_code)
+    ]
     notes = [why] if why else []
     if not words or options.missing is not None or name in options.types:
         return Cast(pl.String(), lambda values: values, 0, notes)

@@ -13,7 +13,9 @@ from rlm_frames.reading.options import DateOrder, ReadOptions
 from rlm_frames.reading.tables.casts import Cast, Clues, Tally
 from rlm_frames.reading.times import Parsed, TimeUnit, in_zone, parse_times, zone_for
 
-TIME_NAME = re.compile(r"(?i:date|datum|fecha|timestamp|(?<![a-z])(?:time|day|ts|dt|epoch)(?![a-z]))|_at$|[a-z]At$")
+TIME_NAME = re.compile(
+    r"(?i:date|datum|fecha|timestamp|(?<![a-z])(?:time|day|ts|dt|epoch)(?![a-z]))|_at$|[a-z]At$"
+)
 EPOCH = r"^1[0-9]{9}(?:\.[0-9]+|[0-9]{3}|[0-9]{6}|[0-9]{9})?$"
 SERIAL = r"^[2-6][0-9]{4}(?:\.[0-9]+)?$"
 _ORDERS: dict[DateOrder, str] = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -29,7 +31,9 @@ def read_times(values: pl.Series, order: DateOrder, first_year: int, unit: TimeU
     days = pl.when(text.str.contains(SERIAL)).then(text.cast(pl.Float64, strict=False))
     serial = pl.lit(_SERIAL_ZERO) + pl.duration(seconds=(days * 86_400).round().cast(pl.Int64))
     micros = text.str.replace(".", "", literal=True).str.pad_end(16, "0").str.head(16)
-    epoch = pl.when(text.str.contains(EPOCH)).then(micros.cast(pl.Int64, strict=False)).cast(pl.Datetime("us"))
+    epoch = (
+        pl.when(text.str.contains(EPOCH)).then(micros.cast(pl.Int64, strict=False)).cast(pl.Datetime("us"))
+    )
     found = pl.DataFrame({"text": values, "wall": parsed.wall, "offset": parsed.offset}).select(
         wall=pl.coalesce("wall", pl.coalesce(serial, epoch).cast(pl.Datetime(unit))),
         offset=pl.when(epoch.is_not_null()).then(0).otherwise("offset"),
@@ -90,7 +94,9 @@ def order_shown(counts: Tally) -> DateOrder | None:
     return possible[0] if len(possible) == 1 else None
 
 
-def settle_order(name: str, counts: Tally, given: DateOrder | None, elsewhere: DateOrder | None = None) -> DateOrder:
+def settle_order(
+    name: str, counts: Tally, given: DateOrder | None, elsewhere: DateOrder | None = None
+) -> DateOrder:
     order = given or order_shown(counts) or elsewhere
     if order is None and counts["differ"]:
         raise ReadError(

@@ -38,7 +38,9 @@ def _whole_records(text: TextFile, dialect: Dialect, job: Job) -> Iterator[tuple
         block = open_record + block + ("" if block.endswith("\n") else "\n")
         whole, open_record = quoting.split(block)
         if len(open_record) > MAX_LINE_CHARS:
-            raise ReadError(f"{text.name} opens a quote after line {line:,} and never closes it. Pass quote=''.")
+            raise ReadError(
+                f"{text.name} opens a quote after line {line:,} and never closes it. Pass quote=''."
+            )
         if whole:
             yield line, whole
             line += whole.count("\n")

@@ -41,7 +41,11 @@ def find_dialect(text: str, options: ReadOptions) -> Dialect:
         for quote in ([options.quote] if options.quote is not None else _quotes(head, separator))
     ]
     # Commas come last and lose ties, because they also stand inside numbers and sentences.
-    best = max(candidates, key=lambda d: (d.width > 1, round(d.agreement, 1), d.separator != ",", d.width), default=None)
+    best = max(
+        candidates,
+        key=lambda d: (d.width > 1, round(d.agreement, 1), d.separator != ",", d.width),
+        default=None,
+    )
     if best and (given or (best.width > 1 and not _is_one_column(head, best))):
         return best
     return Dialect(ONE_COLUMN, '"' if options.quote is None else options.quote, 1, 1.0)

@@ -44,12 +44,18 @@ def second_table(grid: Grid, top: Top, titles: Sequence[Row]) -> int | None:
     for header in as_rows(headers.head(_MOST_HEADERS)):
         if len(header.filled) < 2 or "number" in kinds_of([header])[0]:
             continue
-        near = as_rows(grid.where(pl.col(LINE).is_between(max(top.first_line, header.line - 6), header.line + 1)))
+        near = as_rows(
+            grid.where(pl.col(LINE).is_between(max(top.first_line, header.line - 6), header.line + 1))
+        )
         above = [row for row in near if row.line < header.line]
         gap = _trailing(above, lambda row: len(row.filled) <= 1)
         is_new_title = any(row.filled and row.filled not in [t.filled for t in titles] for row in gap)
         has_rows = near[-1].line > header.line and len(near[-1].filled) > 1 and len(gap) < len(above)
-        if has_rows and not all(row.filled for row in gap) and (is_new_title or header.cells != top.header.cells):
+        if (
+            has_rows
+            and not all(row.filled for row in gap)
+            and (is_new_title or header.cells != top.header.cells)
+        ):
             return gap[0].line
     return None
 
@@ -68,7 +74,9 @@ def first_footnote(tail: Sequence[Row], top: Top) -> int | None:
 
     def is_sparse(row: Row) -> bool:
         is_thin = len(row.filled) <= max(1, top.fill / 2)
-        return (is_thin and not holds(row, "number", "time")) or (is_marked(row) and len(row.filled) < top.fill and not holds(row, "number"))
+        return (is_thin and not holds(row, "number", "time")) or (
+            is_marked(row) and len(row.filled) < top.fill and not holds(row, "number")
+        )
 
     run = _trailing(tail, is_sparse)
     body = tail[: len(tail) - len(run)]

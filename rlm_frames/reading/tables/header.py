@@ -84,13 +84,17 @@ class _Finder:
         # Lines such as "Account,12345" can be as wide as the table. A blank line parts them from it.
         for at in full[1:20]:
             is_parted = self.rows[at].line - 1 in self.blank_lines
-            is_table_above = self._names_values(first) and not self._names_values(first + 1) and at > first + 1
+            is_table_above = (
+                self._names_values(first) and not self._names_values(first + 1) and at > first + 1
+            )
             if is_parted and self._names_values(at) and not is_table_above:
                 first = at
         if self._names_values(first):
             # Of several rows of words above the values, the fullest is the header.
             worded = itertools.takewhile(self._is_all_words, range(first + 1, len(self.rows)))
-            return max([first, *worded], key=lambda at: len(self.rows[at].filled) + (not self.rows[at].cells[0])), True
+            return max(
+                [first, *worded], key=lambda at: len(self.rows[at].filled) + (not self.rows[at].cells[0])
+            ), True
         # Rows may have gained a field that the header lacks, or begin with a few sparse ones.
         for at in range(first):
             if len(self.rows[at].filled) > 1 and self._names_values(at):
@@ -142,5 +146,7 @@ class _Finder:
         if not below or (len(row.filled) > 1 and row.cells in below and len(set(below)) > len(below) / 2):
             return False
         columns = [set(column) for column in zip(*below, strict=True)]
-        few = [(text, seen) for text, seen in zip(row.cells, columns, strict=True) if len(seen) <= len(below) / 2]
+        few = [
+            (text, seen) for text, seen in zip(row.cells, columns, strict=True) if len(seen) <= len(below) / 2
+        ]
         return any(text for text, _ in few) and all(text in seen for text, seen in few)

@@ -40,7 +40,9 @@ def read_json_lines(text: TextFile, job: Job) -> TextTable:
     unread: list[tuple[int, str]] = []
 
     def records() -> Iterator[tuple[int, _Record]]:
-        lines = (line for block in text.blocks(errors="replace") for line in block.removesuffix("\n").split("\n"))
+        lines = (
+            line for block in text.blocks(errors="replace") for line in block.removesuffix("\n").split("\n")
+        )
         for number, line in enumerate(lines, 1):
             if (record := parse_object(line)) is None:
                 unread.append((number, line))
@@ -66,7 +68,9 @@ def read_json_document(text: TextFile, job: Job) -> TextTable:
     except RecursionError as error:
         raise _too_deep(text.name) from error
     path, records = _find_records(values[0] if len(values) == 1 else values)
-    job.note(f"read as {text.encoding} JSON" + (f", from the list under {path} alone." if path else "."), text.name)
+    job.note(
+        f"read as {text.encoding} JSON" + (f", from the list under {path} alone." if path else "."), text.name
+    )
     return _table(text.name, enumerate(records, 1), job)
 
 

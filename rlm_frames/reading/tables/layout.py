@@ -89,7 +89,9 @@ def _below_the_rows(grid: Grid, top: Top, titles: list[Row], body: pl.Expr, job:
         lines = listed([f"{total:,}" for total in totals], 5)
         job.note(f"left out {counted(len(totals), 'total')} of other rows, on line {lines}.", grid.source)
     for kept in doubtful:
-        job.note(f"line {kept:,} is called a total but is not the sum of the rows, so it was kept.", grid.source)
+        job.note(
+            f"line {kept:,} is called a total but is not the sum of the rows, so it was kept.", grid.source
+        )
     return reasons
 
 
@@ -98,10 +100,14 @@ def _column_names(grid: Grid, top: Top, body: Iterator[pl.DataFrame], job: Job) 
     empty = {cell(p) for p, name in enumerate(written) if name is None}
     for batch in body if empty else ():
         empty = {name for name in empty if batch[name].null_count() == batch.height}
-    kept = {cell(p): name and " ".join(name.split()) for p, name in enumerate(written) if cell(p) not in empty}
+    kept = {
+        cell(p): name and " ".join(name.split()) for p, name in enumerate(written) if cell(p) not in empty
+    }
     names = distinct_names(kept.values(), [LINE])
     if top.header is None:
-        job.note("the first row holds data, so the columns are numbered; header=1 overrides that.", grid.source)
+        job.note(
+            "the first row holds data, so the columns are numbered; header=1 overrides that.", grid.source
+        )
     elif made := [new for new, old in zip(names, kept.values(), strict=True) if new != old]:
         job.note(f"blank or repeated column names became {listed(made)}.", grid.source)
     if empty:

@@ -39,7 +39,9 @@ def parse_numbers(values: pl.Series, decimal: str, dtype: pl.DataType) -> pl.Ser
     is_negative = text.str.contains("^[^0-9]*[-−–(]|-$")
     digits = pl.when(text.str.contains("(?i)inf")).then(pl.lit("inf")).otherwise(digits)
     # Moving the point in the text keeps 7.1% from becoming 0.07099999999999999.
-    digits = pl.when(text.str.ends_with("%") | text.str.ends_with("%)")).then(digits + "e-2").otherwise(digits)
+    digits = (
+        pl.when(text.str.ends_with("%") | text.str.ends_with("%)")).then(digits + "e-2").otherwise(digits)
+    )
     signed = pl.when(is_negative).then("-" + digits).otherwise(digits)
     number = pl.when(text.str.contains(PATTERNS[decimal])).then(signed.cast(dtype, strict=False))
     return values.to_frame("text").select(number).to_series()
@@ -58,7 +60,10 @@ def tally(values: pl.Series) -> Tally:
     fits = {mark: text.str.contains(pattern) for mark, pattern in PATTERNS.items()}
     checks = {
         **fits,
-        **{f"fraction{mark}": fit & text.str.contains(rf"[{mark}%]|[0-9][eE]|(?i:inf)") for mark, fit in fits.items()},
+        **{
+            f"fraction{mark}": fit & text.str.contains(rf"[{mark}%]|[0-9][eE]|(?i:inf)")
+            for mark, fit in fits.items()
+        },
         "either": fits["."] & fits[","] & text.str.contains("[0-9][.,][0-9]"),
         "dressed": fits["."] & text.cast(pl.Float64, strict=False).is_null(),
         "code": text.str.contains(_CODE) | (text.str.contains("^[0-9]{19}$") & (text > str(2**63 - 1))),

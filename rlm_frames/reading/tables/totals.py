@@ -36,7 +36,9 @@ def find_totals(grid: Grid, top: Top, body: pl.Expr, tail: Sequence[Row]) -> tup
         candidates.append(rows[-1])
     if not candidates:
         return [], []
-    totals = max((_adding_up(grid, body, candidates, labelled_lines, figures, mark) for mark in ".,"), key=len)
+    totals = max(
+        (_adding_up(grid, body, candidates, labelled_lines, figures, mark) for mark in ".,"), key=len
+    )
     return totals, [rows[-1].line] if rows[-1].line in labelled_lines - set(totals) else []
 
 
@@ -57,17 +59,28 @@ def _stands_out(rows: Sequence[Row], figures: Sequence[int], top: Top) -> bool:
         if len(last.filled) < top.fill:
             return True
     digits = [[len(row.cells[p] or "") for row in rows] for p in figures if last.cells[p]]
-    return len(digits) > 1 and sum(c[-1] >= max(c[:-1]) for c in digits) == len(digits) and any(c[-1] > max(c[:-1]) for c in digits)
+    return (
+        len(digits) > 1
+        and sum(c[-1] >= max(c[:-1]) for c in digits) == len(digits)
+        and any(c[-1] > max(c[:-1]) for c in digits)
+    )
 
 
 def _adding_up(
-    grid: Grid, body: pl.Expr, candidates: Sequence[Row], labelled: set[int], figures: Sequence[int], mark: str
+    grid: Grid,
+    body: pl.Expr,
+    candidates: Sequence[Row],
+    labelled: set[int],
+    figures: Sequence[int],
+    mark: str,
 ) -> list[int]:
     lines = pl.Series([row.line for row in candidates])
     parts = []
     for batch in grid.batches():
         rows = batch.filter(body)
-        values = pl.DataFrame([parse_numbers(rows[cell(p)], mark, pl.Float64()).alias(cell(p)) for p in figures])
+        values = pl.DataFrame(
+            [parse_numbers(rows[cell(p)], mark, pl.Float64()).alias(cell(p)) for p in figures]
+        )
         # Even numbers are the stretches between candidates, odd ones the candidates themselves.
         stretch = lines.search_sorted(rows[LINE], "left") + lines.search_sorted(rows[LINE], "right")
         parts.append(values.with_columns(rows=1, stretch=stretch).group_by("stretch").sum())
@@ -77,7 +90,11 @@ def _adding_up(
     for i, row in enumerate(candidates):
         before, own = sums.get(2 * i, nothing), sums.get(2 * i + 1, nothing)
         above, since = _plus(above, before), _plus(since, before)
-        below = _plus(*(part for at, part in sums.items() if at > 1)) if not above[-1] and len(sums) > 1 else nothing
+        below = (
+            _plus(*(part for at, part in sums.items() if at > 1))
+            if not above[-1] and len(sums) > 1
+            else nothing
+        )
         is_labelled = row.line in labelled
         is_sparse = all(text is None for p, text in enumerate(row.cells) if p not in figures)
         least_rows = (1 if totals else 2) if is_labelled else 3

@@ -32,14 +32,20 @@ def read_sheet(file: File, job: Job) -> Grid:
         raise ReadError(f"{file.name} is not a workbook that can be read: {first_line(error)}") from error
     others = [other for other in book.sheet_names if other != name]
     job.note(f"read the sheet {name}" + (f"; sheet= reads {listed(others)}." if others else "."), file.name)
-    cells = pl.DataFrame([_exact(*pair).alias(cell(i)) for i, pair in enumerate(zip(texts, numbers, strict=True))])
+    cells = pl.DataFrame(
+        [_exact(*pair).alias(cell(i)) for i, pair in enumerate(zip(texts, numbers, strict=True))]
+    )
     return grid_of(file.name, [cells.with_columns(pl.int_range(1, pl.len() + 1).alias(LINE))], job, ",")
 
 
 def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
     text, number = pl.col("text"), pl.col("number")
-    was_rounded = text.str.contains(r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$") & (text.cast(pl.Float64, strict=False) != number)
+    was_rounded = text.str.contains(r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$") & (
+        text.cast(pl.Float64, strict=False) != number
+    )
     exact = pl.when(was_rounded).then(number.cast(pl.String)).otherwise(text)
     # A workbook does not tell dates from midnights, and keeps a time of day on its day zero.
-    tidy = exact.str.replace(r"^1899-12-3[01] ([0-9:.]+)$", "$1").str.replace(r"^([0-9-]{10}) 00:00:00$", "$1")
+    tidy = exact.str.replace(r"^1899-12-3[01] ([0-9:.]+)$", "$1").str.replace(
+        r"^([0-9-]{10}) 00:00:00$", "$1"
+    )
     return pl.DataFrame({"text": texts, "number": numbers}).select(tidy).to_series()
