@@ -50,7 +50,8 @@ class Job:
             raise UsageError("context takes text that says what the columns mean.")
         if len(self.question) + len(self.context or "") > MOST_QUESTION_CHARS:
             raise UsageError(
-                f"The question and context are over {MOST_QUESTION_CHARS:,} characters. Pass long text as data."
+                f"The question and context are over {MOST_QUESTION_CHARS:,} characters. Pass long text as"
+                " data."
             )
         require_scheme(self.scheme)
 

@@ -159,7 +159,10 @@ def log(rng):
             )
         )
     for time, level, logger, message in sorted(records):
-        yield f"{time:%Y-%m-%d %H:%M:%S},{time.microsecond // 1000:03} {level:<5} [worker-{rng.randint(1, 8)}] shop.{logger} - {message}\n"
+        yield (
+            f"{time:%Y-%m-%d %H:%M:%S},{time.microsecond // 1000:03} {level:<5} [worker-{rng.randint(1, 8)}]"
+            f" shop.{logger} - {message}\n"
+        )
 
 
 def main(folder):

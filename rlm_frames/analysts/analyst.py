@@ -25,7 +25,10 @@ from rlm_frames.survey.study import Study
 _MAX_TOKENS = 6_000
 _ASK_AGAIN = {
     "max_tokens": "Give at most three items in each list, and keep the words short.",
-    "refusal": "This is routine analysis of the user's own records. Describe them in general terms, and quote nothing harmful.",
+    "refusal": (
+        "This is routine analysis of the user's own records. Describe them in general terms, and quote"
+        " nothing harmful."
+    ),
 }
 
 
@@ -77,7 +80,10 @@ def report_on(brief: Brief, study: Study, gateway: Gateway, question: str) -> Ou
         best = Outcome(brief, without(report, faults), call, dropped=len(faults.keys() - {"confidence"}))
         if not faults:
             break
-        repair = f"These items failed validation: {as_json({k: v[:5] for k, v in faults.items()})}\nSend the whole report again, with each of them mended or left out."
+        repair = (
+            f"These items failed validation: {as_json({k: v[:5] for k, v in faults.items()})}\nSend the whole"
+            " report again, with each of them mended or left out."
+        )
         messages = [
             *messages,
             {"role": "assistant", "content": call.blocks},

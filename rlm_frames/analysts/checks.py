@@ -85,9 +85,8 @@ def _lines(report: Report, facts: Facts) -> list[dict[str, object]]:
                 own.append(
                     {"ways": bool(item.conditions) + bool(item.rows), "conditions": len(item.conditions)}
                 )
-                own += [{"column": c.column} for c in item.conditions] + [
-                    {"row": str(row)} for row in item.rows
-                ]
+                own += [{"column": c.column} for c in item.conditions]
+                own += [{"row": str(row)} for row in item.rows]
                 if 0 < len(item.conditions) <= MOST_CONDITIONS and all(
                     c.column in facts.columns for c in item.conditions
                 ):

@@ -60,7 +60,10 @@ class Merger:
             for o in outcomes
             if o.report
         ]
-        query = f"SELECT {self._survey.partitioning.key} AS partition, count(*) AS rows FROM {NUMBERED} GROUP BY 1 ORDER BY 1"
+        query = (
+            f"SELECT {self._survey.partitioning.key} AS partition, count(*) AS rows FROM {NUMBERED} GROUP BY"
+            " 1 ORDER BY 1"
+        )
         yield self._keep(
             outcomes,
             "What each analyst made of its partition",
@@ -82,12 +85,14 @@ class Merger:
         key = self._survey.partitioning.key
         counts = ",\n    ".join(f"count(*) FILTER ({where})" for where in chosen)
         each = "".join(
-            f",\n  sum(n) FILTER (key IS NOT DISTINCT FROM {literal(o.brief.digest.partition.key)}) AS in_partition_{o.brief.digest.number}"
+            f",\n  sum(n) FILTER (key IS NOT DISTINCT FROM {literal(o.brief.digest.partition.key)}) AS"
+            f" in_partition_{o.brief.digest.number}"
             for o in outcomes
         )
         query = (
-            f"SELECT sum(n) AS rows, sum(n) / sum(size) AS share{each}\nFROM (\n  SELECT {key} AS key, count(*) AS size, [\n    {counts}\n  ] AS counts"
-            f" FROM {NUMBERED} GROUP BY 1\n), unnest(counts) WITH ORDINALITY AS found(n, i) GROUP BY i ORDER BY i"
+            f"SELECT sum(n) AS rows, sum(n) / sum(size) AS share{each}\nFROM (\n  SELECT {key} AS key,"
+            f" count(*) AS size, [\n    {counts}\n  ] AS counts FROM {NUMBERED} GROUP BY 1\n), unnest(counts)"
+            " WITH ORDINALITY AS found(n, i) GROUP BY i ORDER BY i"
         )
         items = [proposals[where][0] for where in chosen]
         words = pl.DataFrame(
@@ -146,7 +151,8 @@ class Merger:
                 )
                 where = digest.partition.where + self._study.quantile_rows
                 queries.append(
-                    f"SELECT quantile_cont({measures[item.column]}, [0, 0.5, 0.95, 1]) FROM {NUMBERED} WHERE {where}"
+                    f"SELECT quantile_cont({measures[item.column]}, [0, 0.5, 0.95, 1]) FROM {NUMBERED} WHERE"
+                    f" {where}"
                 )
         if rows:
             title = f"Distributions by partition{self._study.quantile_note}"
@@ -167,7 +173,8 @@ class Merger:
             return
         time = self._study.roles.time.sql if self._study.roles.time else "NULL::TIMESTAMP"
         cells = ",\n  ".join(
-            f'{{rows: count(*) FILTER ({w}), first_row: min({ROW}) FILTER ({w}), start: min({time}) FILTER ({w}), "end": max({time}) FILTER ({w})}}'
+            f"{{rows: count(*) FILTER ({w}), first_row: min({ROW}) FILTER ({w}), start: min({time}) FILTER"
+            f' ({w}), "end": max({time}) FILTER ({w})}}'
             for w in found
         )
         query = f"SELECT unnest([\n  {cells}\n], recursive := true) FROM {NUMBERED}"

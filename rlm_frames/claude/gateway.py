@@ -24,7 +24,8 @@ from rlm_frames.core.errors import AccessError, ModelError
 from rlm_frames.core.settings import Settings
 
 Request = dict[str, Any]
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 # The API adds instructions of its own for tools and schemas.
 _HIDDEN_TOKENS = 1_000
 

@@ -51,7 +51,7 @@ def _cell(value: object, most: int) -> object:
     if isinstance(value, float | Decimal):
         if not math.isfinite(value):
             return str(value)
-        return int(value) if value == int(value) and abs(value) < 1e15 else float(f"{value:.6g}")
+        return int(value) if value == int(value) and abs(float(value)) < 1e15 else float(f"{value:.6g}")
     if isinstance(value, dict):
         return {key: _cell(item, most) for key, item in value.items()}
     if isinstance(value, list):

@@ -6,7 +6,8 @@ import re
 from typing import Any
 
 MASK = "[secret]"
-_NAMES = r"password|passwd|pwd|secret|api[_-]?key|(?:access|secret|private)[_-]?key|(?:access|auth|refresh|session|api)[_-]?token"
+_NAMES = r"pass(?:wor|w)d|pwd|secret|(?:api|access|secret|private)[_-]?key"
+_NAMES += r"|(?:access|auth|refresh|session|api)[_-]?token"
 # Each pattern's group is kept. Rows are sent as JSON, so quotes may have backslashes before them.
 _SECRETS = [
     re.compile(pattern)
@@ -14,7 +15,10 @@ _SECRETS = [
         r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)(?:[\w+/=\s]|\\[nr])+",
         r"()\b(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{10,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
         r"|xox[abprs]-[\w-]{10,}|A[KS]IA[0-9A-Z]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.eyJ[\w.-]+)",
-        r"(\b[Bb]earer |(?i:authorization)[\\\"']*[:=] ?[\\\"']*Basic )(?=[\w.~+/-]{0,200}[\d=A-Z])[\w.~+/-]{8,}=*",
+        (
+            r"(\b[Bb]earer |(?i:authorization)[\\\"']*[:=] ?[\\\"']*Basic"
+            r" )(?=[\w.~+/-]{0,200}[\d=A-Z])[\w.~+/-]{8,}=*"
+        ),
         r"(://[^\s:/@\"]{0,100}:)[^\s/@\"]{1,200}(?=@)",
         rf"(?i)((?:{_NAMES}|[?&]token)(?:=[\\\"']*|\\?[\"']: ?\\?[\"']))[^\s\\\"'&,;<]+",
         rf"(?i)((?:{_NAMES}): )(?=[^\s\"]{{0,200}}\d)[^\s\\\"'&,;<]{{6,}}",

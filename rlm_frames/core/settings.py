@@ -81,6 +81,8 @@ def configure(**settings: Any) -> Settings:
     defaults = {field.name: field.default for field in dataclasses.fields(Settings)}
     if unknown := sorted(settings.keys() - defaults.keys()):
         raise UsageError(f"There is no setting {unknown[0]!r}. The settings are {', '.join(defaults)}.")
-    changes = {name: defaults[name] if value is None else value for name, value in settings.items()}
+    changes: dict[str, Any] = {
+        name: defaults[name] if value is None else value for name, value in settings.items()
+    }
     _current = dataclasses.replace(_current, **changes)
     return _current

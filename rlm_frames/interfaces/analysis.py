@@ -21,7 +21,7 @@ from rlm_frames.results.run import Level, Run
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FINDINGS = {
+_FINDINGS: dict[str, Any] = {
     "text": pl.String,
     "confidence": pl.Float64,
     "evidence": pl.List(pl.String),
@@ -31,7 +31,7 @@ _FINDINGS = {
 
 
 class Analysis:
-    """An answer, the frames and charts behind it, and an account of the run. It displays itself in a notebook."""
+    """An answer, the frames and charts behind it, and an account of the run. A notebook displays it."""
 
     def __init__(self, run: Run, dataset: Dataset) -> None:
         self._run, self._dataset = run, dataset
@@ -62,7 +62,7 @@ class Analysis:
 
     @property
     def findings(self) -> pl.DataFrame:
-        """`text, confidence, evidence, kind, by`. Confidence is a model's opinion, so the survey's have none."""
+        """`text, confidence, evidence, kind, by`. Only a model's findings have a confidence."""
         rows = [
             (
                 f.statement.text,
@@ -171,7 +171,8 @@ class Analysis:
         Examples
         --------
         >>> import rlm_frames as rlm
-        >>> rlm.analyze("sample_data/metrics.csv", "What stands out?", offline=True).to_markdown().splitlines()[0]
+        >>> result = rlm.analyze("sample_data/metrics.csv", "What stands out?", offline=True)
+        >>> result.to_markdown().splitlines()[0]
         '# What stands out?'
         """
         return text.report(self._run, text.MARKDOWN)

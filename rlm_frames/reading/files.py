@@ -19,6 +19,12 @@ MAX_LINE_CHARS = 64 << 20
 _DETECTION_BYTES = 16 << 20
 # Colour codes, and the runs of NULs that a crash leaves, belong to no encoding.
 _NOT_TEXT = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]|(?:\0{4})+")
+# Given all that it knows, chardet often takes a few accents in a table for an old DOS or Mac code page.
+_IN_USE = [
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "iso8859-1", "mac-roman", "koi8-r"),
+    *(f"cp{page}" for page in (874, 932, 949, *range(1250, 1258))),
+    *("gb18030", "big5", "euc-jp"),
+]
 _COMPRESSIONS = {"gzip": rb"\x1f\x8b", "bz2": rb"BZh[1-9]1AY&SY", "zstd": rb"\x28\xb5\x2f\xfd"}
 
 
@@ -79,18 +85,26 @@ def as_text(file: File, encoding: str | None) -> TextFile:
     """Settle the encoding of `file`: the one given, or else chardet's."""
     if encoding is None:
         telling = _telling_bytes(file)
-        found = chardet.detect(telling, max_bytes=_DETECTION_BYTES, prefer_superset=False, compat_names=False)
-        encoding = found["encoding"]
+        encoding = chardet.detect(
+            telling,
+            max_bytes=_DETECTION_BYTES,
+            include_encodings=_IN_USE,
+            prefer_superset=False,
+            compat_names=False,
+        )["encoding"]
     if encoding is None:
         raise ReadError(f"{file.name} is a binary file, not a table or a log. If it is text, pass encoding=.")
     return TextFile(file, encoding)
 
 
 def _telling_bytes(file: File) -> bytes:
-    """Read the whole file for chardet, in bounded memory: blocks of pure ASCII tell it nothing."""
+    """Read the whole file for chardet, in bounded memory: lines of plain ASCII tell it nothing."""
     kept = bytearray()
     with file.open() as stream:
         while len(kept) <= _DETECTION_BYTES and (block := stream.read(1 << 20) + stream.readline(1 << 20)):
-            if not kept or not block.isascii():
-                kept += _NOT_TEXT.sub(b"", block) if b"\0" in block or b"\x1b" in block else block
+            block = _NOT_TEXT.sub(b"", block) if b"\0" in block or b"\x1b" in block else block
+            if b"\0" in block or b"\x1b" in block:
+                kept += block
+            elif not block.isascii():
+                kept += b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
     return bytes(kept)

@@ -14,12 +14,13 @@ from rlm_frames.reading.frames import read_frame
 from rlm_frames.reading.job import Job, Rows
 from rlm_frames.reading.logs.assemble import LogFile, log_rows
 from rlm_frames.reading.logs.choose import PLAIN_LINES, choose_format
+from rlm_frames.reading.logs.formats import LogFormat
 from rlm_frames.reading.logs.keyed import is_logfmt, keyed_log, read_logfmt
 from rlm_frames.reading.logs.lines import sample_lines
 from rlm_frames.reading.logs.records import text_log
 from rlm_frames.reading.tables.columns import TextTable, typed_rows
 from rlm_frames.reading.tables.delimited import read_delimited
-from rlm_frames.reading.tables.dialect import find_dialect
+from rlm_frames.reading.tables.dialect import Dialect, find_dialect
 from rlm_frames.reading.tables.json_rows import parse_object, read_json_document, read_json_lines
 from rlm_frames.reading.tables.layout import cut_out_table
 from rlm_frames.reading.tables.workbook import read_sheet
@@ -72,6 +73,10 @@ def _read_text(text: TextFile, job: Job) -> _Part | None:
     head = next(text.blocks(errors="replace"), "")
     if not head.strip("\0 \t\n"):
         return None
+    if not job.options.encoding and not text.encoding.startswith(("ascii", "utf")):
+        job.note(
+            f"the encoding {text.encoding} is a guess; if letters look wrong, pass encoding=.", text.name
+        )
     lines = sample_lines(head)
     is_table = options.format == "table" or bool(options.separator) or options.header is not None
     is_log = options.format == "log" or bool(options.pattern or options.time_format)
@@ -91,18 +96,20 @@ def _read_text(text: TextFile, job: Job) -> _Part | None:
     dialect = find_dialect(head, options)
     if may_be_log:
         log_format = choose_format(lines, options)
-        is_named_log = is_log or _LOG_NAME.search(text.name)
-        # A table's rows have times too, but its header has none and its rows agree in width.
-        has_header = (
-            dialect.width > 1 and dialect.agreement > 0.95 and not re.search(r"\d\d:\d\d|\d{6}", lines[0])
-        )
-        is_grid = dialect.width > 1 and dialect.agreement > 0.8 and not (log_format and log_format.is_known)
-        if is_log or not (
-            is_grid and (has_header or not (is_named_log or (log_format and log_format.has_level)))
+        is_named_log = bool(_LOG_NAME.search(text.name))
+        if is_log or (
+            (log_format or is_named_log) and not _is_table(dialect, lines[0], log_format, is_named_log)
         ):
-            if log_format or is_named_log:
-                return text_log(text, log_format or PLAIN_LINES, job)
+            return text_log(text, log_format or PLAIN_LINES, job)
     return cut_out_table(read_delimited(text, dialect, job), job)
+
+
+def _is_table(dialect: Dialect, first_line: str, log_format: LogFormat | None, is_named_log: bool) -> bool:
+    """A table's rows have times too, but its header has none and its rows agree in width."""
+    if dialect.width == 1 or dialect.agreement <= 0.8 or (log_format and log_format.is_known):
+        return False
+    has_header = dialect.agreement > 0.95 and not re.search(r"\d\d:\d\d|\d{6}", first_line)
+    return has_header or not (is_named_log or (log_format and log_format.has_level))
 
 
 def _is_log_line(lines: pl.Series) -> bool:
@@ -112,9 +119,9 @@ def _is_log_line(lines: pl.Series) -> bool:
 def _united(scans: dict[str, pl.LazyFrame], job: Job) -> Rows:
     if len(scans) == 1:
         return read_frame(next(iter(scans.values())), job)
-    source = distinct_names(["source"], {name for scan in scans.values() for name in scan.collect_schema()})[
-        0
-    ]
+    (source,) = distinct_names(
+        ["source"], {name for scan in scans.values() for name in scan.collect_schema()}
+    )
     united = pl.concat(
         [s.with_columns(pl.lit(n).alias(source)) for n, s in scans.items()], how="diagonal_relaxed"
     )

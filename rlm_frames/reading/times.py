@@ -113,6 +113,9 @@ def _shape(match: re.Match[str], order: DateOrder) -> Shape | None:
         pattern, form = pattern + part_pattern, form + part_form
         if role == "fraction" and text[0] != ".":
             edits.append((rf"{text[0]}(\d+)((?: ?[^\d ,:].*)?)$", ".$1$2"))
+    # 1.9.4 is a version.
+    if any(role == "year" and len(found[name]) == 1 for name, role in roles.items()):
+        return None
     if "day" not in (*found, *roles.values()):
         traits.add("no_day")
     traits |= {"clock"} if "hour" in found else set()

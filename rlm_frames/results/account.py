@@ -51,7 +51,8 @@ def warnings(work: ModelWork | None, partitioning: Partitioning, is_offline_by_c
     said = []
     if work.narrative is None:
         said.append(
-            f"The question was not answered: {str(work.failure).rstrip('.')}. This is the survey, with what was gathered until then."
+            f"The question was not answered: {str(work.failure).rstrip('.')}. This is the survey, with what"
+            " was gathered until then."
         )
     elif work.limit:
         said.append(f"This is the best answer from the evidence so far: {work.limit}.")
@@ -60,11 +61,13 @@ def warnings(work: ModelWork | None, partitioning: Partitioning, is_offline_by_c
         reasons = "; ".join(reason.rstrip(".") for reason in list(dict.fromkeys(work.lost.values()))[:3])
         asked = counted(len({*work.rows_read, *work.lost}), "partition")
         said.append(
-            f"No analyst's report came for {len(work.lost)} of {asked}: {labels} ({reasons}). SQL still covered their rows."
+            f"No analyst's report came for {len(work.lost)} of {asked}: {labels} ({reasons}). SQL still"
+            " covered their rows."
         )
     if work.narrative and work.narrative.withheld:
         said.append(
-            f"Withheld: {counted(work.narrative.withheld, 'sentence')} with a figure that no evidence supports."
+            f"Withheld: {counted(work.narrative.withheld, 'sentence')} with a figure that no evidence"
+            " supports."
         )
     return said
 
@@ -74,7 +77,8 @@ def coverage(
 ) -> list[str]:
     rows, read = sum(part.rows for part in partitioning.parts), sum(work.rows_read.values()) if work else 0
     said = [
-        f"SQL covered all {counted(rows, 'row')}, in {counted(len(partitioning.parts), 'partition')} ({partitioning.description})."
+        f"SQL covered all {counted(rows, 'row')}, in {counted(len(partitioning.parts), 'partition')}"
+        f" ({partitioning.description})."
     ]
     if rejects:
         said.append(
@@ -83,7 +87,8 @@ def coverage(
     if work is None:
         return [*said, "No model read any row, and nothing left this machine."]
     said.append(
-        f"Analysts read {counted(read, 'row')}. The supervisor saw only the survey and the results of queries."
+        f"Analysts read {counted(read, 'row')}. The supervisor saw only the survey and the results of"
+        " queries."
     )
     if work.dropped:
         said.append(

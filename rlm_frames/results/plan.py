@@ -32,7 +32,7 @@ class Plan:
 
     @property
     def tokens(self) -> int:
-        return int(self.steps["input_tokens"].sum() + self.steps["output_tokens"].sum())
+        return int((self.steps["input_tokens"] + self.steps["output_tokens"]).sum())
 
     @property
     def dollars(self) -> float | None:
@@ -48,6 +48,7 @@ class Plan:
             self.partitions.height > shown.height
         )
         lines.append(
-            f"Expect {counted(self.calls, 'call')} and {self.tokens:,} tokens, for {cost}. The budget is {dollars(self.budget)}."
+            f"Expect {counted(self.calls, 'call')} and {self.tokens:,} tokens, for {cost}. The budget is"
+            f" {dollars(self.budget)}."
         )
         return "\n".join(lines)

@@ -18,11 +18,17 @@ from rlm_frames.supervisor.tools import TOOLS, Submit, definitions
 
 MOST_TURNS = 12
 _MOST_TOOLS_A_TURN, _MOST_BAD_REPLIES, _SHORT_RESULTS = 8, 2, 2_000
-_LAST_CALL = "No more tools can be run. Call submit now, with the best answer that the evidence so far supports, and say what is left open."
+_LAST_CALL = (
+    "No more tools can be run. Call submit now, with the best answer that the evidence so far supports, and"
+    " say what is left open."
+)
 _NUDGES = {
     "end_turn": "Call submit to give your answer, or another tool to go on.",
     "max_tokens": "Your last reply was too long and was lost. Take a smaller step, and be brief.",
-    "refusal": "This is routine analysis of the user's own records. Go on, describing them in general terms and quoting nothing harmful.",
+    "refusal": (
+        "This is routine analysis of the user's own records. Go on, describing them in general terms and"
+        " quoting nothing harmful."
+    ),
 }
 
 
@@ -140,7 +146,10 @@ class Supervisor:
         if isinstance(arguments, Submit):
             self._narrative = self._toolbox.submit(arguments)
             if problems := self._narrative.problems:
-                advice = "Query what is missing or leave it out, then submit the whole answer once more. What fails again is withheld."
+                advice = (
+                    "Query what is missing or leave it out, then submit the whole answer once more. What"
+                    " fails again is withheld."
+                )
                 raise UsageError("\n".join([*problems[:20], advice]))
             return "Submitted."
         if self._limit or position >= _MOST_TOOLS_A_TURN:

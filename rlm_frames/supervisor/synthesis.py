@@ -115,7 +115,8 @@ class _Writer:
         evidence, row, column = self.ledger[match["id"]], int(match["row"] or 0), match["column"].strip('"')
         if column not in evidence.frame.columns or row >= evidence.frame.height:
             raise _Unsupported(
-                f"{evidence.id} has {evidence.frame.height} rows and the columns {evidence.frame.columns[:40]}."
+                f"{evidence.id} has {evidence.frame.height} rows and the columns"
+                f" {evidence.frame.columns[:40]}."
             )
         return evidence, column, evidence.frame[column][row], match["unit"]
 

@@ -17,7 +17,7 @@ class Sql(BaseModel):
 
 
 class AskAnalysts(BaseModel):
-    """Have one analyst read each partition and report frequencies, distributions and anomalies, which are then counted exactly."""
+    """Have one analyst read each partition and report what recurs and what is odd, which is then counted."""
 
     question: str = Field(description="What to look for. The analysts see nothing of this conversation.")
     partitions: list[int] = Field(description="Partition numbers, at most 20. Empty means all.")
@@ -41,7 +41,10 @@ class Submit(BaseModel):
 
     summary: Claim = Field(description="The answer to the question, in up to four sentences.")
     value: str = Field(
-        description="Where the answer is one cell, its reference, such as q1.total. Where it is a whole result, its id, such as q1. Otherwise empty."
+        description=(
+            "Where the answer is one cell, its reference, such as q1.total. Where it is a whole result, its"
+            " id, such as q1. Otherwise empty."
+        )
     )
     findings: list[KeyFinding] = Field(description="At most six, the most important first.")
     patterns: list[Claim] = Field(description="What holds or differs across partitions.")

@@ -53,8 +53,10 @@ def series_anomalies(study: Study, series: Series) -> Iterator[Candidate]:
             observed=observed,
             expected=found.expected,
             score=found.score,
-            explanation=f"{series.title} {_VERBS[found.kind]}, {span(start, end)}: {figure(observed, series.unit)}"
-            f" at {figure(at)}, against a usual {figure(found.expected, series.unit)}.",
+            explanation=(
+                f"{series.title} {_VERBS[found.kind]}, {span(start, end)}: {figure(observed, series.unit)}"
+                f" at {figure(at)}, against a usual {figure(found.expected, series.unit)}."
+            ),
             where=where,
         )
         weight = min(0.5 + 0.1 * math.log(found.score / 5), 0.85) + (0.1 if series.name == "errors" else 0)
@@ -138,11 +140,11 @@ def _segment(study: Study, series: Series, anomaly: Anomaly, which: str) -> Stat
     found = []
     for field in fields:
         query = (
-            f"SELECT value, during AS {study.noun}s, during / sum(during) OVER () AS share,"
-            " (total - during) / nullif(sum(total - during) OVER (), 0) AS share_otherwise\n"
-            f"FROM (SELECT {field.sql}::VARCHAR AS value, count(*) FILTER ({anomaly.where}) AS during, count(*) AS total"
-            f" FROM {study.source} WHERE {series.where} GROUP BY 1)\n"
-            "ORDER BY share - coalesce(share_otherwise, 0) DESC, 1 LIMIT 5"
+            f"SELECT value, during AS {study.noun}s, during / sum(during) OVER () AS share, (total - during)"
+            f" / nullif(sum(total - during) OVER (), 0) AS share_otherwise\nFROM (SELECT {field.sql}::VARCHAR"
+            f" AS value, count(*) FILTER ({anomaly.where}) AS during, count(*) AS total FROM {study.source}"
+            f" WHERE {series.where} GROUP BY 1)\nORDER BY share - coalesce(share_otherwise, 0) DESC, 1"
+            " LIMIT 5"
         )
         top = study.query(query)
         if top["value"][0] is not None and top["share_otherwise"][0] is not None:
@@ -159,5 +161,8 @@ def _segment(study: Study, series: Series, anomaly: Anomaly, which: str) -> Stat
         return None
     *_, name, query, top = best
     evidence = study.keep(f"{name} during the spike and otherwise", query, top, anomaly.where)
-    words = "In {which} spike, {share:percent} had {column} {top}, against {share_otherwise:percent} at other times."
+    words = (
+        "In {which} spike, {share:percent} had {column} {top}, against {share_otherwise:percent} at other"
+        " times."
+    )
     return told(evidence, words, which=which, column=name, top=named(top["value"][0]))

@@ -49,7 +49,10 @@ def _correlation_finding(study: Study, left: Field, right: Field, pairs: pl.Data
         f"{right.name} against {left.name}", query, cells, method="Spearman's correlation of these rows."
     )
     verb, sampled = "rises" if rho > 0 else "falls", "" if study.screened == "true" else "a random "
-    words = "{right} {verb} as {left} rises: their rank correlation is {rank_correlation:2} over {sampled}{rows} rows."
+    words = (
+        "{right} {verb} as {left} rises: their rank correlation is {rank_correlation:2} over {sampled}{rows}"
+        " rows."
+    )
     statement = told(evidence, words, left=left.name, right=right.name, verb=verb, sampled=sampled)
     points = pairs.gather_every(math.ceil(pairs.height / _SCATTER_POINTS))
     chart = Chart(
@@ -96,15 +99,18 @@ def dependences(study: Study, groups: list[Grouping]) -> Iterator[Candidate]:
 def _dependence_finding(study: Study, left: Field, cause: object, right: Field, effect: object) -> Finding:
     member, share = equals(left, cause), f"avg(({equals(right, effect)})::INT)"
     query = (
-        f"SELECT {share} FILTER ({member}) AS share, {share} FILTER ({left.sql} <> {literal(cause)}) AS share_of_others\n"
-        f"FROM {study.source}"
+        f"SELECT {share} FILTER ({member}) AS share, {share} FILTER ({left.sql} <> {literal(cause)}) AS"
+        f" share_of_others\nFROM {study.source}"
     )
     title = f"{right.name} is more often {named(effect, 40)} where {left.name} is {named(cause, 40)}"
     evidence = study.cite(title, query, f"{member} AND {equals(right, effect)}")
-    words = "Where {left} is {cause:name}, {right} is {effect:name} in {share:percent} of rows, against {share_of_others:percent} for the other values."
+    words = (
+        "Where {left} is {cause:name}, {right} is {effect:name} in {share:percent} of rows, against"
+        " {share_of_others:percent} for the other values."
+    )
     shares = study.query(
-        f"SELECT {left.sql}::VARCHAR AS label, {share} AS value FROM {study.source} WHERE {left.sql} IS NOT NULL"
-        f" GROUP BY 1 ORDER BY bool_or({member}) DESC, count(*) DESC, 1 LIMIT {MOST_BARS}"
+        f"SELECT {left.sql}::VARCHAR AS label, {share} AS value FROM {study.source} WHERE {left.sql} IS NOT"
+        f" NULL GROUP BY 1 ORDER BY bool_or({member}) DESC, count(*) DESC, 1 LIMIT {MOST_BARS}"
     )
     frame = shares.drop_nulls().sort("value", "label", descending=True)
     chart = Chart(

@@ -34,7 +34,7 @@ class Anomaly:
 
 @dataclass(frozen=True)
 class Trend:
-    """`change` is relative for a level, a difference of shares for a share, and peak over trough for a season."""
+    """`change` is relative for a level, a difference for a share, and peak over trough for a season."""
 
     column: str
     group: str | None

@@ -1,9 +1,10 @@
-"""What can make an exact figure mislead: gaps, partial periods, missing values, repeats and stand-in values."""
+"""What can make an exact figure mislead: gaps, missing values, repeats and stand-in values."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -19,12 +20,15 @@ _MOST_GAPS = 3
 
 
 def _fact(
-    study: Study, weight: float, columns: tuple[str, ...], where: str, words: str, **names: object
+    study: Study, weight: float, columns: tuple[str, ...], where: str, words: str, **names: Any
 ) -> Candidate:
     """Count the rows that meet a condition, once the finding is chosen."""
 
     def tell() -> Finding:
-        query = f"SELECT count(*) FILTER ({where}) AS rows, avg(coalesce({where}, false)::INT) AS share FROM {TABLE}"
+        query = (
+            f"SELECT count(*) FILTER ({where}) AS rows, avg(coalesce({where}, false)::INT) AS share FROM"
+            f" {TABLE}"
+        )
         return Finding("coverage", told(study.cite(f"Rows where {where}", query, where), words, **names))
 
     return Candidate(weight, columns, tell)
@@ -35,7 +39,10 @@ def coverage(study: Study, distributions: pl.DataFrame) -> Iterator[Candidate]:
     for measure in study.roles.measures:
         column, summary = quote(measure.name), summaries[measure.name]
         if measure.sentinel is not None:
-            words = "{column} is {value} in {rows} rows ({share:percent}), which seems to stand for a missing value. The other findings leave it out; the distributions count it."
+            words = (
+                "{column} is {value} in {rows} rows ({share:percent}), which seems to stand for a missing"
+                " value. The other findings leave it out; the distributions count it."
+            )
             yield _fact(
                 study,
                 0.6,
@@ -46,7 +53,10 @@ def coverage(study: Study, distributions: pl.DataFrame) -> Iterator[Candidate]:
                 value=measure.sentinel,
             )
         if summary["not_finite"]:
-            words = "{column} is NaN or infinite in {rows} rows ({share:percent}), which no mean or quantile includes."
+            words = (
+                "{column} is NaN or infinite in {rows} rows ({share:percent}), which no mean or quantile"
+                " includes."
+            )
             yield _fact(study, 0.4, measure.columns, f"NOT isfinite({column})", words, column=measure.name)
         if measure.derived_from:
             start, end = measure.derived_from
@@ -54,17 +64,18 @@ def coverage(study: Study, distributions: pl.DataFrame) -> Iterator[Candidate]:
                 words = "{end} is before {start} in {rows} rows ({share:percent})."
                 yield _fact(study, 0.5, measure.columns, f"{measure.sql} < 0", words, start=start, end=end)
             if summary["nulls"]:
-                words = "{rows} rows ({share:percent}) have no {end} or no {start}, so the time between them leaves out whatever is still open."
+                words = (
+                    "{rows} rows ({share:percent}) have no {end} or no {start}, so the time between them"
+                    " leaves out whatever is still open."
+                )
                 yield _fact(
                     study, 0.4, measure.columns, f"{measure.sql} IS NULL", words, start=start, end=end
                 )
-    if (time := study.roles.time) and (extent := study.extent):
-        if extent.first < extent.usual_first or extent.last > extent.usual_last:
-            where = f"{time.sql} NOT BETWEEN {literal(extent.usual_first)} AND {literal(extent.usual_last)}"
-            words = (
-                "{column} is far from all other times in {rows} rows, which the findings over time leave out."
-            )
-            yield _fact(study, 0.5, time.columns, where, words, column=time.name)
+    time, extent = study.roles.time, study.extent
+    if time and extent and (extent.first < extent.usual_first or extent.last > extent.usual_last):
+        where = f"{time.sql} NOT BETWEEN {literal(extent.usual_first)} AND {literal(extent.usual_last)}"
+        words = "{column} is far from all other times in {rows} rows, which the findings over time leave out."
+        yield _fact(study, 0.5, time.columns, where, words, column=time.name)
     if study.dataset.kind != "log":
         yield from _missing(study)
         yield from _repeats(study)
@@ -81,7 +92,10 @@ def _missing(study: Study) -> Iterator[Candidate]:
         cells = ", ".join(
             f"{{name: {literal(n)}, missing: count(*) - count({quote(n)}), rows: count(*)}}" for n in names
         )
-        query = f"SELECT name, missing / rows AS share, missing FROM (SELECT unnest([{cells}], recursive := true) FROM {TABLE}) ORDER BY 2 DESC, 1"
+        query = (
+            f"SELECT name, missing / rows AS share, missing FROM (SELECT unnest([{cells}], recursive := true)"
+            f" FROM {TABLE}) ORDER BY 2 DESC, 1"
+        )
         evidence = study.cite("Missing values by column", query)
         shares = ", ".join(f"{{name[{i}]}} ({{share[{i}]:percent}})" for i in range(min(len(names), 4)))
         frame = evidence.frame.select(label="name", value="share")
@@ -96,7 +110,7 @@ def _missing(study: Study) -> Iterator[Candidate]:
 
 
 def _repeats(study: Study) -> Iterator[Candidate]:
-    """Rows may repeat by chance where every column has few values, so look only where some column has many."""
+    """Rows may repeat by chance where every column has few values, so look only where one has many."""
     rows = study.rows.drop(study.rows.columns[0])
     plain = pl.DataFrame([column for column in rows if not column.dtype.is_nested()])
     if plain.width < 2 or max(column.n_unique() for column in plain) < rows.height / 2:
@@ -113,7 +127,8 @@ def _repeats(study: Study) -> Iterator[Candidate]:
                 "coverage",
                 told(
                     evidence,
-                    "{repeats} of {rows} rows repeat an earlier row in every column. All counts include them.",
+                    "{repeats} of {rows} rows repeat an earlier row in every column. All counts include"
+                    " them.",
                 ),
             )
 
@@ -163,8 +178,9 @@ def _gap_finding(study: Study, series: Series, gap: Anomaly, subject: str) -> Fi
     assert study.roles.time and gap.start and gap.end
     time = study.roles.time.sql
     query = (
-        f"SELECT max({time}) FILTER ({time} < {literal(gap.end)}) AS last_before,\n  min({time}) FILTER ({time} >= {literal(gap.end)}) AS first_after,"
-        f" first_after - last_before AS length\nFROM {study.source} WHERE {series.where}"
+        f"SELECT max({time}) FILTER ({time} < {literal(gap.end)}) AS last_before,\n  min({time}) FILTER"
+        f" ({time} >= {literal(gap.end)}) AS first_after, first_after - last_before AS length\nFROM"
+        f" {study.source} WHERE {series.where}"
         + (f" AND {series.measure.sql} IS NOT NULL" if series.measure else "")
     )
     evidence = study.cite("The times on each side of a gap", query, gap.where)

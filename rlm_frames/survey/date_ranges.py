@@ -37,7 +37,7 @@ def date_ranges(study: Study) -> list[tuple[datetime, str]]:
         f" GROUP BY {fine.start_of(time.sql, extent.first)} ORDER BY 1"
     )
     ranges = _calendar_ranges(histogram, fine)
-    if not ranges or max(rows for *_, rows in ranges) > _LARGEST_SHARE * histogram["rows"].sum():
+    if not ranges or max(rows for *_, rows in ranges) > _LARGEST_SHARE * int(histogram["rows"].sum()):
         ranges = _ranges_between_silences(histogram)
     if len(ranges) < 2:
         return []

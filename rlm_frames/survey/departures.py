@@ -73,7 +73,7 @@ def _profile(values: Floats, phases: np.ndarray) -> Floats:
 
 def _rolling_mean(values: Floats, width: int) -> Floats:
     sums = np.concatenate([[0.0], np.cumsum(values)])
-    return (sums[width:] - sums[:-width]) / width
+    return np.asarray((sums[width:] - sums[:-width]) / width)
 
 
 def _features(residuals: Floats) -> Iterator[tuple[str, int, Floats]]:
@@ -115,7 +115,7 @@ def _excursions(feature: Floats, width: int, noise: float) -> Iterator[tuple[int
 
 
 def _distinct(found: list[Departure], length: int) -> list[Departure]:
-    """Keep one account of each event: the plainest kind and narrowest view that shows it nearly as strongly."""
+    """Keep one account of each event: the plainest and narrowest that shows it nearly as strongly."""
     reach, kept = length // 100, list[Departure]()
     remaining = sorted(found, key=lambda one: -one.score)
     while remaining and len(kept) < _MOST_PER_SERIES:

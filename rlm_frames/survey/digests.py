@@ -1,4 +1,4 @@
-"""What an analyst is told about a partition: its counts and quantiles beside the whole's, and a choice of its rows."""
+"""What an analyst is told about a partition: its counts, its quantiles and a choice of its rows."""
 
 from __future__ import annotations
 
@@ -135,7 +135,8 @@ def _rare(study: Study, part: str) -> dict[int, list[int]]:
 
 def _quantiles(study: Study, part: str) -> pl.DataFrame:
     cells = ", ".join(
-        f"{{name: {literal(m.name)}, mean: favg({m.sql}), q: quantile_cont({m.sql}, [0, 0.25, 0.5, 0.75, 0.95, 1])}}"
+        f"{{name: {literal(m.name)}, mean: favg({m.sql}), q: quantile_cont({m.sql}, [0, 0.25, 0.5, 0.75,"
+        " 0.95, 1])}"
         for m in study.measures
     )
     if not cells:
@@ -144,6 +145,6 @@ def _quantiles(study: Study, part: str) -> pl.DataFrame:
         f"m.q[{i}] AS {name}" for i, name in enumerate(("min", "p25", "median", "p75", "p95", "max"), 1)
     )
     return study.query(
-        f'SELECT part, m.name AS "column", {names}, m.mean FROM (SELECT {part} AS part, unnest([{cells}]) AS m'
-        f" FROM {NUMBERED} WHERE true{study.quantile_rows} GROUP BY 1) ORDER BY 1, 2"
+        f'SELECT part, m.name AS "column", {names}, m.mean FROM (SELECT {part} AS part, unnest([{cells}]) AS'
+        f" m FROM {NUMBERED} WHERE true{study.quantile_rows} GROUP BY 1) ORDER BY 1, 2"
     )

@@ -47,7 +47,8 @@ def _summary(value: str, with_quantiles: bool) -> str:
     std = f"if(max(abs({finite})) < 1e150, stddev_samp(if(abs({value}) < 1e150, {value}, NULL)), NULL)"
     return (
         f"{{count: count({finite}), nulls: count(*) - count({value}), min: min({finite}), max: max({finite}),"
-        f" mean: favg({finite}), std: {std}, not_finite: count({value}) - count({finite}), quantiles: {quantiles}}}"
+        f" mean: favg({finite}), std: {std}, not_finite: count({value}) - count({finite}), quantiles:"
+        f" {quantiles}}}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Episodes of each kind of error in a log: when it began, ended and came back, and the rare lines at its edges."""
+"""Episodes of each kind of error in a log: start, end, relapse, and the rare lines at the edges."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def episodes(study: Study) -> Iterator[Candidate]:
         lasting = (runs["end"] - runs["start"]).dt.total_seconds().sum()
         if runs.is_empty() or lasting > study.extent.seconds / 3 or runs["events"].sum() < 0.3 * total:
             continue
-        weight = 0.55 + 0.25 * is_error + 0.15 * runs["events"].sum() / kinds[:, 3].sum()
+        weight = 0.55 + 0.25 * is_error + 0.15 * int(runs["events"].sum()) / int(kinds[:, 3].sum())
         tell = partial(_finding, study, where, thrown, gap, query, runs)
         for run in runs.iter_rows(named=True):
             yield Candidate(weight, ("errors",), tell, record=_anomaly(where, run), effect=("episode", where))
@@ -48,7 +48,10 @@ def episodes(study: Study) -> Iterator[Candidate]:
 def _gap(study: Study, where: str) -> float:
     """Return the seconds of quiet that end an episode."""
     assert study.extent
-    steps = f"SELECT epoch(timestamp - lag(timestamp) OVER (ORDER BY timestamp)) AS step FROM {study.source} WHERE {where}"
+    steps = (
+        f"SELECT epoch(timestamp - lag(timestamp) OVER (ORDER BY timestamp)) AS step FROM {study.source}"
+        f" WHERE {where}"
+    )
     usual = study.query(
         f"SELECT median(step) FROM ({steps} ORDER BY timestamp LIMIT 100000) WHERE step >= 1"
     ).item()
@@ -61,7 +64,8 @@ def _runs_query(study: Study, where: str, gap: float) -> str:
   min({ROW}) AS first_row, arg_min(split_part(message, chr(10), 1), {ROW})[:300] AS first_message
 FROM (
   SELECT *, count(*) FILTER (is_new) OVER (ORDER BY timestamp) AS episode FROM (
-    SELECT {ROW}, timestamp, message, epoch(timestamp - lag(timestamp) OVER (ORDER BY timestamp)) > {gap} AS is_new
+    SELECT {ROW}, timestamp, message,
+      epoch(timestamp - lag(timestamp) OVER (ORDER BY timestamp)) > {gap} AS is_new
     FROM {study.source} WHERE {where} AND timestamp IS NOT NULL))
 GROUP BY episode HAVING events >= {_FEWEST_EVENTS}
 QUALIFY row_number() OVER (ORDER BY events DESC, start) <= 10 ORDER BY start"""
@@ -80,7 +84,9 @@ def _anomaly(where: str, run: dict[str, Any]) -> Anomaly:
         observed=float(run["events"]),
         expected=None,
         score=float(run["events"]),
-        explanation=f"{counted(run['events'], 'event')} like {named(run['first_message'])}, {span(start, end)}.",
+        explanation=(
+            f"{counted(run['events'], 'event')} like {named(run['first_message'])}, {span(start, end)}."
+        ),
         where=f"{where} AND timestamp BETWEEN {literal(start)} AND {literal(end)}",
     )
 
@@ -126,7 +132,10 @@ def _origin(study: Study, row: int, thrown: str | None) -> str:
 
 def _rare_line(study: Study, start: datetime, end: datetime, lead: str, order: str) -> Statement | None:
     within = f"timestamp BETWEEN {literal(start)} AND {literal(end)}"
-    rare = f"SELECT template_id FROM {study.source} GROUP BY 1 HAVING count(*) <= greatest(5, {study.dataset.height // 1000})"
+    rare = (
+        f"SELECT template_id FROM {study.source} GROUP BY 1 HAVING count(*) <= greatest(5,"
+        f" {study.dataset.height // 1000})"
+    )
     query = (
         f"SELECT timestamp, split_part(message, chr(10), 1)[:300] AS message, line FROM {study.source}\n"
         f"WHERE {within} AND NOT coalesce({IS_ERROR}, false) AND template_id IN ({rare})\n"

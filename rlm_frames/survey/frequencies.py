@@ -37,9 +37,12 @@ def frequencies(study: Study, partitioning: Partitioning) -> tuple[pl.DataFrame,
 
 def _counts(study: Study, field: Field, key: str) -> pl.DataFrame:
     return study.dataset.database.query(
-        f"""WITH cells AS MATERIALIZED (SELECT {key} AS key, {field.sql} AS v, count(*) AS n FROM {NUMBERED} GROUP BY 1, 2)
+        f"""WITH cells AS MATERIALIZED (
+            SELECT {key} AS key, {field.sql} AS v, count(*) AS n FROM {NUMBERED} GROUP BY 1, 2
+        )
         SELECT key, v::VARCHAR AS value, n::BIGINT AS count, is_whole FROM (
-            (SELECT NULL AS key, v, sum(n) AS n, true AS is_whole FROM cells GROUP BY v ORDER BY 3 DESC, 2 LIMIT {MOST_VALUES})
+            (SELECT NULL AS key, v, sum(n) AS n, true AS is_whole FROM cells
+             GROUP BY v ORDER BY 3 DESC, 2 LIMIT {MOST_VALUES})
             UNION ALL
             SELECT *, false FROM cells
             QUALIFY row_number() OVER (PARTITION BY key ORDER BY n DESC, v) <= {MOST_PER_PARTITION}

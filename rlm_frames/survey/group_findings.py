@@ -17,8 +17,9 @@ _LINE_POINTS = 30
 
 def value_counts(study: Study, field: Field, where: str = "true") -> Evidence:
     query = (
-        f"SELECT {field.sql}::VARCHAR AS value, count(*) AS {study.noun}s, count(*) / sum(count(*)) OVER () AS share\n"
-        f"FROM {study.source}{'' if where == 'true' else f' WHERE {where}'} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MOST_BARS}"
+        f"SELECT {field.sql}::VARCHAR AS value, count(*) AS {study.noun}s, count(*) / sum(count(*)) OVER ()"
+        f" AS share\nFROM {study.source}{'' if where == 'true' else f' WHERE {where}'} GROUP BY 1 ORDER BY 2"
+        f" DESC, 1 LIMIT {MOST_BARS}"
     )
     return study.cite(f"{study.noun.capitalize()}s by {field.name}", query)
 
@@ -46,11 +47,10 @@ def _boxes(study: Study, field: Field, measure: Field, first: str) -> Evidence:
     shares = {"p5": 0.05, "p25": 0.25, "median": 0.5, "p75": 0.75, "p95": 0.95}
     cells = ", ".join(f"q[{i}] AS {name}" for i, name in enumerate(shares, 1))
     query = (
-        f"SELECT label, rows, {cells} FROM (\n"
-        f"  SELECT {field.sql}::VARCHAR AS label, count(*) AS rows, bool_or({first}) AS is_first,"
-        f" quantile_cont({measure.sql}, {list(shares.values())}) AS q\n"
-        f"  FROM {study.source} WHERE {field.sql} IS NOT NULL AND {measure.sql} IS NOT NULL{study.quantile_rows} GROUP BY 1\n"
-        f") ORDER BY is_first DESC, rows DESC, label LIMIT {MOST_BARS}"
+        f"SELECT label, rows, {cells} FROM (\n  SELECT {field.sql}::VARCHAR AS label, count(*) AS rows,"
+        f" bool_or({first}) AS is_first, quantile_cont({measure.sql}, {list(shares.values())}) AS q\n  FROM"
+        f" {study.source} WHERE {field.sql} IS NOT NULL AND {measure.sql} IS NOT NULL{study.quantile_rows}"
+        f" GROUP BY 1\n) ORDER BY is_first DESC, rows DESC, label LIMIT {MOST_BARS}"
     )
     return study.cite(f"{measure.name} by {field.name}{study.quantile_note}", query)
 
@@ -70,13 +70,15 @@ def _box_chart(title: str, boxes: Evidence, field: Field, measure: Field, highli
 def level(study: Study, field: Field, value: object, measure: Field) -> Finding:
     member, rest = equals(field, value), f"{field.sql} <> {literal(value)}"
     query = (
-        f"SELECT count({measure.sql}) FILTER ({member}) AS rows,\n"
-        f"  avg({measure.sql}) FILTER ({member}) AS mean, avg({measure.sql}) FILTER ({rest}) AS mean_of_others\n"
-        f"FROM {study.source}"
+        f"SELECT count({measure.sql}) FILTER ({member}) AS rows,\n  avg({measure.sql}) FILTER ({member}) AS"
+        f" mean, avg({measure.sql}) FILTER ({rest}) AS mean_of_others\nFROM {study.source}"
     )
     evidence = study.cite(f"{measure.name} where {field.name} is {named(value, 40)}", query, member)
     boxes = _boxes(study, field, measure, member)
-    words = "{measure} averages {mean:unit} where {column} is {value:name} ({rows} rows), against {mean_of_others:unit} for the other values."
+    words = (
+        "{measure} averages {mean:unit} where {column} is {value:name} ({rows} rows), against"
+        " {mean_of_others:unit} for the other values."
+    )
     statement = told(evidence, words, measure.unit, measure=measure.name, column=field.name, value=value)
     title = f"{measure.name} differs where {field.name} is {named(value, 40)}"
     return Finding("group", statement, _box_chart(title, boxes, field, measure, boxes.frame["label"][0]))
@@ -104,19 +106,25 @@ def _lines(study: Study, value: str, group: str, where: str) -> pl.DataFrame:
     time, extent = study.roles.time.sql, study.extent
     start = counting_period(study, _LINE_POINTS).start_of(time, extent.first)
     return study.query(
-        f'SELECT {start} AS x, {group} AS "group", {value} AS y FROM {study.source} WHERE {where}'
-        f" AND {time} BETWEEN {literal(extent.usual_first)} AND {literal(extent.usual_last)} GROUP BY 1, 2 ORDER BY 2, 1"
+        f'SELECT {start} AS x, {group} AS "group", {value} AS y FROM {study.source} WHERE {where} AND {time}'
+        f" BETWEEN {literal(extent.usual_first)} AND {literal(extent.usual_last)} GROUP BY 1, 2 ORDER BY 2, 1"
     ).drop_nulls()
 
 
 def share_over_time(study: Study, member: str, subject: str) -> Finding:
     """`subject` says in words which rows `member` selects."""
     (early, late), share = _early_and_late(study), f"avg(coalesce({member}, false)::INT)"
-    query = f"SELECT {share} FILTER ({early}) AS earliest_third,\n  {share} FILTER ({late}) AS latest_third\nFROM {study.source}"
+    query = (
+        f"SELECT {share} FILTER ({early}) AS earliest_third,\n  {share} FILTER ({late}) AS latest_third\nFROM"
+        f" {study.source}"
+    )
     evidence = study.cite(f"Share of rows {subject}, early and late", query, member)
     verb = "rose" if evidence.frame["latest_third"][0] > evidence.frame["earliest_third"][0] else "fell"
     title = f"The share of rows {subject} {verb}"
-    words = "{title} from {earliest_third:percent} of the earliest third of rows to {latest_third:percent} of the latest."
+    words = (
+        "{title} from {earliest_third:percent} of the earliest third of rows to {latest_third:percent} of the"
+        " latest."
+    )
     chart = Chart(
         "series", title, _lines(study, share, "''", "true").drop("group"), "", "share of rows", "percent"
     )
@@ -127,14 +135,20 @@ def slope(study: Study, field: Field, value: object, measure: Field) -> Finding:
     member, (early, late) = equals(field, value), _early_and_late(study)
     name, mean = named(value, 40), f"avg({measure.sql})"
     query = (
-        f"SELECT {member} AS is_member, {mean} FILTER ({early}) AS earliest_third,\n  {mean} FILTER ({late}) AS latest_third\n"
-        f"FROM {study.source} WHERE {field.sql} IS NOT NULL GROUP BY 1 ORDER BY 1 DESC"
+        f"SELECT {member} AS is_member, {mean} FILTER ({early}) AS earliest_third,\n  {mean} FILTER ({late})"
+        f" AS latest_third\nFROM {study.source} WHERE {field.sql} IS NOT NULL GROUP BY 1 ORDER BY 1 DESC"
     )
     evidence = study.cite(
         f"{measure.name} early and late, where {field.name} is {name} and elsewhere", query, member
     )
-    words = "Where {column} is {value:name}, {measure} went from {earliest_third:unit} on average in the earliest third of rows"
-    words += " to {latest_third:unit} in the latest; for the other values, from {earliest_third[1]:unit} to {latest_third[1]:unit}."
+    words = (
+        "Where {column} is {value:name}, {measure} went from {earliest_third:unit} on average in the earliest"
+        " third of rows"
+    )
+    words += (
+        " to {latest_third:unit} in the latest; for the other values, from {earliest_third[1]:unit} to"
+        " {latest_third[1]:unit}."
+    )
     statement = told(evidence, words, measure.unit, column=field.name, value=value, measure=measure.name)
     lines = _lines(study, mean, f"if({member}, {literal(name)}, 'the others')", f"{field.sql} IS NOT NULL")
     title = f"{measure.name} moves differently where {field.name} is {name}"

@@ -1,4 +1,4 @@
-"""How each group differs from the rest: in size, in the level or slope of a measure, and in its share over time."""
+"""How a group differs from the rest: in size, in a measure's level or slope, and in its share over time."""
 
 from __future__ import annotations
 

@@ -25,7 +25,8 @@ def is_access_log(study: Study) -> bool:
 
 def log_contents(study: Study) -> Iterator[Candidate]:
     counts = study.query(
-        f"SELECT count(*) FILTER ({IS_ERROR}), count(*) FILTER (level = 'WARN'), count(template) FROM {study.source}"
+        f"SELECT count(*) FILTER ({IS_ERROR}), count(*) FILTER (level = 'WARN'), count(template) FROM"
+        f" {study.source}"
     )
     errors, warnings, messages = counts.row(0)
     what = "request" if is_access_log(study) else "message"
@@ -43,10 +44,10 @@ def log_contents(study: Study) -> Iterator[Candidate]:
 
 def _kinds(study: Study, where: str, kind: str) -> str:
     return (
-        f"SELECT {kind} AS kind, count(*) AS events, count(*) / sum(count(*)) OVER () AS share,\n"
-        f"  sum(count(*)) OVER () AS all_events, count(*) OVER () AS kinds, min(timestamp) AS first, max(timestamp) AS last,\n"
-        f"  arg_min(split_part(message, chr(10), 1), {ROW})[:300] AS example\n"
-        f"FROM {study.source} WHERE {where} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MOST_BARS}"
+        f"SELECT {kind} AS kind, count(*) AS events, count(*) / sum(count(*)) OVER () AS share,\n "
+        " sum(count(*)) OVER () AS all_events, count(*) OVER () AS kinds, min(timestamp) AS first,"
+        f" max(timestamp) AS last,\n  arg_min(split_part(message, chr(10), 1), {ROW})[:300] AS example\nFROM"
+        f" {study.source} WHERE {where} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MOST_BARS}"
     )
 
 
@@ -61,7 +62,10 @@ def _commonest(study: Study, where: str, noun: str, what: str) -> Finding:
             else "All {events} {noun}s are of one kind: {kind:name}."
         )
         return Finding("log", told(evidence, words, noun=noun))
-    words = "The {all_events} {noun}s are of {kinds} kinds. The commonest, with {events} ({share:percent}), is {kind:name}."
+    words = (
+        "The {all_events} {noun}s are of {kinds} kinds. The commonest, with {events} ({share:percent}), is"
+        " {kind:name}."
+    )
     return Finding("log", told(evidence, words, noun=noun), bars(evidence, evidence.title, what))
 
 
@@ -76,8 +80,8 @@ def _templates(study: Study) -> Finding:
         return Finding("log", statement, bars(evidence, evidence.title, "message"))
     period, kinds = counting_period(study, _HEATMAP_PERIODS), evidence.frame.select(label="kind")
     counts = study.query(
-        f"SELECT {period.start_of('timestamp', extent.first)} AS x, template AS label, count(*) AS value FROM {study.source}"
-        f" WHERE template IN ({', '.join(map(literal, kinds['label']))}) GROUP BY 1, 2"
+        f"SELECT {period.start_of('timestamp', extent.first)} AS x, template AS label, count(*) AS value FROM"
+        f" {study.source} WHERE template IN ({', '.join(map(literal, kinds['label']))}) GROUP BY 1, 2"
     )
     cells = kinds.join(all_periods(study, period).select(x="at"), how="cross", maintain_order="left_right")
     cells = cells.join(counts, on=["x", "label"], how="left", maintain_order="left").with_columns(

@@ -22,7 +22,10 @@ _BINS, _MOST_DESCRIBED = 30, 3
 
 def overview(study: Study) -> Statement:
     cells, is_log = ["count(*) AS rows"], study.dataset.kind == "log"
-    words = f"{'The log' if is_log else 'The table'} has {{rows}} {'record' if is_log else 'row'}{'s' * (study.dataset.height != 1)}"
+    words = (
+        f"{'The log' if is_log else 'The table'} has {{rows}}"
+        f" {'record' if is_log else 'row'}{'s' * (study.dataset.height != 1)}"
+    )
     if study.has_events:
         cells.append("count(DISTINCT event_id) AS events")
         words += " that make {events} events"
@@ -68,14 +71,17 @@ def _distribution(study: Study, measure: Field, summary: pl.DataFrame) -> Findin
     evidence = study.keep(
         f"The spread of {measure.name}", query, summary.select("min", "median", "p95", "max")
     )
-    words = "{column} runs from {min:unit} to {max:unit}, with a median of {median:unit} and a 95th percentile of {p95:unit}."
+    words = (
+        "{column} runs from {min:unit} to {max:unit}, with a median of {median:unit} and a 95th percentile of"
+        " {p95:unit}."
+    )
     low, median, p95, high = evidence.frame.row(0)
     # A long tail would leave all other values in the first bar.
     top = high if high - p95 <= 3 * (p95 - low) or p95 == low else p95 + (p95 - median)
     width = (top - low) / _BINS or 1.0
     counts = study.query(
-        f"SELECT least(floor(({value} - {literal(low)}) / {literal(width)}), {_BINS - 1}) AS bin, count(*) AS value"
-        f" FROM {TABLE} WHERE {value} IS NOT NULL GROUP BY 1 ORDER BY 1"
+        f"SELECT least(floor(({value} - {literal(low)}) / {literal(width)}), {_BINS - 1}) AS bin, count(*) AS"
+        f" value FROM {TABLE} WHERE {value} IS NOT NULL GROUP BY 1 ORDER BY 1"
     )
     frame = counts.select(
         start=low + pl.col("bin") * width, end=low + (pl.col("bin") + 1) * width, value="value"

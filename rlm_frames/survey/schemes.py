@@ -76,7 +76,7 @@ def by_lines(size: int, overlap: int = 0) -> ByLines:
 
 
 def by_time(every: str, column: str | None = None) -> ByTime:
-    """Partition into periods such as ``"15m"``, ``"1h"``, ``"1d"``, ``"1w"``, ``"1mo"``, ``"1q"`` or ``"1y"``.
+    """Partition into periods such as ``"15m"``, ``"1h"``, ``"1d"``, ``"1w"``, ``"1mo"`` or ``"1y"``.
 
     `column` defaults to the time that dates a row. Rows without a time get a partition of their own.
 

@@ -217,5 +217,6 @@ def all_periods(study: Study, period: Period) -> pl.DataFrame:
     first, last = study.extent.usual_first, study.extent.usual_last
     times = f"generate_series({literal(first)}, {literal(last)}, to_milliseconds({period.seconds * 400}))"
     return study.query(
-        f'SELECT DISTINCT {period.start_of("t", first)} AS "at" FROM (FROM {times} UNION ALL SELECT {literal(last)}) AS times(t) ORDER BY 1'
+        f'SELECT DISTINCT {period.start_of("t", first)} AS "at" FROM (FROM {times} UNION ALL SELECT'
+        f" {literal(last)}) AS times(t) ORDER BY 1"
     )

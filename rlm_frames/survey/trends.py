@@ -61,7 +61,10 @@ def _level_finding(study: Study, series: Series, frame: pl.DataFrame, third: int
     query = f"SELECT {before} AS first_third,\n  {after} AS last_third\nFROM {study.source}"
     evidence = study.cite(f"{series.subject}, early and late", query)
     verb = "rose" if evidence.frame["last_third"][0] > evidence.frame["first_third"][0] else "fell"
-    words = "{series} {verb} from {first_third:unit} on average in the first third of the time to {last_third:unit} in the last."
+    words = (
+        "{series} {verb} from {first_third:unit} on average in the first third of the time to"
+        " {last_third:unit} in the last."
+    )
     subject = (
         series.name + (f" for {series.group}" if series.group else "") if series.measure else series.subject
     )
@@ -109,12 +112,21 @@ def _season_finding(study: Study, series: Series, frame: pl.DataFrame, name: str
     value = f"avg({series.measure.sql})" if series.measure else "count(*)"
     order = f"min({'hour' if name == 'daily' else 'isodow'}({time}))"
     where = series.between(study.roles.time, frame["at"][0], frame["at"][-1])
-    query = f"SELECT strftime({time}, '{form}') AS label, {value} AS value FROM {study.source}\nWHERE {where} GROUP BY 1 ORDER BY {order}"
+    query = (
+        f"SELECT strftime({time}, '{form}') AS label, {value} AS value FROM {study.source}\nWHERE {where}"
+        f" GROUP BY 1 ORDER BY {order}"
+    )
     subject = series.name + (f" for {series.group}" if series.group else "")
     evidence = study.cite(f"{subject} by {phase}", query)
     high, low = evidence.frame["value"].arg_max(), evidence.frame["value"].arg_min()
-    words = f"There is a {name} pattern in {{subject}}: the {'mean' if series.measure else 'total'} is highest for"
-    words += f" {{label[{high}]}} ({{value[{high}]:unit}}) and lowest for {{label[{low}]}} ({{value[{low}]:unit}})."
+    words = (
+        f"There is a {name} pattern in {{subject}}: the {'mean' if series.measure else 'total'} is"
+        " highest for"
+    )
+    words += (
+        f" {{label[{high}]}} ({{value[{high}]:unit}}) and lowest for {{label[{low}]}}"
+        f" ({{value[{low}]:unit}})."
+    )
     axis = f"mean {series.name}" if series.measure else series.name
     chart = Chart(
         "bars", evidence.title, evidence.frame, axis, phase, series.unit, evidence.frame["label"][high or 0]

@@ -11,7 +11,10 @@ from tests.models.scripts import supervisor_says
 from tests.standin import tool
 from tests.standin.player import submit
 
-MARKUP = "<script>window.hit=true</script><img src=x onerror=window.hit=true> ![a](http://127.0.0.1/a.png) $x_y$ \x1b[m"
+MARKUP = (
+    "<script>window.hit=true</script><img src=x onerror=window.hit=true> ![a](http://127.0.0.1/a.png) $x_y$"
+    " \x1b[m"
+)
 
 
 @pytest.fixture

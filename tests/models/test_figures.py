@@ -7,7 +7,10 @@ from tests.models.scripts import last_told, orders, supervisor_says
 from tests.standin import tool
 from tests.standin.player import claim, submit
 
-BY_REGION = "SELECT region, count(*) AS n, count(*) / 600 AS share, min(placed) AS first FROM data GROUP BY 1 ORDER BY 1"
+BY_REGION = (
+    "SELECT region, count(*) AS n, count(*) / 600 AS share, min(placed) AS first FROM data GROUP BY 1 ORDER"
+    " BY 1"
+)
 
 
 def answered(standin, *submits, query=BY_REGION, title="By region", question="Where do orders come from?"):

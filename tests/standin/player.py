@@ -77,12 +77,16 @@ def _supervise(request):
     if counted := re.search(r'<evidence id="(a\d+)"[^\n]*\n"The analysts\' filters', everything):
         findings.append(
             claim(
-                f"An analyst's filter selects {{{{{counted[1]}.rows}}}} rows ({{{{{counted[1]}.share|percent}}}})."
+                f"An analyst's filter selects {{{{{counted[1]}.rows}}}} rows"
+                f" ({{{{{counted[1]}.share|percent}}}})."
             )
             | {"confidence": 0.5}
         )
     total = "q1.total" if '<evidence id="q1" basis="exact">\n"All rows"' in everything else "s1.rows"
-    summary = f"This answer is from the stand-in, which does not understand the question. The data has {{{{{total}}}}} rows."
+    summary = (
+        "This answer is from the stand-in, which does not understand the question. The data has"
+        f" {{{{{total}}}}} rows."
+    )
     return Reply([submit(summary, value=total, findings=findings)])
 
 

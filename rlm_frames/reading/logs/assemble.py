@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import polars as pl
 
@@ -16,7 +17,7 @@ from rlm_frames.reading.logs.events import EXCEPTION_FIELDS, STARTS_EVENT, with_
 from rlm_frames.reading.logs.levels import normal_levels
 from rlm_frames.reading.logs.templates import shapes_of, templates_of
 from rlm_frames.reading.spool import Spool, in_parallel
-from rlm_frames.reading.tables.columns import apply_casts, settle_types
+from rlm_frames.reading.tables.settling import apply_casts, settle_types
 from rlm_frames.reading.times import Parsed, in_zone, zone_for
 
 END_LINE, _SHAPE = f"{OWN}end_line", f"{OWN}shape"
@@ -95,7 +96,10 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
     def fields_of(batch: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame([batch[LINE], *(c.alias(renames[c.name]) for c in batch if c.name in renames)])
 
-    casts = settle_types(names, lambda: (fields_of(b) for log in logs for b in log.spool), job, is_log=True)
+    def batches() -> Iterator[tuple[str, pl.DataFrame]]:
+        return ((log.source, fields_of(batch)) for log in logs for batch in log.spool)
+
+    casts = settle_types(names, batches, {log.source: "," for log in logs}, job, is_log=True)
 
     def numbered() -> Iterator[tuple[LogFile, pl.DataFrame]]:
         before, replay = 0, {lacks: Calendar(lacks) for lacks in calendars}
@@ -134,7 +138,7 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
         pl.Int64,
         pl.Int64,
     )
-    schema = dict(zip(COLUMNS, types, strict=True)) | {name: cast.dtype for name, cast in casts.items()}
+    schema: dict[str, Any] = dict(zip(COLUMNS, types, strict=True)) | casts.schema
     schema |= {EVENT_ID: pl.Int64} if has_events else {}
     return Rows(pl.Schema(schema), in_parallel(finish, numbered()), is_log=True)
 

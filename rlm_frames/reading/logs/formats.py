@@ -135,13 +135,15 @@ FORMATS = (
     LogFormat(
         "a PostgreSQL log",
         ISO.group,
-        r"[ :](?:[^\[]*?\[(?P<pid>\d+)\]:? ?)?(?P<context>.*?) ?\b(?P<level>DEBUG\d?|INFO|NOTICE|WARNING|ERROR|LOG"
+        r"[ :](?:[^\[]*?\[(?P<pid>\d+)\]:? ?)?(?P<context>.*?)"
+        r" ?\b(?P<level>DEBUG\d?|INFO|NOTICE|WARNING|ERROR|LOG"
         r"|FATAL|PANIC|DETAIL|HINT|STATEMENT|CONTEXT|QUERY|LOCATION):  ",
     ),
     LogFormat(
         "an OpenStack log",
         ISO.group,
-        rf" (?P<pid>\d+) {_LEVEL} (?P<logger>[A-Za-z_][A-Za-z0-9_.-]*)(?: \[(?P<context>-|(?:None )?req-[^\]]*)\]| |$)",
+        rf" (?P<pid>\d+) {_LEVEL} (?P<logger>[A-Za-z_][A-Za-z0-9_.-]*)(?: \[(?P<context>-|(?:None"
+        r" )?req-[^\]]*)\]| |$)",
     ),
     LogFormat(
         "a Spring Boot log",
@@ -173,7 +175,8 @@ FORMATS = (
     LogFormat(
         "an Apache error log",
         rf"\[{MONTH_NAMED.group}\]",
-        rf" \[(?:(?P<module>[a-z0-9_]*):)?{_LEVEL}\](?: \[pid (?P<pid>\d+)[^\]]*\])?(?: \[client (?P<client>\S+)\])?",
+        rf" \[(?:(?P<module>[a-z0-9_]*):)?{_LEVEL}\](?: \[pid (?P<pid>\d+)[^\]]*\])?(?: \[client"
+        r" (?P<client>\S+)\])?",
     ),
     LogFormat(
         "a klog log",

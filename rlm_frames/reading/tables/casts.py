@@ -39,3 +39,7 @@ class Cast:
     convert: Callable[[pl.Series], pl.Series]
     readable: int
     notes: Sequence[str] = ()
+
+
+def is_missing(values: pl.Series, options: ReadOptions) -> pl.Series:
+    return values.str.contains(MISSING) if options.missing is None else values.is_in(list(options.missing))

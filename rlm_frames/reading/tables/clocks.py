@@ -7,7 +7,10 @@ from collections.abc import Mapping
 
 import polars as pl
 
-CLOCK = r"^([01]?[0-9]|2[0-3])(?::([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?|\.([0-5][0-9])\.([0-5][0-9])) ?([AaPp][Mm])?$"
+CLOCK = (
+    r"^([01]?[0-9]|2[0-3])(?::([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?|\.([0-5][0-9])\.([0-5][0-9]))"
+    r" ?([AaPp][Mm])?$"
+)
 CLOCK_NAME = re.compile(r"(?i)time|uhrzeit|zeit|heure|hora|\bora\b|tijd|hour")
 _DATE_OR_TIME = re.compile(rf"{CLOCK_NAME.pattern}|date|datum|fecha|data|day|^column_\d+|[\W_]")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from functools import partial
 
 import polars as pl
 
@@ -108,6 +109,10 @@ def settle(name: str, counts: Tally, clues: Clues) -> Cast | str:
     elif counts["either"] and counts["dressed"]:
         notes.append("read with a decimal point, and a comma for thousands.")
     is_plain = mark == "." and not counts["dressed"] and counts["."] == counts["values"]
-    if is_plain:
-        return Cast(dtype, lambda values: values.cast(dtype, strict=False), counts[mark], notes)
-    return Cast(dtype, lambda values: parse_numbers(values, mark, dtype), counts[mark], notes)
+    convert = _parse_plain if is_plain else partial(parse_numbers, decimal=mark)
+    return Cast(dtype, partial(convert, dtype=dtype), counts[mark], notes)
+
+
+def _parse_plain(values: pl.Series, dtype: pl.DataType) -> pl.Series:
+    parsed = values.cast(dtype, strict=False)
+    return parsed.fill_nan(None) if dtype.is_float() else parsed

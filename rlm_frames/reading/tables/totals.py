@@ -55,9 +55,9 @@ def _without_categories(rows: Sequence[Row], top: Top) -> list[Row]:
 def _stands_out(rows: Sequence[Row], figures: Sequence[int], top: Top) -> bool:
     """Tell whether the last row is worth adding up the table for: unlabelled, or longest in its figures."""
     last = rows[-1]
-    if all(text is None for position, text in enumerate(last.cells) if position not in figures):
-        if len(last.filled) < top.fill:
-            return True
+    is_unlabelled = all(text is None for position, text in enumerate(last.cells) if position not in figures)
+    if is_unlabelled and len(last.filled) < top.fill:
+        return True
     digits = [[len(row.cells[p] or "") for row in rows] for p in figures if last.cells[p]]
     return (
         len(digits) > 1
@@ -86,7 +86,7 @@ def _adding_up(
         parts.append(values.with_columns(rows=1, stretch=stretch).group_by("stretch").sum())
     sums = {row[0]: row[1:] for row in pl.concat(parts).group_by("stretch").sum().rows()}
     nothing = (0.0,) * (len(figures) + 1)
-    above, since, totals = nothing, nothing, []
+    above, since, totals = nothing, nothing, list[int]()
     for i, row in enumerate(candidates):
         before, own = sums.get(2 * i, nothing), sums.get(2 * i + 1, nothing)
         above, since = _plus(above, before), _plus(since, before)

@@ -1,0 +1,67 @@
+"""Guess from a sample of every batch what a column holds. All of its values then have to bear that out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import polars as pl
+
+from rlm_frames.reading.options import ReadOptions
+from rlm_frames.reading.tables import clocks, dates, numbers
+from rlm_frames.reading.tables.casts import is_missing
+from rlm_frames.reading.times import TIME
+
+Family = Literal["number", "date", "clock", "boolean", "text"]
+BOOLEAN = "^(?i:true|false)$"
+# 2.10.15 would pass for a date.
+_VERSION_NAME = re.compile(r"(?i)(?:version|(?<![a-z])ver|firmware|build)$")
+_SAMPLE = 40
+
+
+def families_of(
+    names: Sequence[str], batches: Iterator[pl.DataFrame], options: ReadOptions
+) -> dict[str, Family]:
+    wanted, sampled_names, sampled = set(names), [], []
+    for batch in batches:
+        for column in batch:
+            if column.name in wanted:
+                values = column.drop_nulls()
+                picked = values.gather_every(len(values) // _SAMPLE + 1).to_list()
+                sampled += picked
+                sampled_names += [column.name] * len(picked)
+    sample = pl.DataFrame({"name": sampled_names, "text": sampled}, {"name": pl.String, "text": pl.String})
+    sample = sample.with_columns(pl.col("text").str.strip_chars().str.head(100))
+    patterns = {"number": numbers.NUMBER, "date": TIME, "clock": clocks.CLOCK, "boolean": BOOLEAN}
+    patterns |= {"epoch": dates.EPOCH, "serial": dates.SERIAL}
+    shares = (
+        sample.filter(~is_missing(sample["text"], options))
+        .select("name", **{kind: pl.col("text").str.contains(pattern) for kind, pattern in patterns.items()})
+        .group_by("name")
+        .mean()
+    )
+    found = {share["name"]: _family(share) for share in shares.iter_rows(named=True)}
+    # A column of which the sample shows only missing values is tried as numbers.
+    return {name: options.types.get(name) or found.get(name, "number") for name in names}
+
+
+def _family(share: dict[str, float]) -> Family:
+    if _VERSION_NAME.search(str(share["name"])) and share["number"] < 1:
+        return "text"
+    is_named_as_time = dates.TIME_NAME.search(str(share["name"]))
+    if share["number"] > 0.99:
+        is_day_number = (
+            share["serial"] == 1 and "date" in str(share["name"]).lower().replace("_", " ").split()
+        )
+        return (
+            "date"
+            if is_day_number or (is_named_as_time and share["date"] + share["epoch"] == 1)
+            else "number"
+        )
+    if share["clock"] > 0.99 and (share["date"] < 1 or clocks.CLOCK_NAME.search(str(share["name"]))):
+        return "clock"
+    if share["date"] > 0.1 and share["date"] + share["serial"] > max(0.5, share["number"]):
+        return "date"
+    others: tuple[Family, ...] = ("number", "clock", "boolean")
+    return next((family for family in others if share[family] > 0.5), "text")
