@@ -20,6 +20,7 @@ from rlm_frames.core.errors import QueryError, UsageError, first_line
 from rlm_frames.core.sql import ROW, TABLE, distinct_names, literal, numbered, quote
 
 MAX_QUERY_CHARS = 100_000
+_INSERT_ROWS = 400_000
 _CLOSED_DOORS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -69,7 +70,7 @@ class Database:
                 "batch", pl.DataFrame(schema=list(zip(stored, schema.dtypes(), strict=True))).to_arrow()
             )
             cursor.execute(f"CREATE TABLE {store} AS FROM batch").fetchall()
-            for batch in batches:
+            for batch in _regrouped(batches, self.memory_bytes / 8):
                 cursor.register("batch", batch.to_arrow(compat_level=pl.CompatLevel.newest()))
                 cursor.execute(f"INSERT INTO {store} FROM batch").fetchall()
                 rows += batch.height
@@ -143,6 +144,20 @@ class Database:
             raise QueryError("The query is nested too deeply. Make it simpler.") from error
         finally:
             cursor.close()
+
+
+def _regrouped(batches: Iterable[pl.DataFrame], most_bytes: float) -> Iterator[pl.DataFrame]:
+    """Join small batches, since DuckDB inserts four times as fast once it can fill row groups in parallel."""
+    held: list[pl.DataFrame] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) >= _INSERT_ROWS or sum(b.estimated_size() for b in held) >= min(
+            most_bytes, 64e6
+        ):
+            yield pl.concat(held, rechunk=False)
+            held = []
+    if held:
+        yield pl.concat(held, rechunk=False)
 
 
 def to_polars(relation: duckdb.DuckDBPyRelation) -> pl.DataFrame:

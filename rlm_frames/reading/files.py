@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from rlm_frames.core.errors import ReadError, first_line
 
-BLOCK_CHARS = 4 << 20
+BLOCK_CHARS = 8 << 20
 MAX_LINE_CHARS = 64 << 20
 _DETECTION_BYTES = 16 << 20
 # Colour codes, and the runs of NULs that a crash leaves, belong to no encoding.
@@ -66,12 +66,14 @@ class TextFile:
     def name(self) -> str:
         return self.file.name
 
-    def blocks(self, *, newline: str | None = None, errors: str = "strict") -> Iterator[str]:
+    def blocks(
+        self, chars: int = BLOCK_CHARS, *, newline: str | None = None, errors: str = "strict"
+    ) -> Iterator[str]:
         """Yield the text in blocks of whole lines."""
         with self.file.open() as raw:
             stream = io.TextIOWrapper(raw, self.encoding, errors, newline)
             try:
-                while block := stream.read(BLOCK_CHARS):
+                while block := stream.read(chars):
                     rest = stream.readline(MAX_LINE_CHARS)
                     if len(rest) == MAX_LINE_CHARS:
                         raise ReadError(f"{self.name} has a line of over {MAX_LINE_CHARS:,} characters.")

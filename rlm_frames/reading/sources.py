@@ -27,6 +27,7 @@ from rlm_frames.reading.tables.workbook import read_sheet
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _TABLE_NAME = re.compile(r"(?i)\.(csv|tsv|tab|psv)(\.(gz|bz2|zst))?$")
+_JSON_NAME = re.compile(r"(?i)\.json(\.(gz|bz2|zst))?$")
 _LOG_NAME = re.compile(r"(?i)(log|\.out|\.err)([.-][\d.-]+)?(\.(gz|bz2|zst))?$")
 _Part = TextTable | LogFile | pl.LazyFrame
 
@@ -88,7 +89,8 @@ def _read_text(text: TextFile, job: Job) -> _Part | None:
         if len(lines) > 1 and sum(record is not None for record in objects) > len(objects) / 2:
             table = read_json_lines(text, job)
             return (keyed_log(table, text.file.modified, job, is_log) if may_be_log else None) or table
-        if options.format == "json" or (starts_json and not is_log and not _is_log_line(lines)):
+        is_json = options.format == "json" or (_JSON_NAME.search(text.name) and not is_log)
+        if is_json or (starts_json and not is_log and not _is_log_line(lines)):
             return read_json_document(text, job)
         if may_be_log and is_logfmt(lines):
             return keyed_log(read_logfmt(text, job), text.file.modified, job, is_log=True)

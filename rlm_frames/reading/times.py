@@ -195,8 +195,8 @@ def parse_times(values: pl.Series, order: DateOrder, first_year: int, unit: Time
         if shape is None:
             left = left.filter(pl.col("text") != example, pl.col("text").str.contains(TIME))
             continue
-        fits = left["text"].str.contains(shape.pattern) | (left["text"] == example)
-        alike, left = left.filter(fits), left.filter(~fits)
+        fits = left["text"].str.contains(shape.pattern).scatter(0, True)
+        alike, left = (left, left.clear()) if fits.all() else (left.filter(fits), left.filter(~fits))
         times = _parse_shape(alike["text"], shape, first_year, unit)
         wall = times if len(times) == len(values) and not attempt else wall.scatter(alike["index"], times)
         if shape.offset is not None:

@@ -15,6 +15,7 @@ BODY = "bolt,4\nnut,17\nwasher,9\n"
         "item\tn\r\nbolt\t4\r\nnut\t17\r\nwasher\t9\r\n",
         "item|n\rbolt|4\rnut|17\rwasher|9\r",
         "item,n\r\nbolt,4\nnut,17\r\nwasher,9\n",
+        "item     n\n  bolt   4  \nnut     17\nwasher   9\n",
         "sep=;\nitem;n\nbolt;4\nnut;17\nwasher;9\n",
         '\ufeff"item","n"\n"bolt","4"\n"nut","17"\n"washer","9"\n',
         "'item','n'\n'bolt',4\n'nut',17\n'washer',9\n",
@@ -90,6 +91,8 @@ def test_a_field_added_midway(saved):
     ("content", "values"),
     [
         ("n\n1\n2\n\n4\n5\n6\n", [1, 2, None, 4, 5, 6]),
+        ("address\n12 Elm\n7 Oak\n9 Ash\n4 Yew\n", ["12 Elm", "7 Oak", "9 Ash", "4 Yew"]),
+        ("amount\n1 200\n3 400\n5 600\n12 000\n", [1200, 3400, 5600, 12000]),
         ("price\n1,5\n2,25\n3\n", [1.5, 2.25, 3.0]),
         (
             "remark\nGood, thanks\nLate\nFine\nWet, cold, and late\n",
@@ -137,3 +140,14 @@ def test_notes_reach_the_supervisor_and_the_report(saved, standin):
     for shown in (str(standin.requests[0]), result.to_html()):
         assert "1 line above the table" in shown
         assert "left out 1 total" in shown
+
+
+def test_a_row_of_units_is_not_data(saved):
+    data = rlm.read(saved("site,depth,temp\n,(m),°C\na,1,4.5\nb,2,4.1\nc,3,3.9\n"))
+    assert data.to_polars().row(0, named=True) == {"site": "a", "depth": 1, "temp": 4.5}
+    assert data.rejects["text"].to_list() == [",(m),°C"]
+
+
+def test_another_separator_inside_every_row_does_not_win(saved):
+    rows = rlm.read(saved("film,genres\n" + "Up,comedy|drama\n" * 99)).to_polars()
+    assert rows.row(0, named=True) == {"film": "Up", "genres": "comedy|drama"}

@@ -132,7 +132,7 @@ def test_a_workbook(workbook):
         (lambda: ",".join(["1"] * 20_001), "wide.csv", "20,000 columns"),
         (lambda: '{"a":' * 100 + "1" + "}" * 100, "deep.json", "64 levels"),
         (lambda: "[" * 100_000 + "]" * 100_000, "deeper.json", "64 levels"),
-        (lambda: "a\n" + "x" * 72_000_000, "long.csv", "line of over"),
+        (lambda: "a\n" + "x" * 80_000_000, "long.csv", "line of over"),
     ],
 )
 def test_limits_are_named(saved, make, name, limit):
@@ -154,3 +154,8 @@ def test_each_file_keeps_its_own_order_of_day_and_month(saved):
         saved("day,n\n03/25/2024,1\n01/02/2024,2.5\n", "b.csv"),
     ]
     assert rlm.read(files).to_polars().rows()[1::2] == [(date(2024, 2, 1), 2.0), (date(2024, 1, 2), 2.5)]
+
+
+def test_a_json_file_that_is_not_json_says_so(saved):
+    with pytest.raises(rlm.ReadError, match="not valid JSON"):
+        rlm.read(saved('// exported\n[{"a": 1}]', "data.json"))

@@ -5,27 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 
 from rlm_frames.core.errors import ReadError
 from rlm_frames.core.figures import counted
-from rlm_frames.reading.files import MAX_LINE_CHARS, TextFile
+from rlm_frames.reading.files import BLOCK_CHARS, MAX_LINE_CHARS, TextFile
 from rlm_frames.reading.job import LINE, Job, require_width
 from rlm_frames.reading.spool import in_parallel
-from rlm_frames.reading.tables.dialect import ONE_COLUMN, SEPARATORS, Dialect
-from rlm_frames.reading.tables.grid import Grid, cell, grid_of
+from rlm_frames.reading.tables.dialect import ONE_COLUMN, SEPARATORS, Dialect, single_spaced
+from rlm_frames.reading.tables.grid import Grid, cell, grid_of, trimmed
 from rlm_frames.reading.tables.quoting import Quoting
 
 
 def read_delimited(text: TextFile, dialect: Dialect, job: Job) -> Grid:
     require_width(text.name, dialect.width)
-    parted = SEPARATORS.get(dialect.separator, repr(dialect.separator))
+    parted = (SEPARATORS | {" ": "spaces"}).get(dialect.separator, repr(dialect.separator))
     layout = "one column" if dialect.separator == ONE_COLUMN else f"cells parted by {parted}"
     job.note(f"read as {text.encoding} text, with {layout}.", text.name)
     short_lines: list[int] = []
-    parse = partial(_parse, dialect, text.name, short_lines)
+    parse = partial(_parse, dialect, text.name, short_lines, job)
     batches = in_parallel(parse, _whole_records(text, dialect, job))
     return grid_of(text.name, batches, job, dialect.separator, short_lines)
 
@@ -34,7 +35,9 @@ def _whole_records(text: TextFile, dialect: Dialect, job: Job) -> Iterator[tuple
     """Yield blocks that end between records and are properly quoted, each with its first line."""
     quoting = Quoting(dialect)
     line, open_record = 1, ""
-    for block in text.blocks():
+    # Each column of each block has a fixed cost, so a wide table takes larger blocks.
+    for block in text.blocks(min(max(BLOCK_CHARS, dialect.width << 15), 6 * BLOCK_CHARS)):
+        block = single_spaced(block) if dialect.separator == " " else block
         block = open_record + block + ("" if block.endswith("\n") else "\n")
         whole, open_record = quoting.split(block)
         if len(open_record) > MAX_LINE_CHARS:
@@ -50,7 +53,9 @@ def _whole_records(text: TextFile, dialect: Dialect, job: Job) -> Iterator[tuple
         job.note(f"{counted(quoting.mended, 'cell')} had stray quotes, which were kept as text.", text.name)
 
 
-def _parse(dialect: Dialect, source: str, short_lines: list[int], block: tuple[int, str]) -> pl.DataFrame:
+def _parse(
+    dialect: Dialect, source: str, short_lines: list[int], job: Job, block: tuple[int, str]
+) -> pl.DataFrame:
     first_line, text = block
     names = [cell(i) for i in range(dialect.width)]
     ragged: list[tuple[int, str, int]] = []
@@ -59,8 +64,8 @@ def _parse(dialect: Dialect, source: str, short_lines: list[int], block: tuple[i
         ragged.append((row.number - 1, row.text, row.actual_columns))
         return "skip"
 
-    def cells(data: bytes, names: list[str]) -> pl.DataFrame:
-        table = pyarrow.csv.read_csv(
+    def cells(data: bytes, names: list[str]) -> pa.Table:
+        return pyarrow.csv.read_csv(
             pa.py_buffer(data),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
             pyarrow.csv.ParseOptions(
@@ -72,9 +77,9 @@ def _parse(dialect: Dialect, source: str, short_lines: list[int], block: tuple[i
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
-        return pl.DataFrame(table)
 
-    frame = cells(text.encode(), names)
+    table = cells(text.encode(), names)
+    frame, unpadded = pl.DataFrame(table), set() if ragged else {n for n in names if _is_unpadded(table[n])}
     if ragged:
         widest = max(width for _, _, width in ragged)
         require_width(source, widest)
@@ -82,7 +87,7 @@ def _parse(dialect: Dialect, source: str, short_lines: list[int], block: tuple[i
         padded = "".join(row + dialect.separator * (widest - width) + "\n" for _, row, width in ragged)
         order = pl.int_range(frame.height + len(ragged), eager=True)
         order = pl.concat([order.filter(~order.is_in(positions.implode())), positions])
-        odd = cells(padded.encode(), [cell(i) for i in range(widest)])
+        odd = pl.DataFrame(cells(padded.encode(), [cell(i) for i in range(widest)]))
         frame = pl.concat([frame, odd], how="diagonal")[order.arg_sort()]
     line = pl.int_range(first_line, first_line + pl.len())
     if text.count("\n") != frame.height:
@@ -90,4 +95,17 @@ def _parse(dialect: Dialect, source: str, short_lines: list[int], block: tuple[i
         line += breaks.cum_sum() - breaks
     frame = frame.with_columns(line.cast(pl.Int64).alias(LINE))
     short_lines += frame[LINE].gather([at for at, _, width in ragged if width < dialect.width]).to_list()
-    return frame
+    return trimmed(source, frame, unpadded, job)
+
+
+def _is_unpadded(column: pa.ChunkedArray) -> bool:
+    """Tell from the bytes at the ends of each cell, five times as fast as trimming, that none is a space."""
+    for chunk in column.chunks:
+        _, offsets, data = chunk.buffers()
+        if data is None or not data.size:
+            continue
+        bounds, text = np.frombuffer(offsets, np.int32, len(chunk) + 1), np.frombuffer(data, np.int8)
+        # As signed bytes, those of wide characters are below the space too.
+        if min(text.take(bounds[:-1], mode="clip").min(), text.take(bounds[1:] - 1, mode="clip").min()) <= 32:
+            return False
+    return True

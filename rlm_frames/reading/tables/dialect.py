@@ -8,6 +8,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
+import polars as pl
+
 from rlm_frames.reading.options import ReadOptions
 
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
@@ -15,6 +17,7 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}
 ONE_COLUMN = "\x1f"
 _HEAD_CHARS = 100_000
 _HEAD_LINES = 300
+_PLAIN_NUMBER = re.compile(r"-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _NUMBER_WITH_COMMA = re.compile(r"[-+]?[\d.]+(?:,\d+)*(?:\.\d+)?")
 
 
@@ -32,6 +35,7 @@ def find_dialect(text: str, options: ReadOptions) -> Dialect:
     """Choose the dialect under which the first rows agree best on their number of cells."""
     enough = max(text.find("\n", _HEAD_CHARS), len("\n".join(text.split("\n", 12)[:12])))
     head = text[:enough] if enough > _HEAD_CHARS else text
+    head = single_spaced(head) if options.separator == " " else head
     declared = re.match(r'"?sep=(.)"?\n', head)
     given = options.separator or (declared and declared[1])
     candidates = [
@@ -40,15 +44,36 @@ def find_dialect(text: str, options: ReadOptions) -> Dialect:
         if given or separator in head
         for quote in ([options.quote] if options.quote is not None else _quotes(head, separator))
     ]
-    # Commas come last and lose ties, because they also stand inside numbers and sentences.
+    # Commas lose ties, because they also stand inside numbers and sentences, unless only they part every row.
     best = max(
         candidates,
-        key=lambda d: (d.width > 1, round(d.agreement, 1), d.separator != ",", d.width),
+        key=lambda d: (d.width > 1, round(d.agreement, 1), d.agreement == 1, d.separator != ",", d.width),
         default=None,
     )
     if best and (given or (best.width > 1 and not _is_one_column(head, best))):
         return best
+    spaced = single_spaced(head)
+    by_spaces = _measure(spaced, " ", _quotes(spaced, " ")[0] if options.quote is None else options.quote)
+    if _is_mostly_numbers(spaced, by_spaces):
+        return by_spaces
     return Dialect(ONE_COLUMN, '"' if options.quote is None else options.quote, 1, 1.0)
+
+
+def single_spaced(text: str) -> str:
+    """Leave one space between the cells of a table that is aligned with spaces or tabs."""
+    cells = pl.Series([text]).str.replace_all(r'[ \t]*("[^"\n]*"|[^ \t\n]+)', " $1")
+    return str(cells.str.replace_all(r"(?m)^ |[ \t]+$", "")[0])
+
+
+def _is_mostly_numbers(spaced: str, dialect: Dialect) -> bool:
+    """Spaces also stand in sentences and in 1 234, so they part only the cells of an even table of numbers."""
+    rows = [row for row in _rows(spaced, " ", dialect.quote) if len(row) == dialect.width]
+    numbers = sum(bool(_PLAIN_NUMBER.fullmatch(text)) for row in rows[1:] for text in row)
+    is_grouped = all(re.fullmatch(r"\d{3}([.,]\d+)?", text) for row in rows[1:] for text in row[1:])
+    has_header = not any(_PLAIN_NUMBER.fullmatch(text) for text in rows[0]) if rows else False
+    cells = dialect.width * (len(rows) - 1)
+    is_even = dialect.width > 1 and dialect.agreement >= 0.8 and len(rows) > 2
+    return is_even and (numbers >= cells / 2 if has_header else numbers > 0.7 * cells and not is_grouped)
 
 
 def _quotes(head: str, separator: str) -> list[str]:

@@ -17,6 +17,7 @@ Family = Literal["number", "date", "clock", "boolean", "text"]
 BOOLEAN = "^(?i:true|false)$"
 # 2.10.15 would pass for a date.
 _VERSION_NAME = re.compile(r"(?i)(?:version|(?<![a-z])ver|firmware|build)$")
+_DAY_NAME = re.compile(r"(?i)(?<![a-z])(?<!to[ _])(?:date(?:time)?|timestamp)(?![a-z])|ed_at$")
 _SAMPLE = 40
 
 
@@ -51,14 +52,9 @@ def _family(share: dict[str, float]) -> Family:
         return "text"
     is_named_as_time = dates.TIME_NAME.search(str(share["name"]))
     if share["number"] > 0.99:
-        is_day_number = (
-            share["serial"] == 1 and "date" in str(share["name"]).lower().replace("_", " ").split()
-        )
-        return (
-            "date"
-            if is_day_number or (is_named_as_time and share["date"] + share["epoch"] == 1)
-            else "number"
-        )
+        is_day_number = share["serial"] == 1 and _DAY_NAME.search(str(share["name"]))
+        is_time_number = is_named_as_time and share["date"] + share["epoch"] == 1
+        return "date" if is_day_number or is_time_number else "number"
     if share["clock"] > 0.99 and (share["date"] < 1 or clocks.CLOCK_NAME.search(str(share["name"]))):
         return "clock"
     if share["date"] > 0.1 and share["date"] + share["serial"] > max(0.5, share["number"]):

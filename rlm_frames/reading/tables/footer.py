@@ -13,7 +13,7 @@ from rlm_frames.reading.tables.grid import Grid, Row, as_rows, cell
 from rlm_frames.reading.tables.header import Top, kinds_of
 
 _NOTE = re.compile(
-    r"(?i)[*†‡©]|\(?\d+ (rows?|records?)\b|\(\d\) |\[\d\]"
+    r"(?i)[*†‡©]|```|\(?\d+ (rows?|records?)\b|\(\d\) |\[\d\]"
     r"|(sources?|notes?|footnotes?|quelle|fuente|copyright|generated|exported|printed|end of)\b"
 )
 _MOST_HEADERS = 50

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from rlm_frames.reading.job import LINE, Job
-from rlm_frames.reading.spool import Spool, in_parallel
+from rlm_frames.reading.spool import Spool
 
 
 def cell(position: int) -> str:
@@ -68,19 +68,19 @@ def grid_of(
     source: str, batches: Iterable[pl.DataFrame], job: Job, separator: str, short_lines: Sequence[int] = ()
 ) -> Grid:
     spool, width = Spool(job.workspace), 0
-    for batch, was_padded in in_parallel(lambda b: _trimmed(b, job.options.keep_spaces), batches):
+    for batch in batches:
         spool.append(batch)
         width = max(width, batch.width - 1)
-        if was_padded:
-            job.note("spaces around cells were removed; keep_spaces=True keeps them.", source)
     return Grid(source, spool, width, separator, short_lines)
 
 
-def _trimmed(batch: pl.DataFrame, keep_spaces: bool) -> tuple[pl.DataFrame, bool]:
-    columns, was_padded = [], False
+def trimmed(source: str, batch: pl.DataFrame, unpadded: Collection[str], job: Job) -> pl.DataFrame:
+    """Remove the spaces around cells, but for the columns known to have none, and make empty cells null."""
+    columns = []
     for column in batch.drop(LINE):
-        trimmed = column if keep_spaces else column.str.strip_chars()
-        lengths = trimmed.str.len_bytes()
-        was_padded = was_padded or lengths.sum() != column.str.len_bytes().sum()
-        columns.append(trimmed.set(lengths == 0, None) if lengths.min() == 0 else trimmed)
-    return pl.DataFrame([batch[LINE], *columns]), was_padded
+        text = column if job.options.keep_spaces or column.name in unpadded else column.str.strip_chars()
+        lengths = text.str.len_bytes()
+        if text is not column and lengths.sum() != column.str.len_bytes().sum():
+            job.note("spaces around cells were removed; keep_spaces=True keeps them.", source)
+        columns.append(text.set(lengths == 0, None) if lengths.min() == 0 else text)
+    return pl.DataFrame([batch[LINE], *columns])

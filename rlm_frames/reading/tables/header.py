@@ -66,7 +66,10 @@ def find_top(head: Sequence[Row], header_line: int | None) -> Top:
         return Top(header, header_line + 1, value_columns, fill)
     finder = _Finder(rows, kinds, value_columns, fill, {row.line for row in head if not row.filled})
     at, is_header = finder.first_row()
-    return Top(rows[at] if is_header else None, rows[at].line + is_header, value_columns, fill)
+    if not is_header:
+        return Top(None, rows[at].line, value_columns, fill)
+    units = list(itertools.takewhile(finder.holds_units, range(at + 1, min(at + 4, len(rows) - 1))))
+    return Top(rows[at], rows[max([at, *units])].line + 1, value_columns, fill)
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,11 @@ class _Finder:
                 first -= 1
             return first, False
         return first, not self._recurs(first)
+
+    def holds_units(self, at: int) -> bool:
+        """Tell whether a row has only words, also in columns of numbers, as a row of units does."""
+        worded = sum(self.kinds[at][position] == "text" for position in self.value_columns)
+        return self._is_all_words(at) and worded >= max(2, len(self.value_columns) / 4)
 
     def _is_full(self, at: int) -> bool:
         row = self.rows[at]

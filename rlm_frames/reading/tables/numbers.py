@@ -14,7 +14,8 @@ from rlm_frames.reading.tables.casts import Cast, Clues, Tally
 _CURRENCY = r"(?:[A-Z]{0,2}[$£€¥₹₩₽₺₪₫฿]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł|Kč)"
 _SPACE = "[ \u00a0\u202f]?"
 _SIGN = "[-+−–]?"
-_PLAIN = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.(?:[0-9]{1,2}|[0-9]{4,}))?$"
+_PLAIN = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?$"
+_MAY_BE_GROUPED = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 # Leading zeros, phone numbers, and more digits than 64 bits hold.
 _CODE = r"^(?:0[0-9]+|\+[0-9]{8,}|-?[0-9]{20,})$"
 _LOOKS_LIKE_CODE = r"^(?:[A-Za-z]+[-_]?[0-9]+[A-Za-z]*|[0-9]+[A-Z][0-9]*|[0-9]+(?:-[0-9]+)+)$"
@@ -51,10 +52,12 @@ def parse_numbers(values: pl.Series, decimal: str, dtype: pl.DataType) -> pl.Ser
 def tally(values: pl.Series) -> Tally:
     """Count the ways in which the values, none of them null, can be read."""
     is_plain = values.str.contains(_PLAIN)
-    others = values.filter(~is_plain)
-    decimals = int(values.filter(is_plain).str.contains(".", literal=True).sum())
-    plain = len(values) - len(others)
-    counts: Tally = Counter({".": plain, ",": plain - decimals, "fraction.": decimals})
+    others, plain = values.filter(~is_plain), values.filter(is_plain)
+    decimals = int(plain.str.contains(".", literal=True).sum())
+    either = int(plain.str.contains(_MAY_BE_GROUPED).sum()) if decimals else 0
+    counts: Tally = Counter(
+        {".": len(plain), ",": len(plain) - decimals + either, "fraction.": decimals, "either": either}
+    )
     if others.is_empty():
         return counts
     text = pl.first()

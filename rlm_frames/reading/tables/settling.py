@@ -207,4 +207,4 @@ def _text_cast(name: str, counts: Tally, options: ReadOptions, why: str | None =
 
 
 def _parse_booleans(values: pl.Series) -> pl.Series:
-    return values.str.to_lowercase().replace_strict({"true": True, "false": False}, default=None)
+    return (values.str.len_bytes() == len("true")).set(~values.str.contains(BOOLEAN), None)

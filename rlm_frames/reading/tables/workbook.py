@@ -8,7 +8,7 @@ from rlm_frames.core.errors import ReadError, first_line
 from rlm_frames.core.figures import listed
 from rlm_frames.reading.files import File
 from rlm_frames.reading.job import LINE, Job, require_width
-from rlm_frames.reading.tables.grid import Grid, cell, grid_of
+from rlm_frames.reading.tables.grid import Grid, cell, grid_of, trimmed
 
 
 def read_sheet(file: File, job: Job) -> Grid:
@@ -35,7 +35,8 @@ def read_sheet(file: File, job: Job) -> Grid:
     cells = pl.DataFrame(
         [_exact(*pair).alias(cell(i)) for i, pair in enumerate(zip(texts, numbers, strict=True))]
     )
-    return grid_of(file.name, [cells.with_columns(pl.int_range(1, pl.len() + 1).alias(LINE))], job, ",")
+    numbered = cells.with_columns(pl.int_range(1, pl.len() + 1).alias(LINE))
+    return grid_of(file.name, [trimmed(file.name, numbered, (), job)], job, ",")
 
 
 def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
