@@ -1,5 +1,8 @@
 """Synthetic inputs of any size."""
 
+import itertools
+import re
+
 import duckdb
 
 
@@ -18,7 +21,7 @@ def write_orders(path, rows):
             round(exp(hash(i, 5) % 6000 / 1000), 2) AS amount,
             round(hash(i, 6) % 100000 / 997, 3) AS weight,
             hash(i, 7) % 10 = 0 AS returned,
-            {pick(8, "left at the door", "signed for", "box was damaged, item fine", "collected in the shop")} AS note
+            {pick(8, "left at the door", "signed for", "box damaged, item fine", "collected")} AS note
         FROM range({rows}) t(i)) TO '{path}'""")
     return path
 
@@ -27,4 +30,46 @@ def write_wide(path, rows, columns):
     cells = (f"hash(i, {c}) % 10000 / 100" if c % 4 else f"'k' || hash(i, {c}) % 7" for c in range(columns))
     named = ", ".join(f"{cell} AS field{c}" for c, cell in enumerate(cells))
     duckdb.sql(f"COPY (SELECT {named} FROM range({rows}) t(i)) TO '{path}'")
+    return path
+
+
+_MESSAGES = [
+    "Served {path} to {ip} in {n} ms with status {n}",
+    "Connection from {ip} port {n} closed after {n} bytes",
+    "Request {id} completed for tenant {name} in {n}ms",
+    "Failed to renew the lease of worker {name} on {ip}: timed out after {n} seconds",
+    "Compacted segment {id} of topic {name} ({n} records, {n} dropped)",
+    "User {name} granted {name} access to the shared folder",
+    "Heartbeat received from the coordinator",
+    "Cache miss for key {id}, loading it from the database",
+]
+_PARTS = ["scheduler", "gateway", "indexer"]
+
+
+def messages(count, vocabulary):
+    """`few`: a dozen names and ids, and varying numbers. `distinct`: every id and name is new."""
+    spread = {"few": 12, "distinct": 2**60}[vocabulary]
+    values = {
+        "path": "'/api/items/' || hash(i, {salt}) % 9999",
+        "ip": "'10.0.' || hash(i, {salt}) % 256 || '.' || hash(i, {salt}, 1) % 256",
+        "n": "hash(i, {salt}) % 5000",
+        "id": f"md5((hash(i, {{salt}}) % {spread})::VARCHAR)::UUID",
+        "name": f"translate(md5((hash(i, {{salt}}) % {spread})::VARCHAR)[:9], '0123456789', 'ghijklmnop')",
+    }
+    cases = []
+    for number, (part, message) in enumerate(itertools.product(_PARTS, _MESSAGES)):
+        pieces = re.split(r"\{(\w+)\}", f"{part}: {message}")
+        sql = (values[piece].format(salt=at) if at % 2 else f"'{piece}'" for at, piece in enumerate(pieces))
+        cases.append(f"WHEN {number} THEN concat({', '.join(sql)})")
+    return duckdb.sql(
+        f"SELECT i, CASE hash(i) % {len(cases)} {' '.join(cases)} END AS message FROM range({count}) t(i)"
+    )
+
+
+def write_log(path, lines, vocabulary="few"):
+    time = "strftime(TIMESTAMP '2025-01-01' + to_milliseconds(i * 50), '%Y-%m-%d %H:%M:%S,%g')"
+    header = "if(message LIKE '%Failed%', ' ERROR', ' INFO ') || ' [worker-' || i % 8 || '] app.Service - '"
+    messages(lines, vocabulary).select(f"{time} || {header} || message").write_csv(
+        str(path), header=False, sep="\x1f", quotechar=""
+    )
     return path

@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,7 @@ from rlm_frames.core.errors import QueryError, UsageError, first_line
 from rlm_frames.core.sql import ROW, TABLE, distinct_names, literal, numbered, quote
 
 MAX_QUERY_CHARS = 100_000
-_INSERT_ROWS = 400_000
+_INSERT_ROWS, _MOST_UNCOMPRESSED_BYTES = 400_000, 350e6
 _CLOSED_DOORS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -46,7 +46,10 @@ class Database:
 
     def __init__(self, memory_limit: str | None = None) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="rlm-frames-"))
+        self.view_on_demand: Callable[[Database, str], str | None] | None = None
+        """Gives the query for a view that is made only once an untrusted query names it."""
         self._views: set[str] = set()
+        self._defining = threading.Lock()
         config = {**_CLOSED_DOORS, "temp_directory": str(self.folder / "spill")}
         if memory_limit:
             config["memory_limit"] = memory_limit
@@ -64,7 +67,7 @@ class Database:
         # Stored by position, so that no column of the user's hides DuckDB's free `rowid`.
         stored = [f"c{i}" for i in range(len(schema))]
         shown = ", ".join(f"{old} AS {quote(new)}" for old, new in zip(stored, schema, strict=True))
-        rows = 0
+        rows, uncompressed = 0, 0.0
         with self._cursor() as cursor:
             cursor.register(
                 "batch", pl.DataFrame(schema=list(zip(stored, schema.dtypes(), strict=True))).to_arrow()
@@ -73,7 +76,11 @@ class Database:
             for batch in _regrouped(batches, self.memory_bytes / 8):
                 cursor.register("batch", batch.to_arrow(compat_level=pl.CompatLevel.newest()))
                 cursor.execute(f"INSERT INTO {store} FROM batch").fetchall()
-                rows += batch.height
+                rows, uncompressed = rows + batch.height, uncompressed + batch.estimated_size()
+                # A checkpoint shrinks a log to a ninth, which only a large one is worth the time for.
+                if uncompressed > _MOST_UNCOMPRESSED_BYTES:
+                    cursor.execute("CHECKPOINT").fetchall()
+                    uncompressed = 0
             cursor.execute(
                 f"CREATE VIEW {quote(name)} AS SELECT {shown} FROM {store};"
                 f"CREATE VIEW {quote(numbered(name))} AS SELECT rowid + 1 AS {ROW}, {shown} FROM {store}"
@@ -113,6 +120,7 @@ class Database:
         """Run a query that a model or a user wrote, if it only reads this database's tables."""
         with self._cursor() as cursor:
             tree = _parse(cursor, sql)
+            self._define(cursor, guard.table_names(tree))
             guard.check(tree, self._views)
             timer = threading.Timer(timeout, cursor.interrupt)
             timer.start()
@@ -131,6 +139,13 @@ class Database:
                 terms=tuple(lineage.condition_terms(tree)),
                 rows_query=_rows_query(cursor, tree),
             )
+
+    def _define(self, cursor: duckdb.DuckDBPyConnection, names: Iterable[str]) -> None:
+        with self._defining:
+            for name in sorted(set(names) - self._views):
+                if self.view_on_demand and (query := self.view_on_demand(self, name)):
+                    cursor.execute(f"CREATE VIEW {quote(name)} AS {query}").fetchall()
+                    self._views = self._views | {name}
 
     @contextmanager
     def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:

@@ -33,6 +33,13 @@ def common_tables(node: Node) -> list[Node]:
     return list((node.get("cte_map") or {}).get("map") or [])
 
 
+def table_names(node: Node) -> Iterator[str]:
+    if node.get("type") == "BASE_TABLE":
+        yield node["table_name"].lower()
+    for child in children(node):
+        yield from table_names(child)
+
+
 def check(node: Node, tables: Collection[str]) -> None:
     """Raise unless everything under `node` reads, and reads only from `tables` (in lower case)."""
     kind = node.get("type")

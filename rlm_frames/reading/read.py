@@ -18,6 +18,7 @@ from rlm_frames.core.sql import ROW, TABLE, distinct_names, numbered, quote
 from rlm_frames.reading.dataset import Dataset, Kind
 from rlm_frames.reading.frames import read_frame
 from rlm_frames.reading.job import Job, Rows, require_width
+from rlm_frames.reading.logs.parameters import parameter_view
 from rlm_frames.reading.options import ReadOptions
 from rlm_frames.reading.paths import find_files
 from rlm_frames.reading.sources import read_files
@@ -60,6 +61,7 @@ def read(data: Any, **options: Any) -> Dataset:
     if first != TABLE:
         database.alias(TABLE, first)
         job.note(f"The survey covers the first table, {first}, which SQL also knows as {TABLE}.")
+    database.view_on_demand = parameter_view if rows.is_log else None
     zones = [dtype.time_zone for dtype in rows.schema.values() if isinstance(dtype, pl.Datetime)]
     database.lock(job.options.zone or next(filter(None, zones), "UTC"))
     if unknown := sorted(job.options.types.keys() - {column for _, r, _ in loaded for column in r.schema}):

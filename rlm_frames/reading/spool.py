@@ -41,7 +41,7 @@ class Spool:
             return
         handle, name = tempfile.mkstemp(".arrow", dir=self._workspace.folder)
         with os.fdopen(handle, "wb") as stream:
-            batch.write_ipc(stream, compression="lz4")
+            batch.write_ipc(stream)
         self._batches.append(Path(name))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:

@@ -64,6 +64,8 @@ _LAYOUTS = (
 _SPELLINGS = [re.compile(rf"{_WEEKDAY}?{layout}") for layout in _LAYOUTS]
 TIME = "^(?:" + "|".join(re.sub(r"\(\?P<\w+>", "(?:", s.pattern) for s in _SPELLINGS) + ")$"
 _MAX_SHAPES = 300
+# The lengths, with their mark, of the fractions that polars parses fastest.
+_FIXED_FRACTIONS = (4, 7, 10)
 _CODES = {"month": "%m", "day": "%d", "hour": "%H", "minute": "%M", "second": "%S", "half": "%p"}
 
 
@@ -111,7 +113,7 @@ def _shape(match: re.Match[str], order: DateOrder) -> Shape | None:
             continue
         part_pattern, part_form = _part(role, text, "half" in found)
         pattern, form = pattern + part_pattern, form + part_form
-        if role == "fraction" and text[0] != ".":
+        if role == "fraction" and text[0] != "." and len(text) not in _FIXED_FRACTIONS:
             edits.append((rf"{text[0]}(\d+)((?: ?[^\d ,:].*)?)$", ".$1$2"))
     # 1.9.4 is a version.
     if any(role == "year" and len(found[name]) == 1 for name, role in roles.items()):
@@ -150,6 +152,8 @@ def _part(role: str, text: str, is_twelve_hour: bool) -> tuple[str, str]:
         return _escaped(text), text
     if role == "year":
         return (r"\d{4}", "%Y") if len(text) == 4 else (r"\d\d?", "%y")
+    if role == "fraction" and len(text) in _FIXED_FRACTIONS:
+        return rf"{_escaped(text[0])}\d{{{len(text) - 1}}}", f"{text[0]}%{len(text) - 1}f"
     if role == "fraction":
         digits = r"\d{7,9}" if len(text) > 7 else r"\d{1,6}"
         return _escaped(text[0]) + digits, "%.f"

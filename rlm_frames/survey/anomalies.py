@@ -135,7 +135,7 @@ def _segment(study: Study, series: Series, anomaly: Anomaly, which: str) -> Stat
     fields = [
         f
         for f in study.chosen([*study.roles.categories, *study.roles.labels])
-        if f.name not in ("level", "pid", "thread")
+        if f.name not in ("level", "pid", "thread", "context", "tag", "prefix")
     ]
     found = []
     for field in fields:

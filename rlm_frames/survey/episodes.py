@@ -35,14 +35,17 @@ def episodes(study: Study) -> Iterator[Candidate]:
         gap = _gap(study, where)
         query = _runs_query(study, where, gap)
         runs = study.query(query)
+        lasting = int((runs["end"] - runs["start"]).dt.total_seconds().sum()) / study.extent.seconds
+        inside = int(runs["events"].sum()) / total
         # An error that goes on all the time has no episodes.
-        lasting = (runs["end"] - runs["start"]).dt.total_seconds().sum()
-        if runs.is_empty() or lasting > study.extent.seconds / 3 or runs["events"].sum() < 0.3 * total:
+        if not ((lasting < 0.25 and inside >= max(0.3, 4 * lasting)) or (lasting < 0.7 and inside > 0.97)):
             continue
         weight = 0.55 + 0.25 * is_error + 0.15 * int(runs["events"].sum()) / int(kinds[:, 3].sum())
         tell = partial(_finding, study, where, thrown, gap, query, runs)
         for run in runs.iter_rows(named=True):
-            yield Candidate(weight, ("errors",), tell, record=_anomaly(where, run), effect=("episode", where))
+            yield Candidate(
+                weight, ("errors",), tell, record=_anomaly(where, run), effect=(template_id, thrown)
+            )
 
 
 def _gap(study: Study, where: str) -> float:

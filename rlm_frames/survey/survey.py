@@ -26,6 +26,7 @@ from rlm_frames.survey.phrases import phrases
 from rlm_frames.survey.schemes import Scheme
 from rlm_frames.survey.series import Series, all_series
 from rlm_frames.survey.study import Study
+from rlm_frames.survey.template_changes import template_changes
 from rlm_frames.survey.trends import series_trends
 
 MOST_FINDINGS = 12
@@ -77,7 +78,9 @@ def _candidates(study: Study, spread: pl.DataFrame, series: list[Series]) -> Ite
             yield from gaps(study, one)
     if study.dataset.kind == "log":
         yield from log_contents(study)
-        yield from () if is_access_log(study) else episodes(study)
+        if not is_access_log(study):
+            yield from (found := list(episodes(study)))
+            yield from template_changes(study, {c.effect[0] for c in found if isinstance(c.effect, tuple)})
     else:
         groups = groupings(study)
         for grouping in groups:

@@ -15,12 +15,13 @@ from rlm_frames.reading.job import LINE, OWN, Job, Rows
 from rlm_frames.reading.logs.clock import OFFSET, WALL, Calendar, Clock
 from rlm_frames.reading.logs.events import EXCEPTION_FIELDS, STARTS_EVENT, with_events, with_exceptions
 from rlm_frames.reading.logs.levels import normal_levels
-from rlm_frames.reading.logs.templates import shapes_of, templates_of
+from rlm_frames.reading.logs.shapes import Shapes, rough_shapes
+from rlm_frames.reading.logs.templates import templates_of
 from rlm_frames.reading.spool import Spool, in_parallel
 from rlm_frames.reading.tables.settling import apply_casts, settle_types
 from rlm_frames.reading.times import Parsed, in_zone, zone_for
 
-END_LINE, _SHAPE = f"{OWN}end_line", f"{OWN}shape"
+END_LINE = f"{OWN}end_line"
 COLUMNS = ("timestamp", "level", "message", "template", "template_id", "source", "line", "end_line")
 EVENT_ID = "event_id"
 
@@ -31,12 +32,15 @@ class LogFile:
 
     source: str
     spool: Spool
+    field_spool: Spool
+    """The same batches' further fields, apart because settling their types reads them twice."""
     clock: Clock
     height: int
     events: int
     fields: Sequence[str]
     """Those that hold a value somewhere."""
-    shapes: pl.DataFrame
+    shapes: Sequence[Shapes]
+    """One for each batch of the spool."""
 
 
 def log_file(
@@ -54,22 +58,23 @@ def log_file(
         clock.settle_order(batch["time"] for batch in held)
         batches = held.drain()
 
-    def enrich(batch: pl.DataFrame) -> pl.DataFrame:
+    def enrich(batch: pl.DataFrame) -> tuple[pl.DataFrame, Shapes]:
         batch = clock.read(
             with_exceptions(batch.with_columns(normal_levels(batch["level"], batch["message"])))
         )
-        batch = batch.with_columns(shapes_of(batch["message"]).alias(_SHAPE))
-        return batch.drop(c.name for c in batch if c.null_count() == batch.height and _is_field(c.name))
+        unused = (c.name for c in batch if c.null_count() == batch.height and _is_field(c.name))
+        return batch.drop(unused), rough_shapes(batch["message"])
 
-    spool, height, events = Spool(job.workspace), 0, 0
-    fields, shapes = dict[str, None](), list[pl.DataFrame]()
-    for batch in in_parallel(enrich, batches):
-        spool.append(batch)
+    spool, field_spool, height, events = Spool(job.workspace), Spool(job.workspace), 0, 0
+    fields, shapes = dict[str, None](), list[Shapes]()
+    for batch, batch_shapes in in_parallel(enrich, batches):
+        own = list(filter(_is_field, batch.columns))
+        spool.append(batch.drop(own))
+        field_spool.append(batch[[LINE, *own]])
         height, events = height + batch.height, events + int(batch[STARTS_EVENT].sum())
-        fields |= dict.fromkeys(filter(_is_field, batch.columns))
-        shapes.append(batch[_SHAPE].alias("shape").value_counts())
-    counts = pl.concat([pl.Series("shape", [], pl.String).value_counts(), *shapes]).group_by("shape").sum()
-    return LogFile(source, spool, clock, height, events, list(fields), counts)
+        fields |= dict.fromkeys(own)
+        shapes.append(batch_shapes)
+    return LogFile(source, spool, field_spool, clock, height, events, list(fields), shapes)
 
 
 def _is_field(name: str) -> bool:
@@ -78,7 +83,7 @@ def _is_field(name: str) -> bool:
 
 def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
     """Unite the files as one log."""
-    templates = templates_of(pl.concat(log.shapes for log in logs))
+    templates = templates_of([shapes for log in logs for shapes in log.shapes])
     zone = _zone(logs, job)
     calendars = _calendars(logs)
     height, events = sum(log.height for log in logs), sum(log.events for log in logs)
@@ -97,25 +102,25 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
         return pl.DataFrame([batch[LINE], *(c.alias(renames[c.name]) for c in batch if c.name in renames)])
 
     def batches() -> Iterator[tuple[str, pl.DataFrame]]:
-        return ((log.source, fields_of(batch)) for log in logs for batch in log.spool)
+        return ((log.source, fields_of(batch)) for log in logs for batch in log.field_spool)
 
     casts = settle_types(names, batches, {log.source: "," for log in logs}, job, is_log=True)
 
-    def numbered() -> Iterator[tuple[LogFile, pl.DataFrame]]:
+    def numbered() -> Iterator[tuple[LogFile, pl.DataFrame, pl.DataFrame]]:
         before, replay = 0, {lacks: Calendar(lacks) for lacks in calendars}
         for log in logs:
-            for batch in log.spool.drain():
+            for batch, more in zip(log.spool.drain(), log.field_spool.drain(), strict=True):
+                batch = batch.hstack(more.drop(LINE))
                 if lacks := log.clock.lacks:
                     batch = batch.with_columns(
                         calendars[lacks].dated(batch[WALL], replay[lacks].passed(batch[WALL]))
                     )
                 event = pl.col(STARTS_EVENT).cast(pl.Int64).cum_sum() + before
                 before += int(batch[STARTS_EVENT].sum())
-                yield log, batch.with_columns(event.alias(STARTS_EVENT))
+                yield log, batch.with_columns(event.alias(STARTS_EVENT)), next(templates)
 
-    def finish(item: tuple[LogFile, pl.DataFrame]) -> pl.DataFrame:
-        log, batch = item
-        found = batch.select(shape=_SHAPE).join(templates, on="shape", how="left", maintain_order="left")
+    def finish(item: tuple[LogFile, pl.DataFrame, pl.DataFrame]) -> pl.DataFrame:
+        log, batch, found = item
         return batch.select(
             in_zone(Parsed(batch[WALL], batch[OFFSET], frozenset()), zone).alias("timestamp"),
             "level",

@@ -24,9 +24,9 @@ _HEADER_PARTS = (
     ("tag", r"\[ *(?P<{}>[^\]]*(?:\][^\] ]*)*?) *\]:?"),
     ("tag", r"<(?P<{}>[^> ]*)>:?"),
     ("pid", r"(?P<{}>\d+)"),
+    ("logger", r"(?P<{}>[A-Za-z_][^ \t:]*(?: [^ \t:]+)??) +-"),
     ("logger", r"(?P<{}>[A-Za-z_][A-Za-z0-9_$]*(?:[./:]+[A-Za-z0-9_$<>-]+)+) *:?"),
     ("logger", r"(?P<{}>[A-Za-z_][^ \t:]*) *:"),
-    ("logger", r"(?P<{}>[A-Za-z_][^ \t:]*) +-"),
 )
 
 
@@ -110,7 +110,11 @@ def _infer(lines: pl.Series, stamps: tuple[Stamp, ...]) -> LogFormat | None:
             break
     for _ in range(4):
         names = {base: _free_name(base, draft.header) for base, _ in _HEADER_PARTS}
-        tried = (extended(f"{_GAP}?{part.replace('{}', names[base])}", 0.9) for base, part in _HEADER_PARTS)
+        # Only a bracket can follow the last part without a gap, or a word would be cut in two.
+        tried = (
+            extended(f"{_GAP}{'?' * (base == 'tag')}{part.replace('{}', names[base])}", 0.9)
+            for base, part in _HEADER_PARTS
+        )
         if not (longer := next(filter(None, tried), None)):
             break
         draft = longer

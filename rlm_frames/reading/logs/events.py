@@ -26,7 +26,7 @@ def with_events(batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
     """Mark the first row of each event. The last event of a batch waits for the next batch."""
     waiting = None
     for batch in batches:
-        rows = batch if waiting is None else pl.concat([waiting, batch])
+        rows = batch if waiting is None else pl.concat([waiting, batch], how="diagonal")
         if rows.is_empty():
             continue
         starts = ~_continues(rows)

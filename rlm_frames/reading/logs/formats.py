@@ -113,7 +113,7 @@ FORMATS = (
         rf"(?:(?P<host>[^ ,]*[^ ,]) )?(?P<client>[^ ,]+(?:, [^ ,]+)*) - (?P<user>\S+) \[{DAY_NAMED.group}\] "
         rf'"(?P<request>(?P<method>[A-Z]+) (?P<path>{_QUOTED}?)(?: (?P<protocol>HTTP/[0-9.]+))?|{_QUOTED})" '
         r"(?P<status>\d{3}|-) (?P<bytes>\d+|-)",
-        rf' "(?P<referrer>{_QUOTED})" "(?P<agent>{_QUOTED})"?',
+        rf'(?: "(?P<referrer>{_QUOTED})" "(?P<agent>{_QUOTED})"?)?',
         rest=" *(?P<extra>.*)",
         is_multiline=False,
         derived=(

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from rlm_frames.core.figures import listed
 from rlm_frames.core.sql import distinct_names
 from rlm_frames.reading.files import TextFile
 from rlm_frames.reading.job import LINE, Job, require_width
@@ -68,7 +69,10 @@ def keyed_log(table: TextTable, modified: float, job: Job, is_log: bool) -> LogF
     others = [name for name in table.names if name not in used.values()]
     renamed = dict(zip(others, distinct_names(others, _KEYS), strict=True))
     if used:
-        job.note("the " + ", ".join(f"{role} is {name}" for role, name in used.items()) + ".", table.source)
+        job.note(
+            f"took {listed([f'the {role} from the key {name}' for role, name in used.items()])}.",
+            table.source,
+        )
 
     def records() -> Iterator[pl.DataFrame]:
         for batch in table.batches(True):

@@ -33,7 +33,7 @@ def sample_lines(head: str) -> pl.Series:
 
 
 def _split(block: str) -> pl.Series:
-    lines = pl.Series("text", [block.removesuffix("\n")]).str.split("\n").explode()
+    lines = pl.read_lines(block.encode(), name="text").to_series()
     if "\x1b" in block or "\0" in block:
         lines = lines.str.replace_all(_TERMINAL_CODES, "")
     return lines.str.strip_chars_end("\r") if "\r" in block else lines

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 
 import polars as pl
 
@@ -14,8 +13,10 @@ from rlm_frames.reading.job import LINE, OWN, Job
 from rlm_frames.reading.logs.assemble import END_LINE, LogFile, log_file
 from rlm_frames.reading.logs.formats import LogFormat
 from rlm_frames.reading.logs.lines import numbered_lines
+from rlm_frames.reading.logs.w3c import W3C, as_declared
 from rlm_frames.reading.spool import in_parallel
 
+_REST_OF_LINE = "(?P<message>.*)"
 _STARTS, _TEXT = f"{OWN}starts", f"{OWN}text"
 
 
@@ -25,7 +26,13 @@ def text_log(text: TextFile, form: LogFormat, job: Job) -> LogFile:
         job.note(form.remark, text.name)
 
     def records() -> Iterator[pl.DataFrame]:
-        parsed = in_parallel(partial(_parse, form), numbered_lines(text, job))
+        batches = numbered_lines(text, job)
+        parts = (
+            as_declared(form, batches, text.name, job)
+            if form.name == W3C
+            else ((form, lines) for lines in batches)
+        )
+        parsed = in_parallel(lambda part: _parse(*part), parts)
         joined = _joined(parsed, text.name, job) if form.is_multiline else _single(parsed, text.name, job)
         return (batch.drop(_STARTS, _TEXT) for batch in joined)
 
@@ -40,7 +47,11 @@ def text_log(text: TextFile, form: LogFormat, job: Job) -> LogFile:
 
 
 def _parse(form: LogFormat, lines: pl.DataFrame) -> pl.DataFrame:
-    groups = lines["text"].str.extract_groups(f"(?P<{_STARTS}>){form.lenient}").struct.unnest()
+    # Capturing is slow for each character, so a message that is the rest of the line is cut off instead.
+    head = form.lenient.removesuffix(_REST_OF_LINE)
+    groups = lines["text"].str.extract_groups(f"(?P<{_STARTS}>{head})").struct.unnest()
+    if head != form.lenient:
+        groups = groups.with_columns(message=lines["text"].str.strip_prefix(groups[_STARTS]))
     fields = groups.drop(name for name in groups.columns if name.isdigit()).with_columns(form.derived)
     absent = [pl.lit(None, pl.String).alias(name) for name in ("time", "level") if name not in fields.columns]
     return fields.with_columns(

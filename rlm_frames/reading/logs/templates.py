@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
 from rlm_frames.core.errors import UsageError
+from rlm_frames.reading.logs.clustering import generalised
+from rlm_frames.reading.logs.shapes import SLOT, Shapes, fine_shapes, rough_shapes
+from rlm_frames.reading.spool import in_parallel
 
 WILDCARD = "<*>"
-_MOST_CHARS = 1_000
-_WORD = r"""[^ \t\n=,;:()\[\]{}"'<>|]"""
+_AT_ONCE = 250_000
 
 
 def mine_templates(messages: pl.Series | Iterable[str | None]) -> pl.DataFrame:
@@ -29,26 +31,27 @@ def mine_templates(messages: pl.Series | Iterable[str | None]) -> pl.DataFrame:
         texts = pl.Series(messages).cast(pl.String)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise UsageError("mine_templates takes a Series or a list of texts.") from error
-    shapes = shapes_of(texts).alias("shape")
-    found = shapes.to_frame().join(
-        templates_of(shapes.value_counts()), on="shape", how="left", maintain_order="left"
+    parts = list(
+        in_parallel(rough_shapes, (texts[at : at + _AT_ONCE] for at in range(0, len(texts) or 1, _AT_ONCE)))
     )
-    return found.select("template_id", "template")
+    return pl.concat(templates_of(parts))
 
 
-def shapes_of(messages: pl.Series) -> pl.Series:
-    """Mask each word that holds a digit or a slash. Millions of messages leave thousands of shapes."""
-    first_lines = messages.str.head(_MOST_CHARS).str.splitn("\n", 2).struct[0]
-    return first_lines.str.replace_all(rf"{_WORD}*[0-9/]{_WORD}*", WILDCARD)
-
-
-def templates_of(shapes: pl.DataFrame) -> pl.DataFrame:
-    """Turn `shape, count` into `shape, template, template_id`."""
-    found = shapes.drop_nulls().group_by("shape").sum().with_columns(template="shape")
-    ids = (
-        found.group_by("template")
-        .agg(pl.col("count").sum())
-        .sort("count", "template", descending=[True, False])
-    )
-    ids = ids.select("template", template_id=pl.int_range(1, pl.len() + 1))
-    return found.join(ids, on="template").select("shape", "template", "template_id")
+def templates_of(parts: Sequence[Shapes]) -> Iterator[pl.DataFrame]:
+    """Settle the templates over all parts, and yield for each `template_id, template` by message."""
+    if not parts:
+        return
+    found = pl.concat(part.counts for part in parts)
+    found = found.with_columns(narrow=generalised(found["shape"]))
+    forms = found.group_by("narrow").agg(pl.col("count").sum()).filter(pl.col("count") > 0)
+    forms = forms.with_columns(wide=generalised(fine_shapes(forms["narrow"])))
+    # A form that the finer masks join to no other keeps its units and its separate values.
+    template = pl.when(pl.len().over("wide") > 1).then("wide").otherwise("narrow")
+    forms = forms.with_columns(template=template.str.replace_all(SLOT, WILDCARD, literal=True))
+    order = pl.struct(rarity=-pl.col("count").sum().over("template"), template="template")
+    forms = forms.select("narrow", order.rank("dense").cast(pl.Int64).alias("template_id"), "template")
+    found = found.select("narrow").join(forms, on="narrow", how="left", maintain_order="left").drop("narrow")
+    start = 0
+    for part in parts:
+        yield found[start : start + len(part.distinct)].select(pl.all().gather(part.positions))
+        start += len(part.distinct)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator
 
 import polars as pl
 
 from rlm_frames.core.sql import distinct_names
+from rlm_frames.reading.job import Job
 from rlm_frames.reading.logs.formats import STATUS_REMARK, TIME_OF_DAY, LogFormat, level_of_status
 
+W3C = "a W3C log"
 # Under the names of an access log, the same queries and the same survey serve both.
 _NAMES = {
     "c-ip": "client",
@@ -46,7 +49,7 @@ def w3c_format(lines: pl.Series) -> LogFormat | None:
         *([level_of_status(pl.col("status"))] if "status" in names else []),
     ]
     return LogFormat(
-        "a W3C log",
+        W3C,
         fields,
         rest=" *$",
         time_format=TIME_OF_DAY.format if date is None else None,
@@ -54,3 +57,17 @@ def w3c_format(lines: pl.Series) -> LogFormat | None:
         derived=tuple(derived),
         remark=STATUS_REMARK if "status" in names else None,
     )
+
+
+def as_declared(
+    form: LogFormat, batches: Iterable[pl.DataFrame], source: str, job: Job
+) -> Iterator[tuple[LogFormat, pl.DataFrame]]:
+    """Pair each run of records with the fields declared above it, which a restart can change."""
+    for lines in batches:
+        is_directive = pl.col("text").str.starts_with("#")
+        job.reject(source, lines.filter(is_directive), "a directive")
+        for _, run in lines.group_by(is_directive.rle_id().alias("run"), maintain_order=True):
+            if run["text"][0].startswith("#"):
+                form = w3c_format(run["text"]) or form
+            else:
+                yield form, run

@@ -44,7 +44,7 @@ def find_dialect(text: str, options: ReadOptions) -> Dialect:
         if given or separator in head
         for quote in ([options.quote] if options.quote is not None else _quotes(head, separator))
     ]
-    # Commas lose ties, because they also stand inside numbers and sentences, unless only they part every row.
+    # Commas lose ties, because they also stand inside numbers and sentences, unless they part every row.
     best = max(
         candidates,
         key=lambda d: (d.width > 1, round(d.agreement, 1), d.agreement == 1, d.separator != ",", d.width),
@@ -66,7 +66,7 @@ def single_spaced(text: str) -> str:
 
 
 def _is_mostly_numbers(spaced: str, dialect: Dialect) -> bool:
-    """Spaces also stand in sentences and in 1 234, so they part only the cells of an even table of numbers."""
+    """Spaces also stand in sentences and in 1 234, so they part only an even table of numbers."""
     rows = [row for row in _rows(spaced, " ", dialect.quote) if len(row) == dialect.width]
     numbers = sum(bool(_PLAIN_NUMBER.fullmatch(text)) for row in rows[1:] for text in row)
     is_grouped = all(re.fullmatch(r"\d{3}([.,]\d+)?", text) for row in rows[1:] for text in row[1:])

@@ -101,7 +101,7 @@ def settle(name: str, counts: Tally, clues: Clues) -> Cast | str:
     if clues.options.types.get(name) != "number":
         is_whole = fractions == counts["bare_exponent"]
         if counts["code"] or (counts["like_code"] and is_whole) or (counts["long"] and fractions):
-            return "kept as text, because as numbers its codes would change."
+            return "kept as text, because its values seem to be codes, which would change as numbers."
         if len(currencies) > 1:
             return f"kept as text, because it mixes currencies ({', '.join(currencies)})."
     dtype = pl.Float64() if fractions or counts["code"] else pl.Int64()

@@ -43,7 +43,7 @@ class Quoting:
         return block[: len(block) - len(rest[0])], rest[0]
 
     def _is_plainly_quoted(self, block: str) -> bool:
-        """Tell, ten times as fast as the patterns can, that quotes pair up and stand only at the ends of cells."""
+        """Tell, ten times as fast as the patterns, that quotes pair up and stand at the ends of cells."""
         text = np.frombuffer(block.encode(), np.uint8)
         quotes = np.flatnonzero(text == ord(self._quote))
         # The block ends in a line break, which also serves as the character before its first.
