@@ -1,4 +1,4 @@
-"""Spikes, dips, shifts and changes of spread in each series, and the segment that accounts for one."""
+"""Spikes, dips, shifts, changes of spread and flat lines in each series."""
 
 from __future__ import annotations
 
@@ -9,13 +9,14 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from rlm_frames.core.evidence import Finding, Statement
+from rlm_frames.core.evidence import Finding
 from rlm_frames.core.figures import figure, listed, span
 from rlm_frames.survey.candidates import Anomaly, Candidate
 from rlm_frames.survey.departures import Departure, departures
 from rlm_frames.survey.periods import DAY, HOUR, WEEK
+from rlm_frames.survey.segments import accounting_segment
 from rlm_frames.survey.series import Series
-from rlm_frames.survey.study import Study, joined, named, told
+from rlm_frames.survey.study import Study, joined, told
 
 _CELLS = ("start", "end", "at", "observed", "expected", "score")
 _METHOD = (
@@ -31,14 +32,14 @@ _VERBS = {
 }
 
 
-def series_anomalies(study: Study, series: Series) -> Iterator[Candidate]:
+def series_anomalies(study: Study, series: Series, company: int) -> Iterator[Candidate]:
     assert study.roles.time
     frame = _complete(series)
     if series.is_noisy:
         return
     values = frame["value"].to_numpy()
     alike: dict[str, list[Anomaly]] = {}
-    for found in departures(values, _seasons(frame["at"], series.step), is_count=series.measure is None):
+    for found in departures(values, _seasons(frame["at"], series.step), series.measure is None, company):
         start, end, at = (frame["at"][i] for i in (found.first, found.last, found.peak))
         where, observed = series.between(study.roles.time, start, end), float(values[found.peak])
         end = series.period.after(end) if series.period else end
@@ -59,7 +60,7 @@ def series_anomalies(study: Study, series: Series) -> Iterator[Candidate]:
             ),
             where=where,
         )
-        weight = min(0.5 + 0.1 * math.log(found.score / 5), 0.85) + (0.1 if series.name == "errors" else 0)
+        weight = min(0.5 + 0.1 * math.log(found.score / 4), 0.85) + (0.1 if series.name == "errors" else 0)
         # Where there is usually nothing at all, any activity is a spike.
         weight -= 0.35 * (not series.measure and not found.expected and series.name != "errors")
         alike.setdefault(found.kind, []).append(anomaly)
@@ -106,7 +107,9 @@ def _finding(
             "after": values[found.peak : found.last + 1].median(),
         }
         words = "{series} moved from {before:unit} to {after:unit} around {at}."
-    elif found.kind in ("spread", "flat"):
+    elif found.kind == "flat":
+        words = "{series} stuck at {observed:unit} {start:span}."
+    elif found.kind == "spread":
         cells |= {"lowest": stretch.min(), "highest": stretch.max()}
         words = "{series} {verb} {start:span}, staying between {lowest:unit} and {highest:unit}."
     else:
@@ -121,48 +124,11 @@ def _finding(
         title, f"{series.query(study)} ORDER BY 1", pl.DataFrame(rows), anomaly.where, _METHOD
     )
     statement = told(evidence, words, series.unit, series=series.subject, verb=_VERBS[found.kind])
+    which = f"the largest {found.kind}" if others else f"that {found.kind}"
     segment = (
-        _segment(study, series, anomaly, "the largest" if others else "that")
-        if found.kind == "spike" and not series.measure
+        accounting_segment(study, series, anomaly.where, which)
+        if found.kind == "spike" or (found.kind == "dip" and series.measure)
         else None
     )
     chart = series.chart(title, tuple(evidence.frame.select("start", "end").iter_rows()))
     return Finding("anomaly", joined(statement, segment), chart)
-
-
-def _segment(study: Study, series: Series, anomaly: Anomaly, which: str) -> Statement | None:
-    """Name the value whose share grew most during a burst of rows."""
-    fields = [
-        f
-        for f in study.chosen([*study.roles.categories, *study.roles.labels])
-        if f.name not in ("level", "pid", "thread", "context", "tag", "prefix")
-    ]
-    found = []
-    for field in fields:
-        query = (
-            f"SELECT value, during AS {study.noun}s, during / sum(during) OVER () AS share, (total - during)"
-            f" / nullif(sum(total - during) OVER (), 0) AS share_otherwise\nFROM (SELECT {field.sql}::VARCHAR"
-            f" AS value, count(*) FILTER ({anomaly.where}) AS during, count(*) AS total FROM {study.source}"
-            f" WHERE {series.where} GROUP BY 1)\nORDER BY share - coalesce(share_otherwise, 0) DESC, 1"
-            " LIMIT 5"
-        )
-        top = study.query(query)
-        if top["value"][0] is not None and top["share_otherwise"][0] is not None:
-            found.append(
-                (
-                    round(top["share"][0] - top["share_otherwise"][0], 1),
-                    field.name == "template",
-                    field.name,
-                    query,
-                    top,
-                )
-            )
-    if not found or (best := max(found, key=lambda one: one[:2]))[0] < 0.3:
-        return None
-    *_, name, query, top = best
-    evidence = study.keep(f"{name} during the spike and otherwise", query, top, anomaly.where)
-    words = (
-        "In {which} spike, {share:percent} had {column} {top}, against {share_otherwise:percent} at other"
-        " times."
-    )
-    return told(evidence, words, which=which, column=name, top=named(top["value"][0]))

@@ -1,26 +1,27 @@
-"""Find the stretches of a series that are unlike all the rest of it.
-
-Rolling means and spreads at several widths are each judged against their own maxima in blocks of the
-series. So a peak stands out only if the series does not often peak like that.
-"""
+"""Find the stretches of a series that are unlike the rest of it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from rlm_frames.survey.statistics import Floats
+from rlm_frames.survey.statistics import Floats, persistence, ranks
+from rlm_frames.survey.views import View, profile, views
 
 FEWEST_POINTS = 20
-_BLOCKS, _FEWEST_BLOCKS, _MOST_PER_SERIES = 30, 8, 10
-_THRESHOLD, _HIGHEST_SCORE = 9.0, 1_000.0
+_CELLS, _REACH, _MOST_PER_SERIES, _HIGHEST_SCORE = 200, 3, 10, 1_000.0
+# The first event needs this much agreement among the views, and each further one that many times more.
+_AGREEMENT, _EACH_FURTHER = 0.2, 1.4
+# In one view: the score that an event needs unless it is extreme, that is enough by itself, and in scatter.
+_LEAST, _PLAIN, _IN_SCATTER = 6.0, 30.0, 6.0
+_HISTORY, _REPEAT_POWER, _CLEAR, _UNEXPLAINED = 0.15, 3, 0.4, 2.0
+_PLAINNESS = {"spike": 0, "dip": 0, "shift": 1, "spread": 2}
 
 
 @dataclass(frozen=True)
 class Departure:
-    """Positions in the series, both ends included. `score` is in spreads of the block maxima."""
+    """Positions in the series, both ends included. `score` is the best in any view."""
 
     kind: str
     first: int
@@ -30,103 +31,119 @@ class Departure:
     expected: float
 
 
-def departures(values: Floats, seasons: list[np.ndarray], is_count: bool) -> list[Departure]:
-    """`seasons` gives each point's phase, in each cycle that the series may follow."""
-    if len(values) < FEWEST_POINTS or np.ptp(values) == 0:
+def departures(
+    values: Floats, seasons: list[np.ndarray], is_count: bool, company: int = 1
+) -> list[Departure]:
+    """Return the events, the strongest first.
+
+    `seasons` gives each point's phase in each cycle. `company` is the number of series searched in the run,
+    since among many one will go far by chance.
+    """
+    if len(values) < FEWEST_POINTS or not 0 < np.ptp(values) < 1e100:
         return []
-    steady, noise = _steadied(values, is_count)
-    baselines = [np.zeros(len(values), dtype=np.int64), *seasons]
-    found = []
-    for phases in baselines:
-        residuals, expected = steady - _profile(steady, phases), _profile(values, phases)
-        for kind, width, feature in _features(residuals):
-            for first, last, peak, score in _excursions(feature, width, noise / np.sqrt(width)):
-                if kind in ("spike", "dip"):
-                    stretch = residuals[first : last + 1]
-                    peak = first + int(stretch.argmax() if kind == "spike" else stretch.argmin())
-                found.append(Departure(kind, first, last, peak, score, float(expected[peak])))
-    return _distinct(found, len(values))
+    is_scatter = _is_scatter(values, seasons)
+    steady, noise = _steadied(values, is_count, is_scatter)
+    seen = views(steady, seasons, noise)
+    cells = min(_CELLS, len(values))
+    starts = np.arange(cells) * len(values) // cells
+    ends = np.append(starts[1:], len(values))
+    scores = np.array([view.by_cell(starts) for view in seen])
+    novelty, found = _novelty(scores), list[Departure]()
+    in_scatter = _IN_SCATTER + np.log(company)
+    needed = np.array([[in_scatter if is_scatter else min(view.extreme, _LEAST)] for view in seen])
+    # What the longest season explains, such as the start of each weekend, is no event.
+    is_unexplained = scores[[view.phases is seen[-1].phases for view in seen]].max(axis=0) >= _UNEXPLAINED
+    while len(found) < _MOST_PER_SERIES:
+        is_open, best = (scores >= needed).any(axis=0) & is_unexplained, scores.max(axis=0)
+        agreement = np.log1p(scores * novelty).mean(axis=0)
+        is_agreed = is_open & (agreement >= _AGREEMENT * _EACH_FURTHER ** len(found))
+        is_plain = is_open & (best >= (in_scatter if is_scatter else _PLAIN))
+        if not (is_agreed | is_plain).any():
+            break
+        cell = int((agreement * is_agreed if is_agreed.any() else best * is_plain).argmax())
+        event = _described(values, seen, scores[:, cell], starts[cell], ends[cell])
+        found.append(event)
+        # Each view shows an event for as long as its window holds some of it.
+        for view, own in zip(seen, scores, strict=True):
+            reach = max(view.width // 2 + 1, len(values) * _REACH // _CELLS)
+            own[(ends > min(event.first, starts[cell]) - reach) & (starts <= max(event.last, ends[cell]) + reach)] = 0
+    if not is_count and (flat := _flat_line(values)):
+        found = [flat, *(event for event in found if not flat.first - 1 <= event.peak <= flat.last + 1)]
+    return sorted(found, key=lambda event: -event.score)
 
 
-def _steadied(values: Floats, is_count: bool) -> tuple[Floats, float]:
-    """Tame a long tail, and return the noise that counting or rounding alone would make."""
-    if is_count:
-        return 2 * np.sqrt(values + 0.375), 1.0
-    low, middle, high = np.quantile(values, [0.05, 0.5, 0.95])
-    if values.min() >= 0 and middle > low and high - middle > 2 * (middle - low):
-        values = np.log(values + middle / 10)
-    steps = np.diff(np.unique(values))
-    return values, float(np.median(steps)) / 2 if len(steps) > 1 else float(steps.sum()) / _HIGHEST_SCORE
-
-
-def _profile(values: Floats, phases: np.ndarray) -> Floats:
-    """Give each point the median of the points at the same phase."""
-    order = np.lexsort((values, phases))
-    _, starts, inverse, counts = np.unique(
-        phases[order], return_index=True, return_inverse=True, return_counts=True
+def _flat_line(values: Floats) -> Departure | None:
+    """Find a run of one value that is far longer than any other, as when a sensor sticks."""
+    starts = np.flatnonzero(np.diff(values, prepend=np.nan))
+    lengths = np.diff(starts, append=len(values))
+    longest, others = int(lengths.argmax()), np.sort(lengths)[:-1]
+    if len(others) < FEWEST_POINTS or lengths[longest] < max(10, 5 * others[-1]):
+        return None
+    first, last = int(starts[longest]), int(starts[longest] + lengths[longest] - 1)
+    return Departure(
+        "flat", first, last, first, round(float(lengths[longest] / others[-1]), 2), float(np.median(values))
     )
-    medians = (values[order][starts + (counts - 1) // 2] + values[order][starts + counts // 2]) / 2
-    profile = np.empty(len(values))
-    profile[order] = medians[inverse]
-    return profile
 
 
-def _rolling_mean(values: Floats, width: int) -> Floats:
-    sums = np.concatenate([[0.0], np.cumsum(values)])
-    return np.asarray((sums[width:] - sums[:-width]) / width)
+def _is_scatter(values: Floats, seasons: list[np.ndarray]) -> bool:
+    """Tell whether, seasons apart, a point says nothing of the next. Lone extremes are then to be expected."""
+    residuals = [values, *(values - profile(values, phases) for phases in seasons)]
+    return min(persistence(ranks(one)) for one in residuals) < 3 / np.sqrt(len(values))
 
 
-def _features(residuals: Floats) -> Iterator[tuple[str, int, Floats]]:
-    """Yield what each window of `width` points shows, at the position of its first point."""
-    width = 1
-    while width == 1 or width * _BLOCKS <= len(residuals):
-        level = _rolling_mean(residuals, width)
-        yield "spike", width, level
-        yield "dip", width, -level
-        if width >= 4:
-            yield "shift", 2 * width, np.abs(level[width:] - level[:-width])
-        if width >= 16:
-            spread = np.sqrt(np.maximum(_rolling_mean(residuals**2, width) - level**2, 0))
-            yield "spread", width, spread
-            yield "flat", width, -spread
-        width *= 4
+def _steadied(values: Floats, is_count: bool, is_scatter: bool) -> tuple[Floats, float]:
+    """Tame a tail that is only chance, and return the noise that counting or rounding alone would make."""
+    if is_count:
+        return 2 * np.sqrt(values + 0.375), 0.6
+    low, middle, high = np.quantile(values, [0.02, 0.5, 0.98])
+    if is_scatter and high - middle > 1.5 * (middle - low) > 0:
+        values = np.log(np.maximum(values - low, 0) + (middle - low) / 4)
+    elif (
+        is_scatter and high - low > 3.3 * (quartiles := float(np.ptp(np.quantile(values, [0.25, 0.75])))) > 0
+    ):
+        values = np.arcsinh((values - middle) / quartiles)
+    steps = np.diff(np.unique(values))
+    return values, float(np.median(steps)) / 2 if len(steps) > 1 else 0.0
 
 
-def _excursions(feature: Floats, width: int, noise: float) -> Iterator[tuple[int, int, int, float]]:
-    blocks = max(_FEWEST_BLOCKS, min(_BLOCKS, len(feature) // max(2 * width, 4)))
-    maxima = np.maximum.reduceat(feature, np.arange(blocks) * len(feature) // blocks)
-    low, usual, high = np.quantile(maxima, [0.2, 0.5, 0.8])
-    # Few blocks can agree by chance, so the spread is never less than the feature's own suggests.
-    own = float(np.subtract(*np.quantile(feature, [0.8, 0.2]))) / 4
-    spread = max((high - low) / 2, own, noise / 2, 1e-12)
-    scores = (feature - usual) / spread
-    if scores.max() < _THRESHOLD:
-        return
-    edges = np.flatnonzero(np.diff(scores > _THRESHOLD / 2, prepend=False, append=False))
-    for start, stop in zip(edges[::2], edges[1::2], strict=True):
-        top = start + int(scores[start:stop].argmax())
-        if scores[top] >= _THRESHOLD:
-            yield (
-                int(start),
-                int(stop) + width - 2,
-                int(top) + width // 2,
-                min(float(scores[top]), _HIGHEST_SCORE),
-            )
+def _novelty(scores: Floats) -> Floats:
+    """Discount what the series has done before, and its start, where there is little to compare with."""
+    before = np.zeros_like(scores)
+    before[:, 3:] = np.maximum.accumulate(scores, axis=1)[:, :-3]
+    history = np.minimum(np.arange(1, scores.shape[1] + 1) / (_HISTORY * scores.shape[1]), 1)
+    return np.asarray(np.minimum(scores / np.maximum(before, 1e-9), 1) ** _REPEAT_POWER * history)
 
 
-def _distinct(found: list[Departure], length: int) -> list[Departure]:
-    """Keep one account of each event: the plainest and narrowest that shows it nearly as strongly."""
-    reach, kept = length // 100, list[Departure]()
-    remaining = sorted(found, key=lambda one: -one.score)
-    while remaining and len(kept) < _MOST_PER_SERIES:
-        best = remaining[0]
-        near = [one for one in remaining if one.first <= best.last + reach and best.first <= one.last + reach]
-        clear = [one for one in near if one.score >= best.score / 2]
-        told = min(
-            clear, key=lambda one: (one.kind not in ("spike", "dip"), one.last - one.first, -one.score)
-        )
-        kept.append(
-            Departure(told.kind, told.first, told.last, told.peak, round(best.score, 2), told.expected)
-        )
-        remaining = [one for one in remaining if one not in near]
-    return kept
+def _described(values: Floats, seen: list[View], scores: Floats, start: int, stop: int) -> Departure:
+    """Tell an event by the plainest and narrowest view that shows it nearly as strongly as any."""
+    clear = [view for view, score in zip(seen, scores, strict=True) if score >= _CLEAR * scores.max()]
+    lasting = [view for view in clear if view.kind == "shift" and _lasts(view, _top(view, start, stop))]
+    view = min(lasting or clear, key=lambda view: (_PLAINNESS[view.kind], view.width))
+    top = _top(view, start, stop)
+    is_outside = np.concatenate([[True], view.scores < view.scores[top] / 3, [True]])
+    first = int(np.flatnonzero(is_outside[: top + 1])[-1])
+    last = top + int(is_outside[top + 2 :].argmax()) + view.width - 1
+    peak = top + view.width // 2
+    if view.kind in ("spike", "dip"):
+        signed = view.residuals[first : last + 1] * (1 if view.kind == "spike" else -1)
+        peak = first + int(signed.argmax())
+        # A window reaches past the event at both ends.
+        inside = np.flatnonzero(signed >= signed.max() / 4)
+        first, last = (first + int(inside[0]), first + int(inside[-1])) if len(inside) else (first, last)
+    score = round(min(float(scores.max()), _HIGHEST_SCORE), 2)
+    return Departure(view.kind, first, last, peak, score, float(profile(values, view.phases)[peak]))
+
+
+def _top(view: View, start: int, stop: int) -> int:
+    """Return the best window among those centred from `start` to `stop`."""
+    offset = max(int(start) - view.width // 2, 0)
+    return offset + int(view.scores[offset : stop - view.width // 2].argmax())
+
+
+def _lasts(view: View, top: int) -> bool:
+    """Tell a step to a new level from the edge of a spike."""
+    half, residuals = view.width // 2, view.residuals
+    at, far = top + half, max(len(residuals) // 8, half)
+    step = residuals[at : at + half].mean() - residuals[top:at].mean()
+    kept = np.median(residuals[at : at + far]) - np.median(residuals[max(at - far, 0) : at])
+    return bool(kept * step > step**2 / 2)

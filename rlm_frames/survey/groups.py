@@ -96,7 +96,7 @@ def _imbalance(study: Study, groups: Grouping) -> Iterator[Candidate]:
     )
 
 
-def _standing_out(codes: np.ndarray, values: Floats) -> tuple[int, float, float, float] | None:
+def standing_out(codes: np.ndarray, values: Floats) -> tuple[int, float, float, float] | None:
     """Return the group that differs most in rank, by how much, the Kruskal-Wallis p-value and epsilon."""
     known = (codes >= 0) & np.isfinite(values)
     codes, total = codes[known], int(known.sum())
@@ -120,7 +120,7 @@ def _standing_out(codes: np.ndarray, values: Floats) -> tuple[int, float, float,
 
 
 def _level(study: Study, groups: Grouping, measure: Field, values: Floats) -> Iterator[Candidate]:
-    if not (found := _standing_out(groups.codes, values)):
+    if not (found := standing_out(groups.codes, values)):
         return
     best, lead, p, strength = found
     yield Candidate(
@@ -134,7 +134,7 @@ def _level(study: Study, groups: Grouping, measure: Field, values: Floats) -> It
 
 
 def _share_trend(study: Study, groups: Grouping, seconds: Floats) -> Iterator[Candidate]:
-    if not (found := _standing_out(groups.codes, seconds)):
+    if not (found := standing_out(groups.codes, seconds)):
         return
     best, lead, p, _ = found
     is_member, (early, late) = groups.codes == best, np.nanquantile(seconds, [1 / 3, 2 / 3])

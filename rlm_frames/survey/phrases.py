@@ -1,4 +1,4 @@
-"""Words in free text: those that are common, and those that come into use."""
+"""Words in free text: those that are common, those that come into use, and identifiers."""
 
 from __future__ import annotations
 
@@ -12,13 +12,14 @@ from rlm_frames.core.charts import Chart
 from rlm_frames.core.evidence import Finding
 from rlm_frames.core.sql import literal
 from rlm_frames.survey.candidates import Candidate, Trend
-from rlm_frames.survey.group_findings import share_over_time
+from rlm_frames.survey.group_findings import bars, share_over_time
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.statistics import normal_p
 from rlm_frames.survey.study import Study, named, told
 
 _MOST_TEXTS, _MOST_CHARS, _MOST_COLUMNS, _FEWEST_ROWS, _SHOWN = 5_000, 1_000, 3, 10, 8
 _SMALLEST_LEAD = 0.15
+_IDENTIFIER = r"\b(?:[A-Za-z]+[-_]?[0-9]+(?:[-_]?[A-Za-z0-9]+)*|[0-9]{1,3}(?:\.[0-9]{1,3}){3})\b"
 _FILLERS = [
     "a",
     "about",
@@ -144,6 +145,7 @@ def phrases(study: Study) -> Iterator[Candidate]:
         common = _distinct_phrases(uses.sort("rows", "length", "phrase", descending=[True, True, False]))
         if common:
             yield Candidate(0.3, field.columns, partial(_common_finding, study, field, common))
+        yield from _identifier(study, field, texts)
         if study.roles.time and study.extent:
             yield from _rising(study, field, uses, study.numbers[study.roles.time.name].gather_every(step))
 
@@ -205,6 +207,31 @@ def _common_finding(study: Study, field: Field, common: list[str]) -> Finding:
     )
     return Finding(
         "text", told(evidence, f"Common words in {{column}} are {shown}.", column=field.name), chart
+    )
+
+
+def _identifier(study: Study, field: Field, texts: pl.Series) -> Iterator[Candidate]:
+    """Find one name of a machine, an order or an error that stands in far more texts than any other."""
+    names = texts.str.head(_MOST_CHARS).str.extract_all(_IDENTIFIER).list.unique().explode().drop_nulls()
+    counts = names.alias("name").value_counts().sort("count", "name", descending=True)["count"].to_list()
+    first, second = [*counts, 0, 0][:2]
+    if first >= max(_FEWEST_ROWS, 0.03 * len(texts), 3 * second) and first < 0.9 * len(texts):
+        yield Candidate(
+            0.45 + min(first / len(texts), 0.3), field.columns, partial(_identifier_finding, study, field)
+        )
+
+
+def _identifier_finding(study: Study, field: Field) -> Finding:
+    names = f"unnest(list_distinct(regexp_extract_all({field.sql}, {literal(_IDENTIFIER)})))"
+    query = (
+        f"SELECT name, count(*) AS rows FROM (SELECT {names} AS name FROM {study.source})\nGROUP BY 1 ORDER"
+        f" BY 2 DESC, 1 LIMIT {_SHOWN}"
+    )
+    evidence = study.cite(f"Identifiers in {field.name}", query)
+    words = "One identifier stands out in {column}: {name:name}, in {rows} rows"
+    words += "; next is {name[1]:name}, in {rows[1]}." if evidence.frame.height > 1 else "."
+    return Finding(
+        "text", told(evidence, words, column=field.name), bars(evidence, evidence.title, "identifier")
     )
 
 

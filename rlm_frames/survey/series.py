@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cache
 
 import polars as pl
 
@@ -15,8 +16,8 @@ from rlm_frames.survey.periods import DAY, LADDER, Period, finest_period
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.study import IS_ERROR, Study
 
-_MOST_POINTS, _MOST_GROUPS, _MOST_PERIODS, _CHART_POINTS = 50_000, 24, 800, 600
-_FEWEST_PER_MEAN, _SMOOTHED_POINTS = 20, 40
+_MOST_POINTS, _MOST_GROUPS, _MOST_PERIODS, _CHART_POINTS = 50_000, 200, 800, 600
+_FEWEST_PER_MEAN, _SMOOTHED_POINTS, _MOST_POINTS_IN_ALL = 20, 40, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class Series:
     where: str = "true"
     group: str | None = None
     is_noisy: bool = False
-    """Each mean rests on too few rows for a single period to stand out."""
+    """Its single points are not searched for anomalies, as when each mean rests on a few rows."""
+    is_detail: bool = False
+    """It is searched only for anomalies, since a pooled series has its trends."""
 
     @property
     def unit(self) -> str | None:
@@ -73,6 +76,11 @@ class Series:
             else 0.0
         )
 
+    @property
+    def is_regular(self) -> bool:
+        steps = self.frame["at"].diff().dt.total_microseconds() / 1e6
+        return steps.is_between(0.8 * self.step, 1.25 * self.step).sum() >= 0.35 * steps.count()
+
     def between(self, time: Field, start: datetime, end: datetime) -> str:
         """Select the rows behind the points from `start` to `end`."""
         upper = f"< {literal(end)} + {self.period.interval}" if self.period else f"<= {literal(end)}"
@@ -105,7 +113,17 @@ def all_series(study: Study) -> list[Series]:
         return []
     within = f"{time.sql} BETWEEN {literal(extent.usual_first)} AND {literal(extent.usual_last)}"
     if study.dataset.kind == "timeseries":
-        return [series for group in _groups(study) for series in _measured(study, time, within, *group)]
+        measured = list(_measured(study, time, within))
+        if not measured or measured[0].is_regular:
+            return measured
+        # Rows at odd times may as well be events, such as orders, whose number matters.
+        pooled = list(_per_period(study, time, within))
+        if measured[0].group is None:
+            return [*measured, *pooled[:1]]
+        return [
+            *(replace(one, is_noisy=bool(one.measure)) for one in pooled),
+            *(replace(one, is_detail=True) for one in measured),
+        ]
     return list(_per_period(study, time, within))
 
 
@@ -124,82 +142,77 @@ def counting_period(study: Study, most: int = _MOST_PERIODS) -> Period:
     return period
 
 
-def _groups(study: Study) -> list[tuple[str, str | None, int]]:
-    """Tell the series of one table apart by its labels: the condition, name and rows of each."""
-    fields = [
-        f
-        for f in (*study.roles.categories, *study.roles.labels)
-        if not study.dataset.schema[f.name].is_numeric()
-    ]
-    fields = [field for field in fields if study.varies(field)]
-    assert study.roles.time
-    if (
-        not fields
-        or study.numbers[study.roles.time.name].n_unique() == study.rows.height == study.dataset.height
-    ):
-        return [("true", None, study.dataset.height)]
-    keys = ", ".join(f"{field.sql}::VARCHAR" for field in fields)
-    found = study.query(
-        f"SELECT -count(*), {keys} FROM {study.source} GROUP BY ALL ORDER BY ALL LIMIT {_MOST_GROUPS + 1}"
-    )
-    if found.height > _MOST_GROUPS:
-        return [("true", None, study.dataset.height + _MOST_POINTS)]
-    return [
-        (
-            " AND ".join(equals(field, value) for field, value in zip(fields, values, strict=True)),
-            ", ".join(value or "(missing)" for value in values),
-            -rows,
-        )
-        for rows, *values in found.iter_rows()
-    ]
-
-
 def equals(field: Field, value: object) -> str:
     return f"{field.sql} IS NULL" if value is None else f"{field.sql} = {literal(value)}"
 
 
-def _measured(
-    study: Study, time: Field, within: str, where: str, group: str | None, rows: int
-) -> Iterator[Series]:
-    assert study.extent
-    period = finest_period(study.extent.seconds, min(_MOST_POINTS, rows) / 2) if rows > _MOST_POINTS else None
-    at = period.start_of(time.sql, study.extent.first) if period else time.sql
-    means = "".join(f", favg({measure.sql})" for measure in study.measures)
-    points = study.query(
-        f"SELECT {at}, min({ROW}){means} FROM {study.source} WHERE {within} AND {where} GROUP BY 1 ORDER BY 1"
+def _labels(study: Study, time: Field) -> list[Field]:
+    """Return the columns that tell the series of one table apart."""
+    fields = [*study.roles.categories, *study.roles.labels]
+    fields = [f for f in fields if not study.dataset.schema[f.name].is_numeric() and study.varies(f)]
+    if not fields or study.rows[[field.name for field in fields]].n_unique() > _MOST_GROUPS:
+        return []
+    distinct = study.query(
+        f"SELECT count(DISTINCT t) / count(*) FROM (SELECT {time.sql} AS t FROM {study.source} LIMIT 100000)"
     )
-    for i, measure in enumerate(study.measures, 2):
-        frame = points.select(
-            at=pl.nth(0), value=pl.nth(i), row=pl.lit(None, pl.Int64) if period else pl.nth(1)
-        )
-        yield Series(measure.name, frame.filter(pl.col("value").is_finite()), measure, period, where, group)
+    # Labels on rows that each have their own time may be the states of one series, or series that take turns.
+    changes = study.rows.select(pl.struct(field.name for field in fields).rle_id().max()).item()
+    return (
+        fields
+        if distinct.item() < 0.9
+        or changes > study.rows.height / 4
+        or study.is_asked_about(f.name for f in fields)
+        else []
+    )
+
+
+def _measured(study: Study, time: Field, within: str) -> Iterator[Series]:
+    assert study.extent
+    labels = _labels(study, time)
+    groups = study.rows[[field.name for field in labels]].n_unique() if labels else 1
+    most = min(_MOST_POINTS, _MOST_POINTS_IN_ALL // (groups * max(len(study.measures), 1)))
+    is_dense = study.dataset.height > most * groups
+    period = finest_period(study.extent.seconds, most) if is_dense else None
+    at = period.start_of(time.sql, study.extent.first) if period else time.sql
+    cells = [f'{at} AS "at"', f"{'NULL::BIGINT' if period else f'min({ROW})'} AS row"]
+    cells += [f"{field.sql}::VARCHAR AS g{i}" for i, field in enumerate(labels)]
+    cells += [f"favg({measure.sql}) AS m{i}" for i, measure in enumerate(study.measures)]
+    points = study.query(f"SELECT {', '.join(cells)} FROM {study.source} WHERE {within} GROUP BY ALL")
+    keys = [f"g{i}" for i in range(len(labels))]
+    by_group = points.sort(*keys, "at").partition_by(keys, as_dict=True) if keys else {(): points.sort("at")}
+    for values, own in by_group.items():
+        where = " AND ".join(equals(*pair) for pair in zip(labels, values, strict=True)) or "true"
+        group = ", ".join(str(value or "(missing)") for value in values) or None
+        for i, measure in enumerate(study.measures):
+            frame = own.select("at", "row", value=f"m{i}").filter(pl.col("value").is_finite())
+            yield Series(measure.name, frame, measure, period, where, group)
 
 
 def _per_period(study: Study, time: Field, within: str) -> Iterator[Series]:
     assert study.extent
-    period, is_log = counting_period(study), study.dataset.kind == "log"
-    counted = {f"{study.noun}s": "true"} | (
-        {"errors": IS_ERROR, "warnings": "level = 'WARN'"} if is_log else {}
-    )
+    counted = {f"{study.noun}s": "true"}
+    counted |= {"errors": IS_ERROR, "warnings": "level = 'WARN'"} if study.dataset.kind == "log" else {}
     values = [f"count(*) FILTER ({where})" for where in counted.values()]
     values += [f"favg({measure.sql})" for measure in study.measures]
-    start = period.start_of(time.sql, study.extent.first)
-    points = study.query(
-        f"SELECT {start} AS at_, {', '.join(values)} FROM {study.source} WHERE {within} GROUP BY 1"
-    )
-    points = all_periods(study, period).join(
-        points, left_on="at", right_on="at_", how="left", maintain_order="left"
-    )
-    row, rows = pl.lit(None, pl.Int64), pl.nth(1)
+    first = study.extent.first
+
+    @cache
+    def points(period: Period) -> pl.DataFrame:
+        start = period.start_of(time.sql, first)
+        found = study.query(f'SELECT {start} AS "at", {", ".join(values)} FROM {study.source} WHERE {within} GROUP BY 1')
+        return all_periods(study, period).join(found, on="at", how="left", maintain_order="left")
+
+    period, row, rows = counting_period(study), pl.lit(None, pl.Int64), pl.nth(1)
     for i, (name, where) in enumerate(counted.items(), 1):
-        frame = points.select("at", value=pl.nth(i).fill_null(0).cast(pl.Float64), row=row)
+        frame = points(period).select("at", value=pl.nth(i).fill_null(0).cast(pl.Float64), row=row)
         if frame["value"].sum():
             yield Series(name, frame, None, period, where)
-    is_noisy = points.select(rows.median()).item() < _FEWEST_PER_MEAN
-    filled = points.filter(rows >= rows.median() / 2)
     for i, measure in enumerate(study.measures, 1 + len(counted)):
-        frame = filled.select("at", value=pl.nth(i), row=row).filter(pl.col("value").is_finite())
-        yield Series(measure.name, frame, measure, period, is_noisy=is_noisy)
+        # A mean needs more rows behind it than a count.
+        period = counting_period(study, min(_MOST_PERIODS, max(study.extent.rows // _FEWEST_PER_MEAN, 100)))
+        frame = points(period).filter(rows >= rows.median() / 2).select("at", value=pl.nth(i), row=row)
+        is_noisy = points(period).select(rows.median()).item() < _FEWEST_PER_MEAN
+        yield Series(measure.name, frame.filter(pl.col("value").is_finite()), measure, period, is_noisy=is_noisy)
 
 
 def count_series(study: Study, name: str, where: str) -> Series:

@@ -14,9 +14,11 @@ from rlm_frames.core.evidence import Finding, Statement
 from rlm_frames.survey.anomalies import series_anomalies
 from rlm_frames.survey.associations import correlations, dependences
 from rlm_frames.survey.candidates import Anomaly, Association, Candidate, Trend, holding
+from rlm_frames.survey.changing_coverage import changing_coverage
 from rlm_frames.survey.coverage import coverage, gaps
 from rlm_frames.survey.distributions import distributions
 from rlm_frames.survey.episodes import episodes
+from rlm_frames.survey.extremes import concentrations, outlying_rows
 from rlm_frames.survey.frequencies import frequencies
 from rlm_frames.survey.groups import group_effects, groupings, no_difference
 from rlm_frames.survey.log_contents import is_access_log, log_contents
@@ -72,8 +74,9 @@ def survey(study: Study, scheme: Scheme | str) -> Survey:
 def _candidates(study: Study, spread: pl.DataFrame, series: list[Series]) -> Iterator[Candidate]:
     yield from coverage(study, spread)
     for one in series:
-        yield from series_anomalies(study, one)
-        yield from series_trends(study, one)
+        yield from series_anomalies(study, one, len(series))
+        if not one.is_detail:
+            yield from series_trends(study, one)
         if one.name == series[0].name:
             yield from gaps(study, one)
     if study.dataset.kind == "log":
@@ -85,6 +88,9 @@ def _candidates(study: Study, spread: pl.DataFrame, series: list[Series]) -> Ite
         groups = groupings(study)
         for grouping in groups:
             yield from group_effects(study, grouping)
+        yield from changing_coverage(study, groups)
+        yield from concentrations(study)
+        yield from outlying_rows(study)
         yield from correlations(study)
         yield from dependences(study, groups)
         yield from phrases(study)

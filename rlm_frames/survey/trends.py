@@ -12,9 +12,10 @@ from rlm_frames.core.charts import Chart
 from rlm_frames.core.evidence import Finding
 from rlm_frames.survey.candidates import Candidate, Trend
 from rlm_frames.survey.periods import DAY, HOUR, WEEK
+from rlm_frames.survey.segments import within_groups
 from rlm_frames.survey.series import Series
 from rlm_frames.survey.statistics import Floats, concordance, mann_kendall
-from rlm_frames.survey.study import Study, told
+from rlm_frames.survey.study import Study, joined, told
 
 _FEWEST_POINTS, _MOST_POINTS, _FEWEST_CYCLES = 8, 40, 4
 _SMALLEST_CHANGE, _SMALLEST_AGREEMENT = 0.1, 0.3
@@ -69,7 +70,10 @@ def _level_finding(study: Study, series: Series, frame: pl.DataFrame, third: int
         series.name + (f" for {series.group}" if series.group else "") if series.measure else series.subject
     )
     statement = told(evidence, words, series.unit, series=subject, verb=verb)
-    return Finding("trend", statement, series.smoothed_chart(f"{subject} {verb}"))
+    inside = within_groups(
+        study, series, *thirds, change=evidence.frame["last_third"][0] - evidence.frame["first_third"][0]
+    )
+    return Finding("trend", joined(statement, inside), series.smoothed_chart(f"{subject} {verb}"))
 
 
 def _season(study: Study, series: Series, frame: pl.DataFrame, name: str) -> Iterator[Candidate]:

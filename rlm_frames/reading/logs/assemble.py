@@ -90,7 +90,8 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
     has_events = events < height
     if has_events:
         job.note(
-            f"{height:,} rows make {counted(events, 'event')}: the rows of one trace share an {EVENT_ID}."
+            f"{height:,} rows make {counted(events, 'event')}: the rows of one trace share an {EVENT_ID}, and"
+            " frequencies and findings count events."
         )
     fields = sorted(
         dict.fromkeys(f for log in logs for f in log.fields), key=lambda name: name in EXCEPTION_FIELDS

@@ -1,0 +1,194 @@
+import hashlib
+import os
+import subprocess
+import sys
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+
+import rlm_frames as rlm
+from tests.conftest import ROOT
+from tests.survey.noise import noise
+
+ROWS = 6_000
+DAY = pl.col("placed").dt.ordinal_day()
+NORTH = pl.col("region") == "north"
+
+
+@pytest.fixture
+def orders():
+    """January to June 2025, with nothing to find."""
+    rng = np.random.default_rng(0)
+    return pl.DataFrame(
+        {
+            "order_id": np.arange(ROWS) + 70_000,
+            "placed": np.datetime64("2025-01-01", "us")
+            + np.sort(rng.integers(0, 181 * 86_400, ROWS)) * 10**6,
+            "region": rng.choice(["north", "south", "east", "west"], ROWS),
+            "channel": rng.choice(["shop", "web"], ROWS),
+            "plan": rng.choice(["free", "paid"], ROWS),
+            "amount": rng.normal(100, 10, ROWS),
+        }
+    )
+
+
+def chance(seed):
+    return pl.lit(pl.Series(np.random.default_rng(seed).random(ROWS)))
+
+
+def amount_if(condition, value):
+    return pl.when(condition).then(value).otherwise("amount").alias("amount")
+
+
+def top(rows, question="What stands out?", count=3):
+    return " ".join(rlm.analyze(rows, question).findings["text"][:count])
+
+
+def test_an_id_is_no_measure(orders):
+    result = rlm.analyze(orders, "What stands out?")
+    assert result.distributions["column"].to_list() == ["amount"]
+    assert result.trends.is_empty()
+
+
+def test_no_difference_is_a_finding(orders):
+    assert top(orders, "Does amount differ by region?").startswith(
+        "Tested, no clear difference: amount by region."
+    )
+
+
+def test_a_difference_too_small_to_matter_is_not_reported(orders):
+    assert rlm.analyze(
+        orders.with_columns(amount_if(NORTH, pl.col("amount") + 1.5)), "Why?"
+    ).associations.is_empty()
+
+
+def test_a_groups_level_is_stated_over_all_rows(orders):
+    rows = orders.with_columns(amount_if(NORTH, pl.col("amount") + 20))
+    assert f"amount averages {rows.filter(NORTH)['amount'].mean():.2f}".rstrip(
+        "0"
+    ) + " where region is “north”" in top(rows, count=1)
+
+
+def test_a_groups_slope(orders):
+    assert "Where region is “north”, amount went from" in top(
+        orders.with_columns(amount_if(NORTH, pl.col("amount") + DAY - 90))
+    )
+
+
+def test_a_pooled_trend_that_no_group_shows(orders):
+    channel = pl.when(chance(1) < DAY / 181).then(pl.lit("web")).otherwise(pl.lit("shop"))
+    rows = orders.with_columns(channel=channel).with_columns(
+        pl.col("amount") + 100 * (pl.col("channel") == "web") - DAY / 10
+    )
+    assert "shift in the mix of channel: within its groups the change goes the other way" in top(
+        rows, count=12
+    )
+
+
+def test_the_segment_behind_a_spike_in_a_measure(orders):
+    rows = orders.with_columns(amount_if(NORTH & (DAY == 100), pl.col("amount") + 150))
+    assert "Rows whose region is “north” make" in top(rows)
+
+
+def test_a_partial_last_month_is_said_and_is_no_dip(orders):
+    result = rlm.analyze(orders.filter(pl.col("placed") < datetime(2025, 6, 9, 5)), "What stands out?")
+    assert result.findings["text"][0].startswith("June 2025 is a partial month")
+    assert result.anomalies.is_empty()
+
+
+def test_a_group_that_enters_late(orders):
+    assert "“north” first appears in region only at 1 Apr 2025" in top(orders.remove(NORTH & (DAY < 91)))
+
+
+def test_values_that_go_missing(orders):
+    assert "share of rows that have no amount rose from 0%" in top(
+        orders.with_columns(amount_if((DAY > 120) & NORTH, None))
+    )
+
+
+def test_repeated_rows(orders):
+    assert "300 of 6,300 rows repeat" in top(pl.concat([orders, orders.gather_every(20)]))
+
+
+def test_ends_before_starts_and_records_still_open(orders):
+    hours = pl.when(pl.int_range(ROWS) < 7).then(-5).when(pl.int_range(ROWS) % 100 != 99).then(chance(2) * 50)
+    said = top(
+        orders.with_columns(closed=pl.col("placed") + pl.duration(minutes=(hours * 60 + 1).cast(pl.Int64)))
+    )
+    assert "closed is before placed in 7 rows" in said
+    assert "60 rows (1%) have no closed" in said
+
+
+def test_the_few_values_that_hold_most_of_a_measure(orders):
+    rows = orders.with_columns(customer="c" + (chance(3) * 300).cast(pl.Int64).cast(pl.String))
+    rows = rows.with_columns(amount_if(pl.col("customer").is_in(["c1", "c2"]), pl.col("amount") * 400))
+    assert "The top 5 of 300 values of customer hold" in top(rows)
+
+
+def test_an_outlying_row_is_found_among_many(orders):
+    rows = pl.concat([orders.drop("placed", "order_id")] * 9).with_columns(
+        amount_if(pl.int_range(pl.len()) == 31_336, 9_999.5)
+    )
+    result = rlm.analyze(rows, "What stands out?")
+    assert result.anomalies.select("kind", "row", "observed").rows() == [("outlier", 31_337, 9_999.5)]
+
+
+def test_associations_of_each_kind_are_reported_once(orders):
+    gift = pl.when(NORTH & (chance(4) < 0.7)).then(pl.lit("yes")).otherwise(pl.lit("no"))
+    rows = orders.with_columns(
+        tax=-pl.col("amount") + chance(5) * 20, gift=gift, area=pl.col("region").str.to_uppercase()
+    )
+    found = rlm.analyze(rows, "What stands out?").associations
+    assert sorted(found.select("left", "right", pl.col("strength") > 0).rows()) == [
+        ("amount", "tax", False),
+        ("region", "gift", True),
+    ]
+
+
+def test_an_identifier_in_text(orders):
+    machine = pl.when(chance(6) < 0.2).then(546).otherwise((chance(7) * 500).cast(pl.Int64))
+    assert "stands out in note: “Printer546”" in top(
+        orders.with_columns(note=pl.format("Paper is stuck in Printer{} again", machine))
+    )
+
+
+def test_noise_seldom_gives_a_discovery():
+    results = [rlm.analyze(noise(seed), "What stands out?") for seed in range(60)]
+    assert sum(bool(r.anomalies.height or r.trends.height or r.associations.height) for r in results) <= 6
+
+
+@pytest.mark.parametrize(
+    ("name", "planted"),
+    [("1", "“Hardware”"), ("2", "closed_at rose"), ("6", "“Fred Luddy”"), ("8", "“David Loo”")],
+)
+def test_planted_insights_in_real_tickets(real_data, name, planted):
+    assert planted in top(real_data / "tickets" / f"{name}.csv")
+
+
+@pytest.mark.skipif(
+    not hasattr(os, "sched_setaffinity"), reason="The number of threads follows the processors allowed."
+)
+def test_the_report_is_the_same_bytes_on_any_number_of_threads(orders, tmp_path):
+    many = pl.concat([orders] * 60).with_columns(
+        pl.col("amount") * (1 + DAY / 300 + NORTH) + pl.int_range(pl.len()) % 977 / 7
+    )
+    many.write_parquet(tmp_path / "orders.parquet")
+    script = (
+        "import os, sys; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); import hashlib, rlm_frames"
+        " as rlm;r = rlm.analyze(sys.argv[1], 'Why?'); print(hashlib.sha256((r.to_html() +"
+        " r.distributions.write_csv()).encode()).hexdigest())"
+    )
+    alone = subprocess.run(
+        [sys.executable, "-c", script, tmp_path / "orders.parquet"],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    result = rlm.analyze(tmp_path / "orders.parquet", "Why?")
+    assert (
+        alone.stdout.strip()
+        == hashlib.sha256((result.to_html() + result.distributions.write_csv()).encode()).hexdigest()
+    )
