@@ -28,9 +28,16 @@ def summarize(path):
 def main(folder):
     print(f"1,000 rows: {measure(report, write_orders(folder / 'small.csv', 1_000), warm_up=imports)}")
     large = write_orders(folder / "large.csv", 2_000_000)
-    compare("2M rows", measure(report, large, warm_up=imports), measure(summarize, large), "DuckDB's load and SUMMARIZE")
+    compare(
+        "2M rows",
+        measure(report, large, warm_up=imports),
+        measure(summarize, large),
+        "DuckDB's load and SUMMARIZE",
+    )
     narrow, wide = (write_wide(folder / f"{columns}.csv", 20_000, columns) for columns in (50, 500))
-    compare("500 columns", measure(report, wide, warm_up=imports), measure(report, narrow, warm_up=imports), "50")
+    compare(
+        "500 columns", measure(report, wide, warm_up=imports), measure(report, narrow, warm_up=imports), "50"
+    )
     huge = write_orders(folder / "huge.csv", 20_000_000)
     print(f"20M rows with memory_limit=1GB: {measure(report, huge, '1GB', repeats=1, warm_up=imports)}")
 

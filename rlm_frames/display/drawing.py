@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import textwrap
+import unicodedata
 import warnings
 from contextlib import AbstractContextManager
 from typing import Any
@@ -64,14 +65,37 @@ def draw(chart: Chart) -> NotebookFigure:
     title = textwrap.wrap(clipped(one_line(chart.title), 2 * _TITLE_CHARS - 10), _TITLE_CHARS)
     height = (0.9 + rows * (0.21 if rows <= 12 else 0.15) if has_rows else 2.5) + 0.18 * len(title)
     with _own_style():
-        drawn = NotebookFigure(figsize=(_WIDTH, height), layout="tight")
-        drawn.suptitle("\n".join(title), x=0.015, ha="left", fontsize=10, fontweight="bold")
+        drawn = NotebookFigure(figsize=(_WIDTH, height))
+        drawn.suptitle(
+            "\n".join(title), x=0.015, y=1 - 0.08 / height, ha="left", fontsize=10, fontweight="bold"
+        )
         axes = drawn.add_subplot()
         axes.set_xlabel(_short(chart.x_label, 80))
         axes.set_ylabel("" if has_rows else "\n".join(textwrap.wrap(_short(chart.y_label, 56), 30)))
         if chart.frame.height:
             _DRAWERS[chart.kind](axes, chart)
+        _fit_margins(drawn, axes, len(title))
     return drawn
+
+
+def _fit_margins(drawn: Figure, axes: Axes, title_lines: int) -> None:
+    """Leave room for the text by its length. Matplotlib's own layout takes as long as all the drawing."""
+    ticks = axes.yaxis.get_major_formatter().format_ticks(list(axes.get_yticks()))
+    widest = max((sum(map(_inches, tick)) for tick in ticks), default=0)
+    side, below = (len(label.splitlines()) for label in (axes.get_ylabel(), axes.get_xlabel()))
+    width, height = drawn.get_size_inches()
+    drawn.subplots_adjust(
+        left=min((0.22 + widest + 0.17 * side) / width, 0.55),
+        right=1 - (0.45 if drawn.axes[1:] else 0.25) / width,
+        bottom=(0.36 + 0.15 * max(below, 1)) / height,
+        top=1 - (0.2 + 0.18 * title_lines) / height,
+    )
+
+
+def _inches(character: str) -> float:
+    if unicodedata.east_asian_width(character) in ("W", "F") or character in "MWmw@%<>=":
+        return 0.115
+    return 0.042 if character in " .,:;/()[]fijlrtI" else 0.08
 
 
 def _short(text: str, length: int = _LABEL_CHARS) -> str:

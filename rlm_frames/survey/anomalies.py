@@ -61,8 +61,6 @@ def series_anomalies(study: Study, series: Series, company: int) -> Iterator[Can
             where=where,
         )
         weight = min(0.5 + 0.1 * math.log(found.score / 4), 0.85) + (0.1 if series.name == "errors" else 0)
-        # Where there is usually nothing at all, any activity is a spike.
-        weight -= 0.35 * (not series.measure and not found.expected and series.name != "errors")
         alike.setdefault(found.kind, []).append(anomaly)
         tell = partial(_finding, study, series, frame, found, anomaly, alike[found.kind])
         yield Candidate(

@@ -16,8 +16,7 @@ from rlm_frames.core.sql import literal
 from rlm_frames.survey.candidates import Association, Candidate
 from rlm_frames.survey.group_findings import MOST_BARS
 from rlm_frames.survey.groups import Grouping, crossed
-from rlm_frames.survey.roles import Field
-from rlm_frames.survey.series import equals
+from rlm_frames.survey.roles import Field, equals
 from rlm_frames.survey.statistics import chi_square_p, rank_correlation
 from rlm_frames.survey.study import Study, named, told
 

@@ -24,12 +24,12 @@ class Anomaly:
     at: datetime | None
     start: datetime | None
     end: datetime | None
-    row: int | None
-    observed: float | None
-    expected: float | None
-    score: float | None
-    explanation: str
-    where: str
+    row: int | None = None
+    observed: float | None = None
+    expected: float | None = None
+    score: float | None = None
+    explanation: str = ""
+    where: str = "true"
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,11 @@ class Candidate:
     record: Anomaly | Trend | Association | None = None
     effect: Hashable = None
     """Candidates that share this show the same effect, which is reported once."""
+
+    @property
+    def kind(self) -> object:
+        """Candidates that one function writes up are of one kind."""
+        return getattr(self.tell, "func", self.tell)
 
 
 def holding(candidates: Sequence[Candidate]) -> list[Candidate]:

@@ -1,4 +1,4 @@
-"""Coverage that changes over time: partial periods at the ends, groups that enter late, values that go missing."""
+"""Coverage that changes over time: partial periods, groups that enter late, values that go missing."""
 
 from __future__ import annotations
 
@@ -13,10 +13,10 @@ from rlm_frames.survey.candidates import Candidate
 from rlm_frames.survey.group_findings import share_over_time
 from rlm_frames.survey.groups import Grouping, standing_out
 from rlm_frames.survey.periods import DAY, LADDER, Period
-from rlm_frames.survey.roles import Field
-from rlm_frames.survey.series import count_series, equals
+from rlm_frames.survey.roles import Field, equals
 from rlm_frames.survey.statistics import Floats
 from rlm_frames.survey.study import MOST_COMPARED, Study, named, told
+from rlm_frames.survey.timelines import count_series
 
 _FEWEST_ROWS, _SMALLEST_LEAD, _FULL = 10, 0.15, 0.75
 
@@ -39,7 +39,11 @@ def changing_coverage(study: Study, groups: list[Grouping]) -> Iterator[Candidat
             _, lead, p, _ = found
             tell = partial(_missing_finding, study, column.name)
             yield Candidate(
-                (0.4 + min(abs(lead), 0.3)) * (abs(lead) >= _SMALLEST_LEAD), (column.name,), tell, p
+                (0.4 + min(abs(lead), 0.3)) * (abs(lead) >= _SMALLEST_LEAD),
+                (column.name,),
+                tell,
+                p,
+                effect=("missing", lead > 0),
             )
 
 

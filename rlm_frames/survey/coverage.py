@@ -1,4 +1,4 @@
-"""What can make an exact figure mislead: gaps, missing values, repeats and stand-in values."""
+"""What can make an exact figure mislead: missing values, repeats and stand-in values."""
 
 from __future__ import annotations
 
@@ -10,13 +10,12 @@ import polars as pl
 
 from rlm_frames.core.charts import Chart
 from rlm_frames.core.evidence import Finding
-from rlm_frames.core.figures import duration, span
+from rlm_frames.core.figures import figure, listed
 from rlm_frames.core.sql import TABLE, literal, quote
-from rlm_frames.survey.candidates import Anomaly, Candidate
-from rlm_frames.survey.series import Series
+from rlm_frames.survey.candidates import Candidate
 from rlm_frames.survey.study import MOST_COMPARED, Study, told
 
-_MOST_GAPS = 3
+_SCREENED_FOR_REPEATS = 200_000
 
 
 def _fact(
@@ -34,30 +33,44 @@ def _fact(
     return Candidate(weight, columns, tell)
 
 
+def _odd_values(study: Study, tests: dict[str, str], value: str, remark: str) -> Finding:
+    """`tests` has, for each column, the condition that finds the value in it."""
+    cells = ",\n  ".join(
+        f"{{name: {literal(name)}, rows: count(*) FILTER ({test})}}" for name, test in tests.items()
+    )
+    query = (
+        f"SELECT name, rows, rows / total AS share FROM (SELECT unnest([\n  {cells}\n], recursive := true),"
+        f" count(*) AS total FROM {TABLE}) ORDER BY 2 DESC, 1"
+    )
+    evidence = study.cite(f"Rows that hold {value}", query, " OR ".join(tests.values()))
+    others = [f"{{name[{i}]}} ({{share[{i}]:percent}})" for i in range(1, len(tests))]
+    words = "{name} is {value} in {rows} rows ({share:percent})" + (
+        f", as in {listed(others, 3)}" if others else ""
+    )
+    return Finding("coverage", told(evidence, f"{words}. {remark}", value=value))
+
+
 def coverage(study: Study, distributions: pl.DataFrame) -> Iterator[Candidate]:
     summaries = {row["column"]: row for row in distributions.iter_rows(named=True)}
+    for value in dict.fromkeys(m.sentinel for m in study.roles.measures if m.sentinel is not None):
+        tests = {
+            m.name: f"{quote(m.name)} = {value:.0f}" for m in study.roles.measures if m.sentinel == value
+        }
+        remark = (
+            "That seems to stand for a missing value. The other findings leave it out; the distributions"
+            " count it."
+        )
+        yield Candidate(0.7, tuple(tests), partial(_odd_values, study, tests, figure(value), remark))
+    if tests := {
+        name: f"NOT isfinite({quote(name)})" for name, found in summaries.items() if found["not_finite"]
+    }:
+        yield Candidate(
+            0.4,
+            tuple(tests),
+            partial(_odd_values, study, tests, "NaN or infinite", "No mean or quantile includes those."),
+        )
     for measure in study.roles.measures:
-        column, summary = quote(measure.name), summaries[measure.name]
-        if measure.sentinel is not None:
-            words = (
-                "{column} is {value} in {rows} rows ({share:percent}), which seems to stand for a missing"
-                " value. The other findings leave it out; the distributions count it."
-            )
-            yield _fact(
-                study,
-                0.6,
-                measure.columns,
-                f"{column} = {measure.sentinel:.0f}",
-                words,
-                column=measure.name,
-                value=measure.sentinel,
-            )
-        if summary["not_finite"]:
-            words = (
-                "{column} is NaN or infinite in {rows} rows ({share:percent}), which no mean or quantile"
-                " includes."
-            )
-            yield _fact(study, 0.4, measure.columns, f"NOT isfinite({column})", words, column=measure.name)
+        summary = summaries[measure.name]
         if measure.derived_from:
             start, end = measure.derived_from
             if summary["count"] and summary["min"] < 0:
@@ -113,11 +126,16 @@ def _repeats(study: Study) -> Iterator[Candidate]:
     """Rows may repeat by chance where every column has few values, so look only where one has many."""
     rows = study.rows.drop(study.rows.columns[0])
     plain = pl.DataFrame([column for column in rows if not column.dtype.is_nested()])
-    if plain.width < 2 or max(column.n_unique() for column in plain) < rows.height / 2:
-        return
-    if plain.n_unique() == rows.height and rows.height == study.dataset.height:
+    telling = max(plain, key=lambda column: column.n_unique(), default=None)
+    if telling is None or plain.width < 2 or telling.n_unique() < rows.height / 2:
         return
     query = f"SELECT count(*) - count(DISTINCT hash(*COLUMNS(*))) AS repeats, count(*) AS rows FROM {TABLE}"
+    # A sample taken by value holds both rows of a pair, or neither.
+    screening = (
+        f"{query} WHERE hash({quote(telling.name)}) % {study.dataset.height // _SCREENED_FOR_REPEATS + 1} = 0"
+    )
+    if not study.query(screening)["repeats"][0]:
+        return
     frame = study.query(query)
     if repeats := frame["repeats"][0]:
 
@@ -133,63 +151,3 @@ def _repeats(study: Study) -> Iterator[Candidate]:
             )
 
         yield Candidate(0.35 + min(repeats / study.dataset.height, 0.3), (), tell)
-
-
-def gaps(study: Study, series: Series) -> Iterator[Candidate]:
-    """Find silences far longer than any others."""
-    assert study.roles.time
-    frame = series.frame if series.measure else series.frame.filter(pl.col("value") > 0)
-    silences = frame.select(
-        start=pl.col("at").shift(1), end="at", seconds=pl.col("at").diff().dt.total_seconds()
-    ).drop_nulls()
-    if silences.height < 20:
-        return
-    longest = silences.sort("seconds", "end", descending=True)
-    usual = longest["seconds"][max(_MOST_GAPS, silences.height // 50)]
-    for start, end, seconds in longest.head(_MOST_GAPS).iter_rows():
-        if seconds >= max(6 * usual, silences["seconds"].sum() / 300, 1):
-            where = series.between(study.roles.time, start, end)
-            subject = f"no {study.noun}s{f' for {series.group}' if series.group else ''}"
-            text = f"There are {subject} for about {duration(seconds)}, {span(start, end)}."
-            anomaly = Anomaly(
-                "gap",
-                series.name,
-                series.group,
-                start,
-                start,
-                end,
-                None,
-                0.0,
-                None,
-                round(seconds / max(usual, 1), 2),
-                text,
-                where,
-            )
-            yield Candidate(
-                0.45,
-                (),
-                partial(_gap_finding, study, series, anomaly, subject),
-                record=anomaly if not series.measure else None,
-                effect=("gap", start),
-            )
-
-
-def _gap_finding(study: Study, series: Series, gap: Anomaly, subject: str) -> Finding:
-    assert study.roles.time and gap.start and gap.end
-    time = study.roles.time.sql
-    query = (
-        f"SELECT max({time}) FILTER ({time} < {literal(gap.end)}) AS last_before,\n  min({time}) FILTER"
-        f" ({time} >= {literal(gap.end)}) AS first_after, first_after - last_before AS length\nFROM"
-        f" {study.source} WHERE {series.where}"
-        + (f" AND {series.measure.sql} IS NOT NULL" if series.measure else "")
-    )
-    evidence = study.cite("The times on each side of a gap", query, gap.where)
-    subject = f"no values of {series.title}" if series.measure else subject
-    statement = told(
-        evidence,
-        "There are {subject} for {length}, between {last_before} and {first_after}.",
-        subject=subject,
-    )
-    return Finding(
-        "coverage", statement, series.chart(f"A gap, {span(gap.start, gap.end)}", ((gap.start, gap.end),))
-    )

@@ -66,7 +66,10 @@ def departures(
         # Each view shows an event for as long as its window holds some of it.
         for view, own in zip(seen, scores, strict=True):
             reach = max(view.width // 2 + 1, len(values) * _REACH // _CELLS)
-            own[(ends > min(event.first, starts[cell]) - reach) & (starts <= max(event.last, ends[cell]) + reach)] = 0
+            own[
+                (ends > min(event.first, starts[cell]) - reach)
+                & (starts <= max(event.last, ends[cell]) + reach)
+            ] = 0
     if not is_count and (flat := _flat_line(values)):
         found = [flat, *(event for event in found if not flat.first - 1 <= event.peak <= flat.last + 1)]
     return sorted(found, key=lambda event: -event.score)
@@ -86,9 +89,9 @@ def _flat_line(values: Floats) -> Departure | None:
 
 
 def _is_scatter(values: Floats, seasons: list[np.ndarray]) -> bool:
-    """Tell whether, seasons apart, a point says nothing of the next. Lone extremes are then to be expected."""
+    """Tell whether, seasons apart, a point says nothing of the next. Lone extremes are then usual."""
     residuals = [values, *(values - profile(values, phases) for phases in seasons)]
-    return min(persistence(ranks(one)) for one in residuals) < 3 / np.sqrt(len(values))
+    return bool(min(persistence(ranks(one)) for one in residuals) < 3 / np.sqrt(len(values)))
 
 
 def _steadied(values: Floats, is_count: bool, is_scatter: bool) -> tuple[Floats, float]:
@@ -131,7 +134,9 @@ def _described(values: Floats, seen: list[View], scores: Floats, start: int, sto
         inside = np.flatnonzero(signed >= signed.max() / 4)
         first, last = (first + int(inside[0]), first + int(inside[-1])) if len(inside) else (first, last)
     score = round(min(float(scores.max()), _HIGHEST_SCORE), 2)
-    return Departure(view.kind, first, last, peak, score, float(profile(values, view.phases)[peak]))
+    return Departure(
+        view.kind, first, last, peak, score, float(np.median(values[view.phases == view.phases[peak]]))
+    )
 
 
 def _top(view: View, start: int, stop: int) -> int:

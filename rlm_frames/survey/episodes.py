@@ -13,8 +13,8 @@ from rlm_frames.core.evidence import Finding, Statement
 from rlm_frames.core.figures import counted, span
 from rlm_frames.core.sql import ROW, literal
 from rlm_frames.survey.candidates import Anomaly, Candidate
-from rlm_frames.survey.series import count_series
 from rlm_frames.survey.study import IS_ERROR, Study, joined, named, told
+from rlm_frames.survey.timelines import count_series
 
 _MOST_KINDS, _MOST_TOLD, _FEWEST_EVENTS = 8, 4, 5
 _IS_PROBLEM = "level IN ('WARN', 'ERROR', 'FATAL')"
@@ -107,15 +107,23 @@ def _finding(
     periods = [f"{{events[{i}]}} times {{start[{i}]:span}}" for i in told_runs]
     words = "Messages like {message:name}{origin} came " + periods[0] + "."
     words += f" They came back {'; and '.join(periods[1:])}." if periods[1:] else ""
-    statement = told(evidence, words, message=message, origin=_origin(study, runs["first_row"][0], thrown))
+    statement = told(
+        evidence,
+        words,
+        message=message,
+        origin=_origin(study, runs["first_row"][0], None if thrown and thrown in message else thrown),
+    )
     start, end = runs["start"][told_runs[0]], runs["end"][told_runs[0]]
     reach = timedelta(seconds=gap)
     edges = [
         _rare_line(study, start - reach, start, "Just before they began", "DESC"),
         _rare_line(study, end, end + reach, "Just after they first stopped", "ASC"),
     ]
-    series = count_series(study, "events", where)
-    chart = series.chart(evidence.title, tuple(runs.select("start", "end").iter_rows()))
+    # The chart shows the episodes near the first, since on a scale of days one of minutes is a line.
+    near = runs.filter(pl.col("start").is_between(start, start + 12 * (end - start + reach)))
+    margin = (near["end"][-1] - start + reach) / 2
+    series = count_series(study, "events", where, (start - margin, near["end"][-1] + margin))
+    chart = series.chart(evidence.title, tuple(near.select("start", "end").iter_rows()))
     return Finding("episode", joined(statement, *edges), chart)
 
 
@@ -147,4 +155,9 @@ def _rare_line(study: Study, start: datetime, end: datetime, lead: str, order: s
     if (lines := study.query(query)).is_empty():
         return None
     evidence = study.keep(f"Rare lines, {span(start, end)}", query, lines, within)
-    return told(evidence, "{lead}, at {timestamp}, comes the rare line {message:name}.", lead=lead)
+    return told(
+        evidence,
+        "{lead}, at {timestamp}, comes the rare line {line}.",
+        lead=lead,
+        line=named(lines["message"][0], 110),
+    )

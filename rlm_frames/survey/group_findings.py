@@ -7,9 +7,9 @@ import polars as pl
 from rlm_frames.core.charts import Chart
 from rlm_frames.core.evidence import Evidence, Finding
 from rlm_frames.core.sql import literal
-from rlm_frames.survey.roles import Field
-from rlm_frames.survey.series import counting_period, equals
+from rlm_frames.survey.roles import Field, equals
 from rlm_frames.survey.study import Study, named, told
+from rlm_frames.survey.timelines import counting_period
 
 MOST_BARS = 12
 _LINE_POINTS = 30

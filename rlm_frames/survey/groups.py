@@ -12,8 +12,7 @@ import polars as pl
 
 from rlm_frames.survey import group_findings as write
 from rlm_frames.survey.candidates import Association, Candidate, Trend
-from rlm_frames.survey.roles import Field
-from rlm_frames.survey.series import equals
+from rlm_frames.survey.roles import Field, equals
 from rlm_frames.survey.statistics import (
     Floats,
     binomial_p,
@@ -28,7 +27,7 @@ from rlm_frames.survey.study import Study, named
 _FEWEST_ROWS, _FEWEST_FOR_SLOPE = 8, 20
 # Differences in mean rank: 0.1 means that a row of the group exceeds a row of the rest 60% of the time.
 _SMALLEST_LEVEL, _SMALLEST_SHARE, _SMALLEST_SLOPE = 0.1, 0.08, 0.25
-_SMALLEST_LEAD = 1.5
+_SMALLEST_LEAD, _RENAMING_ERRORS = 1.5, 0.25
 
 
 @dataclass(frozen=True)
@@ -54,9 +53,12 @@ def groupings(study: Study) -> list[Grouping]:
 
 
 def _is_renaming(one: Grouping, other: Grouping) -> bool:
+    """Tell whether knowing either value removes nearly all errors in guessing the other."""
     table = crossed(one, other)
-    return bool(table.sum()) and min(table.max(axis=0).sum(), table.max(axis=1).sum()) > 0.995 * len(
-        one.codes
+    total = len(one.codes)
+    return all(
+        total - table.max(axis=axis).sum() < _RENAMING_ERRORS * (total - table.sum(axis=1 - axis).max())
+        for axis in (0, 1)
     )
 
 

@@ -12,8 +12,8 @@ from rlm_frames.core.evidence import Finding
 from rlm_frames.core.sql import ROW, literal, quote
 from rlm_frames.survey.candidates import Candidate
 from rlm_frames.survey.group_findings import MOST_BARS, bars
-from rlm_frames.survey.series import all_periods, counting_period
 from rlm_frames.survey.study import IS_ERROR, Study, named, told
+from rlm_frames.survey.timelines import all_periods, counting_period
 
 _HEATMAP_PERIODS = 80
 _ACCESS_COLUMNS = {"status": 0.6, "path": 0.5, "client": 0.5, "agent": 0.35}

@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from rlm_frames.core.sql import distinct_names, quote
+from rlm_frames.core.sql import distinct_names, literal, quote
 from rlm_frames.reading.dataset import Dataset
 
 MOST_CATEGORIES = 50
 _ISO_TIME = r"^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?$"
 _ID_WORDS = {"id", "uid", "uuid", "guid", "key", "code", "zip", "zipcode", "postcode", "pid", "tid", "port"}
-_ID_WORDS |= {"phone", "index", "status", "sku", "isbn", "fips"}
+_ID_WORDS |= {"phone", "index", "status", "sku", "isbn", "fips", "ref", "reference", "no", "nr"}
 _CALENDAR_WORDS = {"year", "month", "weekday", "quarter"}
 _END_WORDS = {"closed", "close", "end", "ended", "resolved", "finished", "completed", "stop", "dropoff"}
 _END_WORDS |= {"delivered", "shipped", "ship", "arrival", "returned", "finish"}
@@ -52,6 +52,10 @@ class Roles:
     @property
     def time(self) -> Field | None:
         return self.times[0] if self.times else None
+
+
+def equals(field: Field, value: object) -> str:
+    return f"{field.sql} IS NULL" if value is None else f"{field.sql} = {literal(value)}"
 
 
 def words_of(name: str) -> list[str]:
@@ -107,7 +111,9 @@ def _place_number(field: Field, values: pl.Series, roles: Roles) -> None:
         return
     values = values.cast(pl.Float64)
     is_whole = bool((values == values.round()).all())
-    if is_whole and (words[-1] in _ID_WORDS or words[0] == "id" or _counts_rows(values)):
+    if is_whole and (
+        words[-1] in _ID_WORDS or words[0] == "id" or words[1:][-1:] == ["number"] or _counts_rows(values)
+    ):
         _place_text(field, values.cast(pl.String), roles)
         return
     if is_whole and distinct * 2 <= len(values) and (distinct <= 10 or words[-1] in _CALENDAR_WORDS):

@@ -1,4 +1,4 @@
-"""Look inside a pooled figure: which segment accounts for an anomaly, and whether a trend holds within groups."""
+"""Look inside a pooled figure: the segment behind an anomaly, and whether a trend holds in groups."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _SAY_NOTHING_OF_A_CAUSE = ("level", "pid", "thread", "context", "tag", "prefix")
 
 
 def accounting_segment(study: Study, series: Series, during: str, occasion: str) -> Statement | None:
-    """Name the value that holds far more of the excess, among the rows that `during` selects, than is its due."""
+    """Name the value that holds far more than its due of the excess in the rows that `during` selects."""
     if not series.period or series.group:
         return None
     fields = study.chosen([*study.roles.categories, *study.roles.labels])

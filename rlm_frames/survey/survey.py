@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,20 +16,22 @@ from rlm_frames.survey.anomalies import series_anomalies
 from rlm_frames.survey.associations import correlations, dependences
 from rlm_frames.survey.candidates import Anomaly, Association, Candidate, Trend, holding
 from rlm_frames.survey.changing_coverage import changing_coverage
-from rlm_frames.survey.coverage import coverage, gaps
+from rlm_frames.survey.coverage import coverage
 from rlm_frames.survey.distributions import distributions
 from rlm_frames.survey.episodes import episodes
 from rlm_frames.survey.extremes import concentrations, outlying_rows
 from rlm_frames.survey.frequencies import frequencies
+from rlm_frames.survey.gaps import gaps
 from rlm_frames.survey.groups import group_effects, groupings, no_difference
 from rlm_frames.survey.log_contents import is_access_log, log_contents
 from rlm_frames.survey.overview import descriptions, overview
 from rlm_frames.survey.partitions import Partitioning, partition
 from rlm_frames.survey.phrases import phrases
 from rlm_frames.survey.schemes import Scheme
-from rlm_frames.survey.series import Series, all_series
+from rlm_frames.survey.series import Series
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.template_changes import template_changes
+from rlm_frames.survey.timelines import all_series
 from rlm_frames.survey.trends import series_trends
 
 MOST_FINDINGS = 12
@@ -51,13 +54,16 @@ class Survey:
 
 
 def survey(study: Study, scheme: Scheme | str) -> Survey:
-    partitioning, summary, spread = partition(study, scheme), overview(study), distributions(study)
-    held = holding(list(_candidates(study, spread, all_series(study))))
+    partitioning, summary = partition(study, scheme), overview(study)
+    # DuckDB counts while Python tests.
+    with ThreadPoolExecutor(1) as pool:
+        spread, counting = distributions(study), pool.submit(frequencies, study, partitioning)
+        held = holding(list(_candidates(study, spread, all_series(study))))
     if study.dataset.kind != "log":
         held += no_difference(study, held)
     held.sort(key=lambda candidate: -_rank(study, candidate))
     records = [candidate.record for candidate in held]
-    counts, by_partition = frequencies(study, partitioning)
+    counts, by_partition = counting.result()
     return Survey(
         overview=summary,
         findings=tuple(candidate.tell() for candidate in _best(study, held)),
@@ -102,13 +108,16 @@ def _rank(study: Study, candidate: Candidate) -> float:
 
 
 def _best(study: Study, held: Sequence[Candidate]) -> Iterator[Candidate]:
-    """Take the weightiest, each effect once, and lean towards columns not yet spoken of."""
-    remaining, spoken_of = {i: _rank(study, c) for i, c in enumerate(held)}, Counter[tuple[str, ...]]()
+    """Take the weightiest, each effect once, and lean towards columns and kinds not yet spoken of."""
+    remaining = {i: _rank(study, candidate) for i, candidate in enumerate(held)}
+    spoken_of, kinds = Counter[tuple[str, ...]](), Counter[object]()
     while remaining and spoken_of.total() < MOST_FINDINGS:
-        chosen = max(remaining, key=lambda i: remaining[i] - _REPEAT_PENALTY * spoken_of[held[i].columns])
+        repeats = {i: spoken_of[held[i].columns] + kinds[held[i].kind] / 2 for i in remaining}
+        chosen = max(remaining, key=lambda i: remaining[i] - _REPEAT_PENALTY * repeats[i])
         best = held[chosen]
         yield best
         spoken_of[best.columns] += 1
+        kinds[best.kind] += 1
         remaining = {
             i: rank
             for i, rank in remaining.items()

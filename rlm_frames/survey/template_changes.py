@@ -12,8 +12,8 @@ from rlm_frames.core.evidence import Finding
 from rlm_frames.core.figures import listed
 from rlm_frames.core.sql import ROW
 from rlm_frames.survey.candidates import Anomaly, Candidate
-from rlm_frames.survey.series import count_series
 from rlm_frames.survey.study import IS_ERROR, Study, named, told
+from rlm_frames.survey.timelines import count_series
 
 _MOST_TEMPLATES, _FEWEST_EVENTS, _MOST_IF_RARE, _FEWEST_FOR_RARE = 2_000, 10, 3, 300
 _WORDS = {

@@ -70,9 +70,8 @@ def _level_finding(study: Study, series: Series, frame: pl.DataFrame, third: int
         series.name + (f" for {series.group}" if series.group else "") if series.measure else series.subject
     )
     statement = told(evidence, words, series.unit, series=subject, verb=verb)
-    inside = within_groups(
-        study, series, *thirds, change=evidence.frame["last_third"][0] - evidence.frame["first_third"][0]
-    )
+    change = evidence.frame["last_third"][0] - evidence.frame["first_third"][0]
+    inside = within_groups(study, series, thirds[0], thirds[1], change)
     return Finding("trend", joined(statement, inside), series.smoothed_chart(f"{subject} {verb}"))
 
 

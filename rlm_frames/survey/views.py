@@ -39,7 +39,7 @@ class View:
 
 
 def views(values: Floats, seasons: list[np.ndarray], noise: float) -> list[View]:
-    """`seasons` gives each point's phase in each cycle. `noise` is what counting or rounding alone would make."""
+    """`seasons` gives each point's phase in each cycle. `noise` is what counting or rounding makes."""
     found = []
     for phases in [np.zeros(len(values), dtype=np.int64), *seasons]:
         residuals = values - profile(values, phases)
