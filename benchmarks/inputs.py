@@ -47,13 +47,13 @@ _PARTS = ["scheduler", "gateway", "indexer"]
 
 
 def messages(count, vocabulary):
-    """`few`: a dozen names and ids, and varying numbers. `distinct`: every id and name is new."""
+    """Numbers and ids always vary. Names, which hold no digit, are `few` or all `distinct`."""
     spread = {"few": 12, "distinct": 2**60}[vocabulary]
     values = {
         "path": "'/api/items/' || hash(i, {salt}) % 9999",
         "ip": "'10.0.' || hash(i, {salt}) % 256 || '.' || hash(i, {salt}, 1) % 256",
         "n": "hash(i, {salt}) % 5000",
-        "id": f"md5((hash(i, {{salt}}) % {spread})::VARCHAR)::UUID",
+        "id": "md5(hash(i, {salt})::VARCHAR)::UUID",
         "name": f"translate(md5((hash(i, {{salt}}) % {spread})::VARCHAR)[:9], '0123456789', 'ghijklmnop')",
     }
     cases = []

@@ -28,7 +28,7 @@ def find_totals(grid: Grid, top: Top, body: pl.Expr, tail: Sequence[Row]) -> tup
         return [], []
     label_columns = sorted({0, *[p for p in range(min(grid.width, 20)) if p not in figures][:3]})
     is_labelled = pl.any_horizontal(pl.col(cell(p)).str.contains(_LABEL) for p in label_columns)
-    found = grid.where(body, is_labelled)
+    found = grid.where(is_labelled).filter(body)
     labelled = _without_categories(as_rows(found.head(_MOST_CANDIDATES)), top) if found.height else []
     labelled_lines = {row.line for row in labelled}
     candidates = list(labelled)
