@@ -2,10 +2,12 @@
 
 import os
 import tempfile
+import uuid
 
 import pytest
 
 import rlm_frames as rlm
+from tests.standin import StandIn
 
 
 def pytest_configure(config):
@@ -23,3 +25,20 @@ def default_settings():
     before = vars(rlm.configure())
     yield
     rlm.configure(**before)
+
+
+@pytest.fixture
+def standin(monkeypatch, tmp_path):
+    """A running stand-in, which the SDK finds through its own variables, and an empty cache."""
+    with StandIn() as server:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
+        monkeypatch.setenv("ANTHROPIC_API_KEY", f"dummy-{uuid.uuid4()}")
+        monkeypatch.setenv("RLM_FRAMES_CACHE", str(tmp_path / ".cache"))
+        yield server
+    assert not server.refused, "The real API would have refused a request."
+
+
+@pytest.fixture(autouse=True)
+def standin_for_docstrings(request):
+    if isinstance(request.node, pytest.DoctestItem):
+        request.getfixturevalue("standin")

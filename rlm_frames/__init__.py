@@ -5,10 +5,15 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from rlm_frames.interfaces import polars_namespace as _polars_namespace  # noqa: F401
+
 if TYPE_CHECKING:
+    from rlm_frames.claude.cache import clear_cache as clear_cache
+    from rlm_frames.claude.calls import usage as usage
     from rlm_frames.core.errors import AccessError as AccessError
     from rlm_frames.core.errors import BudgetError as BudgetError
     from rlm_frames.core.errors import Error as Error
+    from rlm_frames.core.errors import FailedRowsWarning as FailedRowsWarning
     from rlm_frames.core.errors import QueryError as QueryError
     from rlm_frames.core.errors import ReadError as ReadError
     from rlm_frames.core.errors import UsageError as UsageError
@@ -16,6 +21,12 @@ if TYPE_CHECKING:
     from rlm_frames.interfaces.analysis import Analysis as Analysis
     from rlm_frames.interfaces.api import analyze as analyze
     from rlm_frames.interfaces.api import plan as plan
+    from rlm_frames.interfaces.operators import classify as classify
+    from rlm_frames.interfaces.operators import estimate as estimate
+    from rlm_frames.interfaces.operators import extract as extract
+    from rlm_frames.interfaces.operators import matches as matches
+    from rlm_frames.interfaces.operators import score as score
+    from rlm_frames.interfaces.sql_functions import register as register
     from rlm_frames.reading.dataset import Dataset as Dataset
     from rlm_frames.reading.logs.templates import mine_templates as mine_templates
     from rlm_frames.reading.read import read as read
@@ -26,7 +37,19 @@ if TYPE_CHECKING:
     from rlm_frames.survey.schemes import by_time as by_time
 
 _MODULES = {
-    "core.errors": ("AccessError", "BudgetError", "Error", "QueryError", "ReadError", "UsageError"),
+    "claude.cache": ("clear_cache",),
+    "claude.calls": ("usage",),
+    "interfaces.operators": ("classify", "estimate", "extract", "matches", "score"),
+    "interfaces.sql_functions": ("register",),
+    "core.errors": (
+        "AccessError",
+        "BudgetError",
+        "Error",
+        "FailedRowsWarning",
+        "QueryError",
+        "ReadError",
+        "UsageError",
+    ),
     "core.settings": ("configure",),
     "interfaces.analysis": ("Analysis",),
     "interfaces.api": ("analyze", "plan"),

@@ -8,13 +8,14 @@ from typing import Any
 import polars as pl
 
 from rlm_frames.analysts.briefs import MOST_PARTITIONS_AT_ONCE, brief
+from rlm_frames.claude.budget import Budget
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.credentials import find_client
 from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens, price
 from rlm_frames.claude.prompting import prompt
 from rlm_frames.core.errors import UsageError
 from rlm_frames.core.evidence import Ledger
-from rlm_frames.core.settings import Settings
+from rlm_frames.core.settings import DEFAULT_MAX_CALLS, Settings
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.results.account import ModelWork
 from rlm_frames.results.plan import Plan
@@ -56,22 +57,26 @@ class Job:
         require_scheme(self.scheme)
 
 
-def run(dataset: Dataset, job: Job) -> Run:
+def run(dataset: Dataset, job: Job, budget: Budget | None = None) -> Run:
+    """`budget` is given where the analysis is part of a larger job."""
+    budget = budget or Budget(job.settings.budget, job.settings.max_calls or DEFAULT_MAX_CALLS)
     client = find_client(job.settings)
     study = Study(dataset, job.question, Ledger())
     surveyed = survey(study, job.scheme)
-    work, calls = _ask_models(client, study, surveyed, job) if client else (None, [])
+    work, calls = _ask_models(client, budget, study, surveyed, job) if client else (None, [])
     return record(job.question, study, surveyed, work, calls, job.settings.offline)
 
 
-def _ask_models(client: Any, study: Study, surveyed: Survey, job: Job) -> tuple[ModelWork, list[Call]]:
+def _ask_models(
+    client: Any, budget: Budget, study: Study, surveyed: Survey, job: Job
+) -> tuple[ModelWork, list[Call]]:
     # The SDK and pandera take seconds to import, and an offline run needs neither.
     from rlm_frames.analysts.team import Team
     from rlm_frames.claude.gateway import Gateway
     from rlm_frames.supervisor.loop import Supervisor
     from rlm_frames.supervisor.toolbox import Toolbox
 
-    gateway = Gateway(client, job.settings)
+    gateway = Gateway(client, job.settings, budget)
     team = Team(study, surveyed, gateway, job.context)
     toolbox = Toolbox(study, surveyed, team, [job.question, job.context or ""], job.settings.query_timeout)
     ending = Supervisor(gateway, toolbox, opening(study, surveyed, job.question, job.context)).run()

@@ -4,8 +4,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.standin import StandIn
-
 ROOT = Path(__file__).parent.parent
 
 
@@ -20,16 +18,6 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("Set REAL_DATA to the folder of real files.")
     return folder
-
-
-@pytest.fixture
-def standin(monkeypatch):
-    """A running stand-in, which the SDK finds through its own variables."""
-    with StandIn() as server:
-        monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
-        monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
-        yield server
-    assert not server.refused, "The real API would have refused a request."
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 
 from rlm_frames.core.errors import BudgetError
@@ -11,14 +12,14 @@ from rlm_frames.core.figures import counted, dollars
 class Budget:
     """Each request holds its worst-case cost while it is in flight, so the cap is never passed."""
 
-    def __init__(self, dollars: float, calls: int) -> None:
+    def __init__(self, dollars: float, calls: float) -> None:
         self.dollars, self.calls = dollars, calls
         self.kept_for_answer = 0.0
         """Dollars that only the request for the final answer may use. One call is kept for it too."""
         self._used_dollars, self._used_calls, self._in_flight = 0.0, 0, 0
         self._changed = threading.Condition()
 
-    def reserve(self, worst: float, *, is_answer: bool = False) -> None:
+    def reserve(self, worst: float, *, is_answer: bool = False, calls: int = 1) -> None:
         """Wait for room that requests in flight may leave, and raise where there is none."""
         with self._changed:
             while shortage := self._shortage(worst, is_answer):
@@ -26,7 +27,7 @@ class Budget:
                     raise BudgetError(shortage)
                 self._changed.wait()
             self._used_dollars += worst
-            self._used_calls += 1
+            self._used_calls += calls
             self._in_flight += 1
 
     def settle(self, worst: float, cost: float, *, was_served: bool) -> None:
@@ -36,9 +37,18 @@ class Budget:
             self._in_flight -= 1
             self._changed.notify_all()
 
+    def has_room(self, cost: float, calls: int) -> bool:
+        return self._used_dollars + cost <= self.dollars and self._used_calls + calls <= self.calls
+
+    def describe_room(self) -> str:
+        room = f"the budget of {dollars(self.dollars)}" + (
+            f" or max_calls={self.calls}" if self.calls < math.inf else ""
+        )
+        return room + (f", of which {dollars(self._used_dollars)} is spent" if self._used_calls else "")
+
     def _shortage(self, worst: float, is_answer: bool) -> str | None:
         if self._used_calls + 1 + (not is_answer) > self.calls:
-            return f"the cap of {counted(self.calls, 'call')} was reached; max_calls= raises it"
+            return f"the cap of {counted(int(self.calls), 'call')} was reached; max_calls= raises it"
         if self._used_dollars + worst + (0 if is_answer else self.kept_for_answer) > self.dollars:
             return (
                 f"another request could have passed the budget of {dollars(self.dollars)}; budget= raises it"

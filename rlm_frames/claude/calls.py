@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -47,27 +48,43 @@ class Call:
         return "".join(block["text"] for block in self.blocks if block["type"] == "text")
 
 
-def usage_frame(calls: Sequence[Call]) -> pl.DataFrame:
-    """Sum by model. `calls` counts replies, and `dollars` is null where the price is not known."""
-    schema = {
-        "model": pl.String,
-        "calls": pl.Int64,
-        "failed": pl.Int64,
-        **dict.fromkeys(_TOKENS.values(), pl.Int64),
-    }
-    rows = [
-        (
-            c.model,
-            int(c.reply is not None),
-            int(c.reply is None),
-            *(getattr(c.tokens, n) for n in _TOKENS),
-            c.dollars,
-            c.seconds,
+class Meter:
+    """Running totals by model. `calls` counts replies, and `dollars` is null where the price is not known."""
+
+    def __init__(self, calls: Iterable[Call] = ()) -> None:
+        self._totals: dict[str, list[Any]] = {}
+        self._lock = threading.Lock()
+        for call in calls:
+            self.add(call)
+
+    def add(self, call: Call) -> None:
+        tokens = (getattr(call.tokens, name) for name in _TOKENS)
+        amounts = [call.reply is not None, call.reply is None, *tokens, call.dollars, call.seconds]
+        with self._lock:
+            totals = zip(self._totals.get(call.model, [0] * len(amounts)), amounts, strict=True)
+            self._totals[call.model] = [None if None in pair else sum(pair) for pair in totals]
+
+    @property
+    def frame(self) -> pl.DataFrame:
+        schema: dict[str, Any] = {"model": pl.String} | dict.fromkeys(
+            ["calls", "failed", *_TOKENS.values()], pl.Int64
         )
-        for c in calls
-    ]
-    frame = pl.DataFrame(rows, schema={**schema, "dollars": pl.Float64, "seconds": pl.Float64}, orient="row")
-    dollars = pl.when(pl.col("dollars").is_not_null().all()).then(pl.col("dollars").sum())
-    return frame.group_by("model", maintain_order=True).agg(
-        pl.col(list(schema)[1:]).sum(), dollars, pl.col("seconds").sum()
-    )
+        rows = [(model, *totals) for model, totals in self._totals.copy().items()]
+        return pl.DataFrame(
+            rows, schema=schema | {"dollars": pl.Float64, "seconds": pl.Float64}, orient="row"
+        )
+
+
+PROCESS_METER = Meter()
+
+
+def usage() -> pl.DataFrame:
+    """Return the calls, tokens, dollars and seconds of this process so far, by model.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.usage()["dollars"].sum() >= 0
+    True
+    """
+    return PROCESS_METER.frame

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+from functools import lru_cache
 from typing import Any
 
 from rlm_frames.core.errors import AccessError, UsageError, first_line
@@ -24,8 +25,19 @@ def find_client(settings: Settings) -> Any | None:
             raise AccessError("The client has no credentials. Give it an api_key, or pass offline=True.")
         return settings.client
     # Importing the SDK takes seconds, and it has nowhere else to look.
-    if not any(name.startswith("ANTHROPIC_") for name in os.environ) and not _has_profiles():
+    variables = frozenset(
+        (name, value) for name, value in os.environ.items() if name.startswith("ANTHROPIC_")
+    )
+    if not variables and not _has_profiles():
         return None
+    if (client := _own_client(hash(variables))) is None:
+        _own_client.cache_clear()
+    return client
+
+
+@lru_cache(maxsize=1)
+def _own_client(_: int) -> Any | None:
+    """Kept while the SDK's variables stay the same, so that its connections are used again."""
     import anthropic
 
     try:

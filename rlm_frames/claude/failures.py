@@ -7,7 +7,7 @@ import re
 import anthropic
 
 from rlm_frames.claude.secrets import masked
-from rlm_frames.core.errors import AccessError, Error, ModelError, first_line
+from rlm_frames.core.errors import AccessError, Error, ModelError, RejectedError, first_line
 
 _LONGEST_WAIT = 60.0
 _ADVICE = {
@@ -37,7 +37,7 @@ def final_error(error: anthropic.AnthropicError, model: str) -> Error | None:
         )
     if status in _ADVICE:
         return AccessError(f"{_ADVICE[status].format(model=model)}: {describe(error)}")
-    return None if status in (408, 409, 429) or status >= 500 else ModelError(describe(error))
+    return None if status in (408, 409, 429) or status >= 500 else RejectedError(describe(error))
 
 
 def describe(error: anthropic.AnthropicError) -> str:
@@ -54,7 +54,7 @@ def may_be_billed(error: anthropic.AnthropicError) -> bool:
     return isinstance(error, anthropic.APIConnectionError) and not is_unsent
 
 
-def seconds_to_wait(error: anthropic.AnthropicError, attempt: int) -> float:
+def seconds_to_wait(error: anthropic.AnthropicError, attempt: float) -> float:
     asked = (
         error.response.headers.get("retry-after", "") if isinstance(error, anthropic.APIStatusError) else ""
     )

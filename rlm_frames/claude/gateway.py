@@ -1,14 +1,13 @@
-"""The one place where a request leaves the process: masked, under the budget, retried and recorded."""
+"""The one place where a request leaves the process: masked, within limits and budget, and recorded."""
 
 from __future__ import annotations
 
 import hashlib
-import itertools
 import json
 import random
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -17,9 +16,10 @@ import anthropic
 
 from rlm_frames.claude import failures
 from rlm_frames.claude.budget import Budget
-from rlm_frames.claude.calls import Call
-from rlm_frames.claude.prices import Tokens, price
-from rlm_frames.claude.secrets import masked_messages
+from rlm_frames.claude.calls import PROCESS_METER, Call, Meter
+from rlm_frames.claude.limiter import limiter_for
+from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens, price
+from rlm_frames.claude.secrets import masked_request
 from rlm_frames.core.errors import AccessError, ModelError
 from rlm_frames.core.settings import Settings
 
@@ -28,16 +28,19 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 # The API adds instructions of its own for tools and schemas.
 _HIDDEN_TOKENS = 1_000
+# A rate limit is no fault, so it is waited out more often than other errors are retried.
+_TRIES_PER_RETRY_AT_A_LIMIT = 4
 
 
 class Gateway:
-    """The requests of one run."""
+    """The requests of one job. `calls` keeps them whole, unless the job has a meter of its own."""
 
-    def __init__(self, client: Any, settings: Settings) -> None:
-        self.settings, self.budget = settings, Budget(settings.budget, settings.max_calls)
+    def __init__(self, client: Any, settings: Settings, budget: Budget, meter: Meter | None = None) -> None:
+        self.settings, self.budget = settings, budget
+        self.client = client.with_options(max_retries=0, timeout=settings.request_timeout)
         self.calls: list[Call] = []
-        self._client = client.with_options(max_retries=0, timeout=settings.request_timeout)
-        self._stopped = threading.Event()
+        self.stopped = threading.Event()
+        self._meter = meter
 
     def worst_case(self, request: Request, after: Call | None = None, extra_tokens: int = 0) -> float:
         """Price a token for each byte, and a full reply. `after` is a call whose request this one extends."""
@@ -46,82 +49,113 @@ class Gateway:
             # Thinking comes back in few bytes but is billed in full when it is replayed.
             tokens = after.tokens.prompt + after.tokens.output + max(_size(request) - _size(after.request), 0)
         worst = Tokens(cache_write=tokens + extra_tokens, output=request["max_tokens"])
-        return price(request["model"], worst, self._client) or 0.0
+        return price(request["model"], worst, self.client) or 0.0
 
     def send(
         self, purpose: str, request: Request, *, after: Call | None = None, is_answer: bool = False
     ) -> Call:
-        request = request | {"messages": masked_messages(request["messages"])}
-        worst = self.worst_case(request, after)
-        for attempt in itertools.count():
+        request = masked_request(request)
+        worst, attempts = self.worst_case(request, after), 0.0
+        while True:
             call, error = self._attempt(purpose, request, worst, is_answer)
             if error is None:
                 return call
-            if final := failures.final_error(error, request["model"]):
-                if isinstance(final, AccessError):
-                    self._stopped.set()
-                raise final from None
-            if attempt == self.settings.retries:
-                break
-            self._stopped.wait(failures.seconds_to_wait(error, attempt) * random.uniform(1, 1.25))
-        raise ModelError(call.error)
+            self.raise_if_final(error, request["model"])
+            wait = failures.seconds_to_wait(error, attempts) * random.uniform(1, 1.25)
+            attempts += 1 / _TRIES_PER_RETRY_AT_A_LIMIT if isinstance(error, anthropic.RateLimitError) else 1
+            if attempts > self.settings.retries:
+                raise ModelError(call.error)
+            self.stopped.wait(wait)
+
+    def raise_if_final(self, error: anthropic.AnthropicError, model: str) -> None:
+        if final := failures.final_error(error, model):
+            if isinstance(final, AccessError):
+                self.stopped.set()
+            raise final from None
 
     def in_parallel(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Return the results in order. After an interrupt or an error, no further request is sent."""
-        pool = ThreadPoolExecutor(self.settings.concurrency, thread_name_prefix="rlm-frames")
+        pool, is_interrupted = ThreadPoolExecutor(self.settings.concurrency, "rlm-frames"), False
         try:
             futures = [pool.submit(work, item) for item in items]
             for future in as_completed(futures):
                 future.result()
             return [future.result() for future in futures]
-        except BaseException:
-            self._stopped.set()
+        except BaseException as error:
+            self.stopped.set()
+            is_interrupted = not isinstance(error, Exception)
             raise
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+            # Replies on their way have been paid for, so only an interrupt does not wait for them.
+            pool.shutdown(wait=not is_interrupted, cancel_futures=True)
+
+    def record(self, call: Call) -> None:
+        PROCESS_METER.add(call)
+        if self._meter is None:
+            self.calls.append(call)
+        elif self._meter is not PROCESS_METER:
+            self._meter.add(call)
 
     def _attempt(
         self, purpose: str, request: Request, worst: float, is_answer: bool
     ) -> tuple[Call, anthropic.AnthropicError | None]:
+        model, body = request["model"], _encoded(request)
+        needs = {
+            "requests": 1,
+            "input-tokens": len(body) / CHARS_PER_TOKEN,
+            "output-tokens": request["max_tokens"] / 3,
+        }
+        reply, error, tokens, dollars = None, None, Tokens(), 0.0
+        cost, was_served = 0.0, False
         self.budget.reserve(worst, is_answer=is_answer)
-        model, started, clock = request["model"], datetime.now(UTC), time.perf_counter()
-        reply, error, tokens, cost, was_served = None, None, Tokens(), 0.0, False
         try:
-            if self._stopped.is_set():
-                raise ModelError("the run was stopped")
-            message = self._client.messages.create(**request)
-            if not isinstance(message, anthropic.types.Message) or message.usage is None:
-                raise ModelError("the server's reply is not a message of the Claude API")
-            reply, usage, was_served = message.to_dict(mode="json", warnings=False), message.usage, True
-            counts = (
-                usage.input_tokens,
-                usage.output_tokens,
-                usage.cache_creation_input_tokens,
-                usage.cache_read_input_tokens,
-            )
-            tokens = Tokens(*(count or 0 for count in counts))
-            cost = (dollars := price(model, tokens, self._client)) or 0.0
+            started, clock = datetime.now(UTC), time.perf_counter()
+            reply = self._post(request, needs)
+            tokens, was_served = Tokens.of(reply["usage"]), True
+            dollars = price(model, tokens, self.client)  # type: ignore[assignment]
+            cost = dollars or 0.0
         except anthropic.AnthropicError as caught:
-            error, dollars, was_served = caught, 0.0, failures.may_be_billed(caught)
+            error, was_served = caught, failures.may_be_billed(caught)
             cost = worst if was_served else 0.0
         finally:
             self.budget.settle(worst, cost, was_served=was_served)
-        digest = hashlib.sha256(_encoded(request)).hexdigest()[:16]
-        said = failures.describe(error) if error else None
-        call = Call(
-            purpose,
-            model,
-            started,
-            time.perf_counter() - clock,
-            digest,
-            request,
-            reply,
-            said,
-            tokens,
-            dollars,
+        digest, said = hashlib.sha256(body).hexdigest()[:16], failures.describe(error) if error else None
+        self.record(
+            call := Call(
+                purpose,
+                model,
+                started,
+                time.perf_counter() - clock,
+                digest,
+                request,
+                reply,
+                said,
+                tokens,
+                dollars,
+            )
         )
-        self.calls.append(call)
         return call, error
+
+    def _post(self, request: Request, needs: Mapping[str, float]) -> dict[str, Any]:
+        limiter = limiter_for(self.client, request["model"])
+        headers: Mapping[str, str] = {}
+        pause = None
+        limiter.enter(needs, self.settings.concurrency, self.stopped)
+        try:
+            response = self.client.messages.with_raw_response.create(**request)
+            headers, message = response.headers, response.parse()
+        except anthropic.APIStatusError as error:
+            headers = error.response.headers
+            if error.status_code in (429, 529):
+                pause = failures.seconds_to_wait(error, 0) if error.status_code == 429 else 0.0
+            raise
+        except ValueError:
+            message = None
+        finally:
+            limiter.leave(needs, headers, pause)
+        if not isinstance(message, anthropic.types.Message) or message.usage is None:
+            raise ModelError("the server's reply is not a message of the Claude API")
+        return message.to_dict(mode="json", warnings=False)
 
 
 def _encoded(request: Request) -> bytes:

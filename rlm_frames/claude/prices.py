@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 # Data is denser in tokens than prose. Only estimates use this: caps count a token for each byte.
 CHARS_PER_TOKEN = 3
@@ -16,6 +18,11 @@ class Tokens:
     output: int = 0
     cache_write: int = 0
     cache_read: int = 0
+
+    @classmethod
+    def of(cls, usage: Mapping[str, Any]) -> Tokens:
+        names = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+        return cls(*(usage.get(name) or 0 for name in names))
 
     @property
     def prompt(self) -> int:

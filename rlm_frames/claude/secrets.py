@@ -37,7 +37,7 @@ def is_secret_column(name: str) -> bool:
     return bool(_SECRET_COLUMN.search(name))
 
 
-def masked_messages(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
+def masked_request(request: dict[str, Any]) -> dict[str, Any]:
     """Mask what the product says. The model's own turns must go back unchanged."""
 
     def masked_content(content: str | list[dict[str, Any]]) -> str | list[dict[str, Any]]:
@@ -48,4 +48,8 @@ def masked_messages(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:
             for block in content
         ]
 
-    return [m | {"content": masked_content(m["content"])} if m["role"] == "user" else m for m in messages]
+    messages = [
+        m | {"content": masked_content(m["content"])} if m["role"] == "user" else m
+        for m in request["messages"]
+    ]
+    return request | {"system": masked_content(request["system"]), "messages": messages}

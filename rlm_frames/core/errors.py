@@ -29,6 +29,14 @@ class ModelError(Error):
     """A model gave no usable reply."""
 
 
+class RejectedError(ModelError):
+    """The API refused a request for what it holds."""
+
+
+class FailedRowsWarning(UserWarning):
+    """Some rows got no answer, and are null."""
+
+
 def first_line(error: BaseException) -> str:
     """Return the part of another library's error that fits in one of our messages."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]

@@ -10,30 +10,35 @@ from typing import Any
 
 from rlm_frames.core.errors import UsageError
 
+DEFAULT_MAX_CALLS = 200
+
 
 @dataclass(frozen=True)
 class Settings:
     """Everything that `configure` can set."""
 
     budget: float = 1.0
-    max_calls: int = 200
+    max_calls: int | None = None
     client: Any = None
     supervisor: str = "claude-sonnet-5-6"
     analyst: str = "claude-haiku-5-5"
     offline: bool = False
-    concurrency: int = 10
+    concurrency: int = 32
     retries: int = 3
     request_timeout: float = 180.0
     query_timeout: float = 60.0
     memory_limit: str | None = None
+    cache: bool = True
+    cache_megabytes: float = 500.0
 
     def __post_init__(self) -> None:
-        for name in ("budget", "request_timeout", "query_timeout"):
+        for name in ("budget", "request_timeout", "query_timeout", "cache_megabytes"):
             value = getattr(self, name)
             if not isinstance(value, Real) or not 0 < float(value) < math.inf:
                 raise UsageError(f"{name} must be a number above zero, not {value!r}.")
-        for name, least in (("max_calls", 1), ("concurrency", 1), ("retries", 0)):
-            require_count(name, getattr(self, name), least)
+        require_count("max_calls", 1 if self.max_calls is None else self.max_calls)
+        require_count("concurrency", self.concurrency)
+        require_count("retries", self.retries, 0)
 
     def overridden(self, **overrides: Any) -> Settings:
         """Return these settings with each override that is not None."""
@@ -61,13 +66,17 @@ def configure(**settings: Any) -> Settings:
     budget, max_calls, client, supervisor, analyst, offline
         As for `analyze`.
     concurrency : int
-        Requests in flight at once.
+        The most requests in flight at once. Fewer are sent while the API pushes back.
     retries : int
         Further attempts after a rate limit, an overload or a lost connection.
     request_timeout, query_timeout : float
         Seconds allowed for one request, and for one query by a model or `Dataset.sql`.
     memory_limit : str
         DuckDB's memory for each dataset read from now on, such as ``"2GB"``. The rest spills to disk.
+    cache : bool
+        Keep the answers for rows on disk, so that a rerun costs nothing.
+    cache_megabytes : float
+        The size past which the oldest answers are dropped.
 
     Examples
     --------

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.claude.calls import Call, usage_frame
+from rlm_frames.claude.calls import Call, Meter
 from rlm_frames.core.evidence import Finding, Statement
 from rlm_frames.results import account
 from rlm_frames.results.account import ModelWork
@@ -27,7 +27,7 @@ def record(
     calls: Sequence[Call],
     is_offline_by_choice: bool,
 ) -> Run:
-    narrative, dataset, usage = work and work.narrative, study.dataset, usage_frame(calls)
+    narrative, dataset, usage = work and work.narrative, study.dataset, Meter(calls).frame
     key_findings, others = _with_charts(narrative.findings if narrative else (), survey.findings)
     return Run(
         question=question,

@@ -6,7 +6,7 @@ import pytest
 
 import rlm_frames as rlm
 from tests.models.scripts import last_told, orders, partition_of, supervisor_says
-from tests.standin import Fault, Reply, text, tool
+from tests.standin import Fault, RateLimits, Reply, text, tool
 from tests.standin.player import is_supervisor, play, submit
 
 
@@ -46,7 +46,7 @@ def test_a_passing_fault_is_retried(standin, status):
 
 
 def test_a_rate_limit_is_waited_out(standin):
-    standin.rate_limit = (8, 1)
+    standin.limits = RateLimits({"requests": 360})
     result = rlm.analyze(orders(), "Why?")
     assert result.level == "full"
 

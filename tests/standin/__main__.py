@@ -4,6 +4,7 @@ import csv
 from pathlib import Path
 
 from tests.standin.relay import Relay
+from tests.standin.rows import plain
 from tests.standin.server import StandIn
 
 parser = argparse.ArgumentParser(
@@ -24,7 +25,7 @@ options = parser.parse_args()
 server = StandIn(options.port, latency=options.latency, keeps_requests=False)
 if options.labels:
     with options.labels.open(newline="", encoding="utf-8-sig") as file:
-        server.labels = {row["text"].strip(): row["label"] for row in csv.DictReader(file)}
+        server.labels = {plain(row["text"]): row["label"] for row in csv.DictReader(file)}
 if options.relay:
     server.script = Relay(options.relay)
 print(f"ANTHROPIC_BASE_URL={server.url}", flush=True)

@@ -5,6 +5,7 @@ import json
 import re
 
 from tests.standin.replies import Reply, text, tool
+from tests.standin.rows import answer_rows, label_of, rows_of
 from tests.standin.rules import blocks
 
 
@@ -57,6 +58,8 @@ def item(words, conditions=(), rows=()):
 def play(request, labels):
     if is_supervisor(request):
         return _supervise(request)
+    if "format" in request.get("output_config", {}) and rows_of(request):
+        return Reply([text(answer_rows(request, labels))])
     if "format" in request.get("output_config", {}):
         return Reply([text(_analyse(said(request["messages"][0]), labels))])
     return Reply([text("This is the stand-in.")])
@@ -93,14 +96,7 @@ def _supervise(request):
 def _analyse(prompt, labels):
     rows, by_label = records(prompt, "rows"), collections.defaultdict(list)
     for row in rows:
-        if label := next(
-            (
-                labels[cell.strip()]
-                for cell in row.values()
-                if isinstance(cell, str) and cell.strip() in labels
-            ),
-            None,
-        ):
+        if label := label_of(json.dumps(row), labels):
             by_label[label].append(row["_row"])
     frequencies = [item(label, rows=ids) for label, ids in by_label.items()][:5]
     plain = [c for c in records(prompt, "counts") if re.fullmatch(r"[\w ./-]{1,60}", c["value"] or "")]

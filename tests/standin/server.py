@@ -4,12 +4,12 @@ import collections
 import contextlib
 import itertools
 import json
-import math
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tests.standin import rules
+from tests.standin.batches import Batches
 from tests.standin.player import play
 from tests.standin.replies import Fault, Reply
 
@@ -27,18 +27,12 @@ class StandIn(ThreadingHTTPServer):
         self.latency, self.script, self.labels = latency, None, {}
         self.key = None
         """The only key accepted, where one is set."""
-        self.rate_limit = None
-        """(requests, seconds)"""
+        self.limits, self.batches = None, Batches(self)
         self.requests, self.refused, self.usages = (
             collections.deque(maxlen=None if keeps_requests else 0) for _ in range(3)
         )
         self.in_flight = self.most_in_flight = 0
-        self._lock, self._ids, self._cached, self._admitted = (
-            threading.Lock(),
-            itertools.count(1),
-            set(),
-            collections.deque(),
-        )
+        self._lock, self._ids, self._cached = threading.Lock(), itertools.count(1), set()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -48,22 +42,27 @@ class StandIn(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def answer(self, request, key):
-        if not key or self.key not in (None, key):
-            raise Fault(401, "invalid API key")
+    def answer(self, request):
+        self.checked(request)
+        headers = self.limits.admit(rules.tokens(request)) if self.limits else {}
+        return self.reply_to(request), headers
+
+    def checked(self, request):
         try:
             rules.check(request)
         except Fault as fault:
             self.refused.extend([fault.message] * (fault.status == 400))
             raise
-        headers = self._admit()
+        return request
+
+    def reply_to(self, request):
         self.requests.append(request)
         with self._counted():
             time.sleep(self.latency)
             reply = (self.script and self.script(request)) or play(request, self.labels)
         if isinstance(reply, Fault):
             raise reply
-        return self._message(request, reply), headers
+        return self._message(request, reply)
 
     @contextlib.contextmanager
     def _counted(self):
@@ -75,24 +74,6 @@ class StandIn(ThreadingHTTPServer):
         finally:
             with self._lock:
                 self.in_flight -= 1
-
-    def _admit(self):
-        if not self.rate_limit:
-            return {}
-        most, seconds = self.rate_limit
-        with self._lock:
-            now = time.monotonic()
-            while self._admitted and self._admitted[0] <= now - seconds:
-                self._admitted.popleft()
-            if len(self._admitted) >= most:
-                raise Fault(
-                    429,
-                    "rate limit exceeded",
-                    headers={"retry-after": math.ceil(self._admitted[0] + seconds - now)},
-                )
-            self._admitted.append(now)
-            limits = {"limit": int(most * 60 / seconds), "remaining": most - len(self._admitted)}
-        return {f"anthropic-ratelimit-requests-{name}": value for name, value in limits.items()}
 
     def _message(self, request, reply: Reply):
         content = [
@@ -144,6 +125,11 @@ class StandIn(ThreadingHTTPServer):
             read = rules.tokens(rules.prefix(request, known[-1])) if known else 0
             written = total - read
             self._cached.add(rules.signature(request, length))
+        elif isinstance(system := request.get("system"), list) and "cache_control" in system[-1]:
+            size, known = rules.tokens(rules.prefix(request, 0)), rules.signature(request, 0)
+            if size >= rules.MODELS[request["model"]][2]:
+                read, written = (size, 0) if known in self._cached else (0, size)
+                self._cached.add(known)
         return {
             "input_tokens": total - read - written,
             "cache_creation_input_tokens": written,
@@ -159,20 +145,30 @@ class _Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         key = self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
         try:
-            if self.path.partition("?")[0] != "/v1/messages":
-                raise Fault(404, "Not found")
-            if len(body) > _MOST_BYTES:
-                raise Fault(413, "Request exceeds the maximum size")
-            try:
-                request = json.loads(body)
-            except ValueError as error:
-                raise Fault(400, "The body is not JSON") from error
-            self._send(200, *self.server.answer(request, key))
+            if not key or self.server.key not in (None, key):
+                raise Fault(401, "invalid API key")
+            self._send(200, *self._routed(body))
         except Fault as fault:
             self._send(fault.status, fault.body, fault.headers)
 
+    do_GET = do_POST
+
+    def _routed(self, body):
+        match self.command, *self.path.partition("?")[0].split("/")[1:]:
+            case "POST", "v1", "messages":
+                if len(body) > _MOST_BYTES:
+                    raise Fault(413, "Request exceeds the maximum size")
+                return self.server.answer(_parsed(body))
+            case "POST", "v1", "messages", "batches":
+                return self.server.batches.create(_parsed(body)), {}
+            case "GET", "v1", "messages", "batches", name:
+                return self.server.batches.status(name), {}
+            case "GET", "v1", "messages", "batches", name, "results":
+                return self.server.batches.lines(name), {}
+        raise Fault(404, "Not found")
+
     def _send(self, status, body, headers):
-        encoded = json.dumps(body).encode()
+        encoded = body if isinstance(body, bytes) else json.dumps(body).encode()
         # A client that timed out has gone.
         with contextlib.suppress(ConnectionError):
             self.send_response(status)
@@ -187,3 +183,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+def _parsed(body):
+    try:
+        return json.loads(body)
+    except ValueError as error:
+        raise Fault(400, "The body is not JSON") from error

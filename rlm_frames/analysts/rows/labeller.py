@@ -1,0 +1,164 @@
+"""Get an answer for each distinct text, or the reason why there is none."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from rlm_frames.analysts.rows import packing
+from rlm_frames.analysts.rows.tasks import Task
+from rlm_frames.claude import batches
+from rlm_frames.claude.cache import Cache, key_of
+from rlm_frames.claude.calls import Call
+from rlm_frames.claude.gateway import Gateway
+from rlm_frames.claude.prices import price
+from rlm_frames.core.errors import BudgetError, ModelError, RejectedError
+from rlm_frames.core.figures import counted, dollars
+
+MOST_CHARS = 200_000
+_MOST_TRIES, _MOST_REFUSALS, _MOST_FRUITLESS, _PARTS = 8, 2, 60, 4
+_WAYS_OUT = (
+    "Raise budget=, filter the rows first, count from a sample with rlm.estimate, or pass accuracy= or"
+    " batch=True."
+)
+
+
+class Labeller:
+    """One task under one gateway. It remembers what it has been told, and is for one caller at a time."""
+
+    def __init__(self, task: Task, gateway: Gateway, cache: Cache, *, in_batches: bool = False) -> None:
+        self.task, self.gateway = task, gateway
+        self.answers: dict[str, Any] = {}
+        self.reasons: dict[str, str] = {}
+        self._cache, self._in_batches, self._model = cache, in_batches, gateway.settings.analyst
+        # With the address in it, another server's answers are never taken for this one's.
+        self._identity = key_of(str(gateway.client.base_url), self._model, task.identity).hex()
+        self._tries, self._fruitless = Counter[str](), 0
+        self._is_warm = len(task.system) < packing.CACHED_CHARS
+
+    def unanswered(self, texts: Sequence[str]) -> list[str]:
+        """Take what the cache holds, and return the texts that would have to be sent."""
+        keys = {
+            self._key(text): text for text in texts if text not in self.answers and text not in self.reasons
+        }
+        self.answers |= {keys[key]: answer for key, answer in self._cache.get(list(keys)).items()}
+        self.reasons |= {
+            t: f"it is over {MOST_CHARS:,} characters long" for t in keys.values() if len(t) > MOST_CHARS
+        }
+        return [text for text in keys.values() if text not in self.answers and text not in self.reasons]
+
+    def label(self, texts: Sequence[str]) -> None:
+        """Put each of these distinct texts into `answers` or `reasons`."""
+        if self._in_batches:
+            self._collect_batch()
+        pending = list(packing.packs(self.task, self.unanswered(texts)))
+        self._require_affordable(pending)
+        try:
+            while pending:
+                pending = self._batch_round(pending) if self._in_batches else self._round(pending)
+        except BudgetError as error:
+            done = sum(text in self.answers for text in texts)
+            raise BudgetError(
+                f"Stopped after {done:,} of {len(texts):,} values: {error}. A rerun pays only for the rest."
+            ) from None
+
+    def _key(self, text: str) -> bytes:
+        return key_of(self._identity, text)
+
+    def _require_affordable(self, pending: Sequence[Sequence[str]]) -> None:
+        prices = (
+            price(self._model, packing.expected_tokens(self.task, pack), self.gateway.client)
+            for pack in pending
+        )
+        cost, budget = (
+            sum(filter(None, prices)) * (batches.DISCOUNT if self._in_batches else 1),
+            self.gateway.budget,
+        )
+        if pending and not budget.has_room(cost, len(pending)):
+            values = counted(sum(map(len, pending)), "distinct value")
+            raise BudgetError(
+                f"Labelling {values} would take {counted(len(pending), 'request')} and about {dollars(cost)},"
+                f" which is over {budget.describe_room()}. {_WAYS_OUT}"
+            )
+
+    def _round(self, pending: list[list[str]]) -> list[list[str]]:
+        # A long prefix is in the prompt cache only once a first reply has begun.
+        first, self._is_warm = [] if self._is_warm else [self._ask(pending.pop())], True
+        return self._regrouped([*first, *self.gateway.in_parallel(self._ask, pending)])
+
+    def _regrouped(self, outcomes: Sequence[tuple[list[str], list[list[str]]]]) -> list[list[str]]:
+        loose = [text for texts, _ in outcomes for text in texts]
+        return [*packing.packs(self.task, loose), *(part for _, parts in outcomes for part in parts)]
+
+    def _ask(self, pack: list[str]) -> tuple[list[str], list[list[str]]]:
+        """Return the texts to ask for again among any others, and those to ask for in these smaller packs."""
+        if self._fruitless > _MOST_FRUITLESS:
+            return self._retry(dict.fromkeys(pack, "the model's replies kept failing"), _MOST_TRIES), []
+        try:
+            call = self.gateway.send(
+                "rows", packing.pack_request(self._model, self.task, pack), is_answer=True
+            )
+        except RejectedError as error:
+            return self._spoiled(pack, str(error), is_refusal=False)
+        except ModelError as error:
+            self._fruitless += _PARTS
+            return self._retry(dict.fromkeys(pack, str(error)), _MOST_TRIES // 2), []
+        return self._take(pack, call)
+
+    def _take(self, pack: list[str], call: Call) -> tuple[list[str], list[list[str]]]:
+        try:
+            answers, reasons = packing.unpacked(self.task, call, len(pack))
+        except ValueError as error:
+            return self._spoiled(pack, str(error), call.stop_reason == "refusal")
+        self._cache.put({self._key(pack[position]): answer for position, answer in answers.items()})
+        self.answers.update({pack[position]: answer for position, answer in answers.items()})
+        self._fruitless = 0 if answers else self._fruitless + 1
+        return self._retry({pack[position]: reason for position, reason in reasons.items()}), []
+
+    def _spoiled(self, pack: list[str], reason: str, is_refusal: bool) -> tuple[list[str], list[list[str]]]:
+        """Split a pack whose whole reply failed, until the text that is to blame stands alone."""
+        self._fruitless += not is_refusal or len(pack) == 1
+        if len(pack) > 1:
+            return [], [pack[start::_PARTS] for start in range(min(_PARTS, len(pack)))]
+        again = self._retry({pack[0]: reason}, _MOST_TRIES // _MOST_REFUSALS if is_refusal else 1)
+        return [], [again] if again else []
+
+    def _retry(self, reasons: dict[str, str], tries: int = 1) -> list[str]:
+        for text, reason in reasons.items():
+            self._tries[text] += tries
+            if self._tries[text] >= _MOST_TRIES:
+                self.reasons[text] = reason
+        return [text for text in reasons if text not in self.reasons]
+
+    def _batch_round(self, pending: list[list[str]]) -> list[list[str]]:
+        requests = [packing.pack_request(self._model, self.task, pack) for pack in pending]
+        count, worst = batches.affordable(self.gateway, requests)
+        self.gateway.budget.reserve(worst, is_answer=True, calls=count)
+        batch = batches.submit(self.gateway, requests[:count])
+        keys = [[self._key(text).hex() for text in pack] for pack in pending[:count]]
+        self._cache.put({key_of(self._identity): {"batch": batch, "keys": keys}})
+        calls = dict(batches.results(self.gateway, batch, self._model))
+        self.gateway.budget.settle(worst, sum(call.dollars or 0 for call in calls.values()), was_served=True)
+        outcomes = [
+            (
+                self._take(pack, calls[i])
+                if i in calls
+                else (self._retry(dict.fromkeys(pack, "the batch lost it"), 3), [])
+            )
+            for i, pack in enumerate(pending[:count])
+        ]
+        self._cache.put({key_of(self._identity): None})
+        return [*pending[count:], *self._regrouped(outcomes)]
+
+    def _collect_batch(self) -> None:
+        """Wait for a batch that an earlier run of this task left behind, and cache its answers."""
+        if not (left := self._cache.get([key_of(self._identity)]).get(key_of(self._identity))):
+            return
+        for position, call in batches.results(self.gateway, left["batch"], self._model):
+            keys = left["keys"][position]
+            with suppress(ValueError):
+                answers, _ = packing.unpacked(self.task, call, len(keys))
+                self._cache.put({bytes.fromhex(keys[i]): answer for i, answer in answers.items()})
+        self._cache.put({key_of(self._identity): None})

@@ -1,0 +1,112 @@
+"""Many texts to a request, and the answers back out of its reply by id."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rlm_frames.analysts.rows.tasks import Task
+from rlm_frames.claude.calls import Call
+from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens
+from rlm_frames.claude.prompting import as_text
+
+MOST_ROWS, _PACK_BYTES, _PACK_ANSWER_TOKENS = 100, 8_000 * CHARS_PER_TOKEN, 4_000
+_TOKENS_AROUND_AN_ANSWER, _MOST_REPLY_TOKENS = 12, 16_000
+# The API caches no prefix under 512 tokens.
+CACHED_CHARS = 2_500
+_LINE_ENDS = re.compile(r"\r\n|[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
+
+
+def packs(task: Task, texts: Sequence[str]) -> Iterator[list[str]]:
+    pack: list[str] = []
+    size = answers = 0
+    for text in texts:
+        length, answer = len(text.encode()), _answer_tokens(task, text)
+        if pack and (
+            len(pack) == MOST_ROWS or size + length > _PACK_BYTES or answers + answer > _PACK_ANSWER_TOKENS
+        ):
+            yield pack
+            pack, size, answers = [], 0, 0
+        pack.append(text)
+        size, answers = size + length, answers + answer
+    if pack:
+        yield pack
+
+
+def _answer_tokens(task: Task, text: str) -> int:
+    return _TOKENS_AROUND_AN_ANSWER + task.answer_tokens + task.quotes_text * len(text) // 20
+
+
+def expected_tokens(task: Task, pack: Sequence[str]) -> Tokens:
+    size = len(task.identity) + sum(len(text.encode()) + 5 for text in pack)
+    return Tokens(size // CHARS_PER_TOKEN, sum(_answer_tokens(task, text) for text in pack) * 3 // 4)
+
+
+def numbered_rows(numbers: Sequence[int], texts: Sequence[str]) -> str:
+    """Put each text on a line of its own, so that none can pose as another row."""
+    lines = (f"{number}|{_LINE_ENDS.sub('⏎', text)}" for number, text in zip(numbers, texts, strict=True))
+    return "<rows>\n" + as_text("\n".join(lines)) + "\n</rows>"
+
+
+def request(
+    model: str, system: str, content: str, schema: dict[str, Any], reply_tokens: int
+) -> dict[str, Any]:
+    can_skip_thinking, thinks = model.find("haiku-5") >= 0, bool(re.search(r"claude-[a-z]+-[5-9]", model))
+    cached = [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]
+    return {
+        "model": model,
+        "max_tokens": min(
+            reply_tokens + (4_000 if thinks and not can_skip_thinking else 0), _MOST_REPLY_TOKENS
+        ),
+        "system": cached if len(system) >= CACHED_CHARS else system,
+        "messages": [{"role": "user", "content": content}],
+        "output_config": {"format": {"type": "json_schema", "schema": schema}}
+        | ({"effort": "low"} if thinks else {}),
+        **({"thinking": {"type": "disabled"}} if can_skip_thinking else {}),
+    }
+
+
+def pack_request(model: str, task: Task, pack: Sequence[str]) -> dict[str, Any]:
+    # A text that is alone may be so because its answer was cut off.
+    room = 2 * sum(_answer_tokens(task, text) for text in pack) + (
+        4_000 if len(pack) == 1 and task.quotes_text else 200
+    )
+    return request(model, task.system, numbered_rows(range(1, len(pack) + 1), pack), task.reply_schema, room)
+
+
+def reply_field(call: Call, name: str, kind: type | tuple[type, ...]) -> Any:
+    """Return a field of the JSON reply, or raise ValueError with what is wrong with it."""
+    if call.stop_reason != "end_turn":
+        raise ValueError(call.error or f"the reply ended with {call.stop_reason}")
+    try:
+        value = json.loads(call.text)[name]
+    except (ValueError, KeyError, TypeError, RecursionError):
+        value = None
+    if not isinstance(value, kind):
+        raise ValueError("the reply was not in the form asked for")
+    return value
+
+
+def unpacked(task: Task, call: Call, size: int) -> tuple[dict[int, Any], dict[int, str]]:
+    """Return the valid answers, and why each other row has none, both by position in the pack."""
+    entries = [
+        e for e in reply_field(call, "answers", list) if isinstance(e, dict) and type(e.get("id")) is int
+    ]
+    given = Counter(entry["id"] for entry in entries)
+    answers, reasons = {}, dict.fromkeys(range(size), "the model left it out")
+    for entry in entries:
+        if (position := entry["id"] - 1) in reasons:
+            try:
+                if given[entry["id"]] > 1:
+                    raise ValueError("given more than once")
+                answers[position] = task.checked(entry.get("answer"))
+            except ValueError as error:
+                reasons[position] = (
+                    f"the answer was {error}"
+                    if type(error) is ValueError
+                    else "the answer did not fit the schema"
+                )
+    return answers, {position: reason for position, reason in reasons.items() if position not in answers}

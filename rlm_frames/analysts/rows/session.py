@@ -1,0 +1,117 @@
+"""One job on rows: a Python call, or a whole SQL query. All its tasks share one budget."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from rlm_frames.analysts.rows import packing
+from rlm_frames.analysts.rows.extraction import native
+from rlm_frames.analysts.rows.tasks import Task
+from rlm_frames.claude.budget import Budget
+from rlm_frames.claude.cache import Cache, key_of
+from rlm_frames.claude.calls import PROCESS_METER, Meter
+from rlm_frames.claude.credentials import find_client
+from rlm_frames.claude.prices import Tokens, price
+from rlm_frames.claude.prompting import as_json
+from rlm_frames.core.errors import AccessError, ModelError, UsageError
+from rlm_frames.core.settings import DEFAULT_MAX_CALLS, Settings
+
+if TYPE_CHECKING:
+    from rlm_frames.analysts.rows.labeller import Labeller
+    from rlm_frames.claude.gateway import Gateway
+
+_TRIES = 4
+
+
+class Session:
+    """Hold `lock` to use it from several threads."""
+
+    def __init__(self, settings: Settings, *, meter: Meter = PROCESS_METER, in_batches: bool = False) -> None:
+        self.settings, self.lock = settings, threading.Lock()
+        self.meter, self._in_batches, self._cache = meter, in_batches, Cache(settings)
+        # Dollars bound the job, where the price is known.
+        is_priced = price(settings.analyst, Tokens(), settings.client) is not None
+        self.budget = Budget(
+            settings.budget, settings.max_calls or (math.inf if is_priced else DEFAULT_MAX_CALLS)
+        )
+        self._labellers: dict[str, Labeller] = {}
+
+    @cached_property
+    def gateway(self) -> Gateway:
+        settings = self.settings
+        if (client := find_client(settings)) is None:
+            way_out = "Turn offline off" if settings.offline else "Set ANTHROPIC_API_KEY, or pass client="
+            raise AccessError(f"Working on rows needs a model, and none can be asked. {way_out}.")
+        from rlm_frames.claude.gateway import Gateway
+
+        return Gateway(client, settings, self.budget, self.meter)
+
+    def labeller(self, task: Task) -> Labeller:
+        gateway = self.gateway
+        from rlm_frames.analysts.rows.labeller import Labeller
+
+        if task.identity not in self._labellers:
+            self._labellers[task.identity] = Labeller(task, gateway, self._cache, in_batches=self._in_batches)
+        return self._labellers[task.identity]
+
+    def answers(self, task: Task, texts: pl.Series) -> pl.DataFrame:
+        """Return `value, reason` for each text. A null is not sent, and has neither."""
+        distinct = texts.drop_nulls().unique(maintain_order=True)
+        labeller, listed = self.labeller(task), distinct.to_list()
+        labeller.label(listed)
+        values = [native(labeller.answers.get(text), task.dtype) for text in listed]
+        reasons = pl.Series([labeller.reasons.get(text) for text in listed], dtype=pl.String)
+        found = pl.DataFrame(
+            {"text": distinct, "value": pl.Series(values, dtype=task.dtype), "reason": reasons}
+        )
+        return texts.to_frame("text").join(found, on="text", how="left", maintain_order="left").drop("text")
+
+    def ask(self, system: str, content: str, schema: dict[str, Any], checked: Callable[[Any], Any]) -> Any:
+        """Ask one question whose reply has one field. `checked` raises ValueError for a bad answer."""
+        request = packing.request(self.settings.analyst, system, content, schema, 3_000)
+        key, (name,) = key_of(str(self.gateway.client.base_url), as_json(request)), schema["properties"]
+        if found := self._cache.get([key]):
+            return found[key]
+        for _ in range(_TRIES):
+            try:
+                answer = checked(
+                    packing.reply_field(self.gateway.send(name, request, is_answer=True), name, (str, list))
+                )
+            except ValueError as error:
+                reason = str(error)
+                continue
+            self._cache.put({key: answer})
+            return answer
+        raise ModelError(f"The model gave no usable {name}: {reason}.")
+
+
+def texts_of(values: Any) -> pl.Series:
+    """Write each row as the text that a model reads: several columns as JSON, and a blank as null."""
+    try:
+        if isinstance(values, str | bytes | pl.Expr | pl.LazyFrame):
+            raise TypeError
+        if hasattr(values, "columns"):
+            values = pl.DataFrame(values).to_struct("")
+        series = values if isinstance(values, pl.Series) else pl.Series(values)
+        if isinstance(series.dtype, pl.Struct):
+            is_empty = series.struct.unnest().select(pl.all_horizontal(pl.all().is_null())).to_series()
+            return series.struct.json_encode().set(is_empty, None)
+        if series.dtype.is_nested():
+            return (
+                series.to_frame("value")
+                .to_struct(series.name)
+                .struct.json_encode()
+                .set(series.is_null(), None)
+            )
+        texts = (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise UsageError(
+            f"Cannot take rows from a {type(values).__name__}. Pass a Series, a list or a frame."
+        ) from error
+    return texts.set(texts.str.contains(r"^\s*$"), None)

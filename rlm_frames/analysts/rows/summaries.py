@@ -1,0 +1,90 @@
+"""Summarise groups of texts of any size: parts first, then the summaries of the parts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from rlm_frames.analysts.rows.packing import numbered_rows
+from rlm_frames.analysts.rows.session import Session
+from rlm_frames.analysts.rows.tasks import closed, require_words
+from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens, price
+from rlm_frames.claude.prompting import as_text, prompt, tagged
+from rlm_frames.core.errors import BudgetError
+from rlm_frames.core.figures import clipped, dollars
+from rlm_frames.core.support import Support
+
+Counted = Sequence[tuple[str, int]]
+_PART_CHARS, _SUMMARY_CHARS, _SUMMARY_TOKENS = 60_000, 4_000, 300
+WITHHELD = "[A sentence with an unsupported figure was withheld.]"
+
+
+def summaries(session: Session, groups: Sequence[tuple[Mapping[str, int], str]]) -> list[str | None]:
+    """Each group is its distinct texts with their counts, and its question."""
+    levels: dict[int, Counted] = {i: _windows(counts) for i, (counts, _) in enumerate(groups) if counts}
+    found: list[str | None] = [None] * len(groups)
+    _require_affordable(session, [part for rows in levels.values() for part in _parts(rows)])
+    while levels:
+        jobs = [(i, part) for i, rows in levels.items() for part in _parts(rows)]
+        said = session.gateway.in_parallel(lambda job: _summary(session, job[1], groups[job[0]][1]), jobs)
+        merged: dict[int, list[tuple[str, int]]] = {}
+        for (i, part), summary in zip(jobs, said, strict=True):
+            merged.setdefault(i, []).append((summary, sum(count for _, count in part)))
+        for i, rows in merged.items():
+            found[i] = rows[0][0]
+        levels = {i: rows for i, rows in merged.items() if len(rows) > 1}
+    return found
+
+
+def _windows(counts: Mapping[str, int]) -> Counted:
+    """Read a long text in windows, so that none of it is cut."""
+    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    return [
+        (text[at : at + _PART_CHARS], count)
+        for text, count in ranked
+        for at in range(0, len(text), _PART_CHARS)
+    ]
+
+
+def _parts(rows: Counted) -> Iterator[Counted]:
+    start = size = 0
+    for i, (text, _) in enumerate(rows):
+        if size and size + len(text) > _PART_CHARS:
+            yield rows[start:i]
+            start, size = i, 0
+        size += len(text) + 4
+    if rows:
+        yield rows[start:]
+
+
+def _require_affordable(session: Session, parts: Sequence[Counted]) -> None:
+    gateway, sizes = session.gateway, (sum(len(text) + 4 for text, _ in part) for part in parts)
+    prices = (
+        price(session.settings.analyst, Tokens(size // CHARS_PER_TOKEN, _SUMMARY_TOKENS), gateway.client)
+        for size in sizes
+    )
+    if not gateway.budget.has_room(cost := sum(filter(None, prices)), len(parts)):
+        raise BudgetError(
+            f"Summarising would take {len(parts):,} requests and about {dollars(cost)}, which is over"
+            f" {gateway.budget.describe_room()}. Raise budget=, or filter or sample the rows first."
+        )
+
+
+def _summary(session: Session, rows: Counted, question: str) -> str:
+    texts, counts = zip(*rows, strict=True)
+    asked = tagged("question", as_text(require_words("The question", question)))
+
+    def checked(answer: Any) -> str:
+        if not isinstance(answer, str) or not answer.strip():
+            raise ValueError("the summary was empty")
+        support, sentences = Support([question, *texts]), re.split(r"(?<=[.!?])\s+", answer.strip())
+        kept = dict.fromkeys(
+            WITHHELD if support.unsupported(sentence) else sentence for sentence in sentences
+        )
+        return clipped(" ".join(kept), _SUMMARY_CHARS)
+
+    content = f"{asked}\n{numbered_rows(counts, texts)}"
+    return str(
+        session.ask(prompt("analysts", "summary"), content, closed(summary={"type": "string"}), checked)
+    )

@@ -1,0 +1,130 @@
+"""Validated answers on disk, in one private SQLite file that several processes can share."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import json
+import os
+import sqlite3
+import threading
+import time
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from rlm_frames.core.errors import UsageError, first_line
+from rlm_frames.core.settings import Settings
+
+_FILE = "answers-1.sqlite"
+_SCHEMA = """
+PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;
+CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, value TEXT, stored REAL) WITHOUT ROWID;
+"""
+_KEYS_AT_ONCE = 900
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("RLM_FRAMES_CACHE") or platformdirs.user_cache_dir("rlm-frames")).expanduser()
+
+
+def key_of(*parts: str) -> bytes:
+    """Only this hash of a value is stored, never the value."""
+    return hashlib.blake2b("\0".join(parts).encode(errors="replace"), digest_size=16).digest()
+
+
+class Cache:
+    """A cache that cannot be used warns once and then stays out of the way, since it only saves money."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._is_on, self._most_bytes = settings.cache, settings.cache_megabytes * 1e6
+        self._path, self._lock = cache_folder() / _FILE, threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, Any]:
+        found = {}
+        with self._opened() as connection:
+            for start in range(0, len(keys) if connection else 0, _KEYS_AT_ONCE):
+                some = keys[start : start + _KEYS_AT_ONCE]
+                query = f"SELECT key, value FROM answers WHERE key IN ({','.join('?' * len(some))})"
+                found.update(
+                    {key: json.loads(value) for key, value in connection.execute(query, some)}
+                    if connection
+                    else {}
+                )
+        return found
+
+    def put(self, answers: Mapping[bytes, Any]) -> None:
+        rows = zip(answers, map(json.dumps, answers.values()), itertools.repeat(time.time()))
+        with self._opened() as connection:
+            if connection and answers:
+                with connection:
+                    connection.executemany("REPLACE INTO answers VALUES (?, ?, ?)", rows)
+                self._shrink(connection)
+
+    def _shrink(self, connection: sqlite3.Connection) -> None:
+        size = "SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()"
+        oldest = "SELECT key FROM answers ORDER BY stored LIMIT (SELECT count(*) / 4 + 1 FROM answers)"
+        while connection.execute(size).fetchone()[0] > self._most_bytes:
+            with connection:
+                if not connection.execute(f"DELETE FROM answers WHERE key IN ({oldest})").rowcount:
+                    return
+
+    @contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection | None]:
+        with self._lock:
+            try:
+                if self._is_on and not self._connection:
+                    self._connection = _connect(self._path)
+            except (sqlite3.Error, OSError) as error:
+                self._give_up(error)
+            try:
+                yield self._connection if self._is_on else None
+            except (sqlite3.Error, ValueError) as error:
+                self._give_up(error)
+
+    def _give_up(self, error: Exception) -> None:
+        self._is_on = False
+        said = f"Answers are not being cached in {self._path}: {first_line(error)}."
+        warnings.warn(
+            f"{said} rlm.clear_cache() removes a damaged cache, and RLM_FRAMES_CACHE moves it.", stacklevel=2
+        )
+
+    def __del__(self) -> None:
+        if self._connection:
+            self._connection.close()
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():
+        # Made whole under another name, since two processes cannot both switch a new file to WAL.
+        draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
+        draft.touch(mode=0o600)
+        with closing(sqlite3.connect(draft)) as connection:
+            connection.executescript(_SCHEMA)
+        with suppress(FileExistsError):
+            os.link(draft, path)
+        draft.unlink()
+    connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
+    connection.execute("PRAGMA synchronous = NORMAL")
+    return connection
+
+
+def clear_cache() -> None:
+    """Delete all cached answers.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.clear_cache()
+    """
+    try:
+        for path in cache_folder().glob(f"{_FILE}*"):
+            path.unlink(missing_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot clear {cache_folder()}: {error.strerror}.") from error

@@ -1,0 +1,189 @@
+"""`classify`, `matches`, `score`, `extract` and `estimate`."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from rlm_frames.analysts.rows import tasks
+from rlm_frames.analysts.rows.discovery import find_labels
+from rlm_frames.analysts.rows.extraction import Schema, extracting
+from rlm_frames.analysts.rows.session import Session, texts_of
+from rlm_frames.analysts.rows.tasks import Labels, Task
+from rlm_frames.core.errors import FailedRowsWarning, UsageError
+from rlm_frames.core.figures import listed
+from rlm_frames.core.settings import current_settings
+
+_SETTINGS = ("budget", "max_calls", "client", "analyst", "cache")
+
+
+def classify(
+    values: Any,
+    labels: Labels | int | None = None,
+    *,
+    examples: Mapping[str, Any] | None = None,
+    multi: bool = False,
+    context: str | None = None,
+    accuracy: float | None = None,
+    **options: Any,
+) -> Any:
+    """Give each row one of the labels, and return a Series of the same length and order.
+
+    Parameters
+    ----------
+    values
+        A Series or a list. A frame or a struct gives the model several columns of each row.
+    labels
+        Names, or a dict of names and descriptions. With a number or None, up to that many (default 10) are
+        found from a sample, and "other" is added.
+    examples : dict
+        Texts and their labels.
+    multi : bool
+        Give each row a list of all the labels that fit.
+    context : str
+        What the texts are, or what to sort them by.
+    accuracy : float
+        Let a local model label the rows that it is sure of, while at least this share of all rows get the
+        label that Claude would give, at 95% confidence.
+    **options
+        ``details=True`` returns a frame with the reason beside each failed row. ``batch=True`` takes up to a
+        day, at half the price. `budget`, `max_calls`, `client`, `analyst` and `cache` are as for `configure`.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.classify(["Charged twice", None], ["billing", "bug"]).is_null().to_list()
+    [False, True]
+    """
+    if accuracy is not None and multi:
+        raise UsageError("accuracy= works with one label for each row, not with multi=True.")
+
+    def task(session: Session, texts: pl.Series) -> Task:
+        return tasks.classifying(_known(labels, session, texts, context), examples, multi, context)
+
+    return _applied(values, task, accuracy, **options)
+
+
+def matches(values: Any, condition: str, *, accuracy: float | None = None, **options: Any) -> Any:
+    """Tell for each row whether the condition holds. The other arguments are as for `classify`.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.matches(["Charged twice"], "asks for a refund").dtype
+    Boolean
+    """
+    return _applied(values, lambda *_: tasks.matching(condition), accuracy, **options)
+
+
+def score(values: Any, rubric: str, *, scale: tuple[float, float] | None = None, **options: Any) -> Any:
+    """Score each row by the rubric: within `scale`, else on the rubric's own, else from 0 to 1.
+
+    The other arguments are as for `classify`.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.score(["Charged twice"], "How angry is the writer?", scale=(0, 10)).dtype
+    Float64
+    """
+    return _applied(values, lambda *_: tasks.scoring(rubric, scale), None, **options)
+
+
+def extract(values: Any, schema: Schema, **options: Any) -> Any:
+    """Fill in a pydantic model, or a dict of names and types, from each row. Returns a Series of structs.
+
+    The other arguments are as for `classify`.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.extract(["Order 17 is late"], {"order": int, "problem": str}).struct.fields
+    ['order', 'problem']
+    """
+    return _applied(values, lambda *_: extracting(schema), None, **options)
+
+
+def estimate(
+    data: Any,
+    column: str,
+    labels: Labels | int | None = None,
+    by: str | Sequence[str] | None = None,
+    margin: float = 0.02,
+    seed: int | None = None,
+    *,
+    context: str | None = None,
+    **options: Any,
+) -> pl.DataFrame:
+    """Count the rows with each label from a random sample of each group.
+
+    Returns the `by` columns and `value, count, low, high, share, basis`. `low` and `high` bound the count at
+    95%, and `margin` holds for the share in each group. The same `seed` draws the same rows, as does None.
+    `data` is anything that `read` takes, and the other arguments are as for `classify`.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.estimate("sample_data/tickets.csv", "description", ["money", "other"], margin=0.1).columns
+    ['value', 'count', 'low', 'high', 'share', 'basis']
+    """
+    from rlm_frames.analysts.rows.estimates import COLUMNS, draw_sample, estimated
+    from rlm_frames.reading.read import read
+
+    if not isinstance(margin, float) or not 0 < margin < 0.5:
+        raise UsageError(f"margin is a share between 0 and 0.5, such as 0.02, not {margin!r}.")
+    session, dataset, keys = _session(**options), read(data), [by] if isinstance(by, str) else list(by or ())
+    if absent := [name for name in (column, *keys) if name not in dataset.schema]:
+        raise UsageError(f"There is no column {absent[0]!r}. There are {listed(list(dataset.schema), 30)}.")
+    if taken := [name for name in keys if name in COLUMNS]:
+        raise UsageError(f"The result has a column {taken[0]!r} of its own. Rename that one to group by it.")
+    groups, sample = draw_sample(dataset, column, keys, margin, seed or 0)
+    known = _known(labels, session, texts_of(sample["text"]), context)
+    counts, reasons = estimated(
+        session, tasks.classifying(known, context=context), list(known), groups, sample
+    )
+    warn_of_failures(reasons, "The intervals allow for them.")
+    return counts.rename({f"g{i}": name for i, name in enumerate(keys)})
+
+
+def warn_of_failures(reasons: pl.Series, remark: str) -> None:
+    if failed := reasons.count():
+        reason = reasons.drop_nulls().mode().min()
+        said = f"{failed:,} of {len(reasons):,} rows got no answer, mostly because {reason!s}. {remark}"
+        warnings.warn(said, FailedRowsWarning, stacklevel=4)
+
+
+def _known(labels: Labels | int | None, session: Session, texts: pl.Series, context: str | None) -> Labels:
+    return (
+        find_labels(session, texts, labels, context) if labels is None or isinstance(labels, int) else labels
+    )
+
+
+def _session(batch: bool = False, **settings: Any) -> Session:
+    if unknown := sorted(settings.keys() - set(_SETTINGS)):
+        raise UsageError(f"There is no option {unknown[0]!r}. There are details, batch, {listed(_SETTINGS)}.")
+    return Session(current_settings().overridden(**settings), in_batches=batch)
+
+
+def _applied(
+    values: Any,
+    task_for: Callable[[Session, pl.Series], Task],
+    accuracy: float | None,
+    details: bool = False,
+    **options: Any,
+) -> pl.Series | pl.DataFrame:
+    session, texts = _session(**options), texts_of(values)
+    task = task_for(session, texts)
+    if accuracy is None:
+        found = session.answers(task, texts)
+    else:
+        from rlm_frames.analysts.rows.cascade import cascaded
+
+        found = cascaded(session, task, texts, accuracy)
+    if details:
+        return found
+    warn_of_failures(found["reason"], "They are null; details=True gives each reason.")
+    return found["value"].alias(texts.name)

@@ -1,0 +1,153 @@
+"""The row operators, summaries and analyses as functions in a user's DuckDB connection."""
+
+from __future__ import annotations
+
+import json
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib import resources
+from typing import Any
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+
+from rlm_frames.analysts.rows import tasks
+from rlm_frames.analysts.rows.extraction import extracting
+from rlm_frames.analysts.rows.session import Session, texts_of
+from rlm_frames.analysts.rows.summaries import summaries
+from rlm_frames.claude.calls import Meter
+from rlm_frames.core.errors import Error, UsageError
+from rlm_frames.core.settings import current_settings
+from rlm_frames.core.sql import literal
+from rlm_frames.interfaces.operators import warn_of_failures
+from rlm_frames.interfaces.table_spool import TableSpool
+
+_TASKS: dict[str, Callable[[Any], tasks.Task]] = {
+    "classify": tasks.classifying,
+    "matches": tasks.matching,
+    "score": tasks.scoring,
+    "extract": extracting,
+}
+
+
+def register(connection: duckdb.DuckDBPyConnection, *, budget: float | None = None) -> None:
+    """Add the `rlm_` functions to a DuckDB connection. Nothing is stored in its database file.
+
+    `budget` is the cap in dollars for each query. Default: that of `configure` when the query runs.
+
+    Examples
+    --------
+    >>> import duckdb, rlm_frames as rlm
+    >>> connection = duckdb.connect()
+    >>> rlm.register(connection)
+    >>> connection.sql("SELECT rlm_matches('Charged twice', 'is about money') IS NOT NULL").fetchall()
+    [(True,)]
+    """
+    if not isinstance(connection, duckdb.DuckDBPyConnection):
+        raise UsageError("register takes a DuckDB connection, such as duckdb.connect().")
+    current_settings().overridden(budget=budget)
+    # Python functions belong to the whole database, and temporary macros to one connection.
+    if not connection.sql("FROM duckdb_functions() WHERE function_name = '_rlm_rows'").fetchall():
+        functions = _Functions()
+        for name, kind in {
+            "rows": "VARCHAR",
+            "summarize": "VARCHAR",
+            "spool": "BOOLEAN",
+            "analyze": "VARCHAR",
+            "usage": "VARCHAR",
+        }.items():
+            connection.create_function(  # type: ignore[call-overload]
+                f"_rlm_{name}",
+                getattr(functions, name),
+                None,
+                kind,
+                type="arrow",
+                null_handling="special",
+                side_effects=True,
+            )
+    macros = resources.files("rlm_frames.interfaces").joinpath("macros.sql").read_text("utf-8")
+    connection.execute(macros.replace(":budget", literal(budget and float(budget)))).fetchall()
+
+
+@dataclass
+class _Query:
+    id: int
+    session: Session
+    tasks: dict[tuple[str, str], tasks.Task] = field(default_factory=dict)
+    spools: dict[str, TableSpool] = field(default_factory=dict)
+    error: Error | None = None
+    has_warned: bool = False
+
+
+class _Functions:
+    """DuckDB calls these from several threads, with up to 2,048 rows at a time. `job` names the query."""
+
+    def __init__(self) -> None:
+        self._queries: dict[int, _Query] = {}
+        self._meters: dict[int, Meter] = {}
+        self._lock = threading.Lock()
+
+    def _within(self, job: Any, work: Callable[[_Query], Any]) -> Any:
+        named = job[0].as_py()
+        with self._lock:
+            connection, query = named["connection"], self._queries.get(named["connection"])
+            if query is None or query.id != named["query"]:
+                meter = self._meters.setdefault(connection, Meter())
+                session = Session(current_settings().overridden(budget=named["budget"]), meter=meter)
+                query = self._queries[connection] = _Query(named["query"], session)
+        # One call at a time, so that two threads never pay for the same value.
+        with query.session.lock:
+            try:
+                if query.error is None:
+                    return work(query)
+            except Error as error:
+                query.error = error
+            raise query.error
+
+    def rows(self, job, operator, text, argument):  # type: ignore[no-untyped-def]
+        rows = pl.DataFrame(
+            {"text": texts_of(pl.Series(text)), "argument": pl.Series(argument)}
+        ).with_row_index()
+
+        def work(query: _Query) -> Any:
+            answers = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
+            for (given,), own in rows.drop_nulls("argument").group_by("argument", maintain_order=True):
+                if (key := (operator[0].as_py(), given)) not in query.tasks:
+                    query.tasks[key] = _TASKS[key[0]](json.loads(given))
+                found = query.session.answers(query.tasks[key], own["text"])
+                if not query.has_warned and found["reason"].count():
+                    query.has_warned = True
+                    warn_of_failures(found["reason"], "They are NULL, as are any later ones in this query.")
+                value = found["value"]
+                written = (
+                    value.struct.json_encode().set(value.is_null(), None)
+                    if value.dtype == pl.Struct
+                    else value.cast(pl.String)
+                )
+                answers = answers.scatter(own["index"], written)
+            return answers.to_arrow()
+
+        return self._within(job, work)
+
+    def summarize(self, job, counts, question):  # type: ignore[no-untyped-def]
+        groups = [
+            (dict(group or ()), asked)
+            for group, asked in zip(counts.to_pylist(), question.to_pylist(), strict=True)
+        ]
+        return self._within(job, lambda query: pa.array(summaries(query.session, groups), pa.string()))
+
+    def spool(self, job, name, row):  # type: ignore[no-untyped-def]
+        self._within(job, lambda query: query.spools.setdefault(name[0].as_py(), TableSpool()).append(row))
+        return pa.repeat(True, len(row))
+
+    def analyze(self, job, name, question, height):  # type: ignore[no-untyped-def]
+        def work(query: _Query) -> Any:
+            spool = query.spools.pop(name[0].as_py(), None) or TableSpool()
+            return pa.array([spool.analysed(question[0].as_py(), query.session)])
+
+        return self._within(job, work)
+
+    def usage(self, connection):  # type: ignore[no-untyped-def]
+        return pa.array([self._meters.get(connection[0].as_py(), Meter()).frame.write_json()])

@@ -1,0 +1,64 @@
+"""The rows that `rlm_analyze` is passed, kept on disk until the last has come, and its result as rows."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from rlm_frames import pipeline
+from rlm_frames.analysts.rows.session import Session
+from rlm_frames.core.errors import ReadError
+from rlm_frames.core.evidence import Statement
+from rlm_frames.reading.read import read
+
+_ROWS_IN_A_FILE = 100_000
+
+
+class TableSpool:
+    """Its folder goes when it does."""
+
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="rlm-frames-")
+        self._held: list[pl.DataFrame] = []
+        self._files: list[Path] = []
+
+    def append(self, rows: Any) -> None:
+        self._held.append(pl.Series(rows).struct.unnest())
+        if sum(map(len, self._held)) >= _ROWS_IN_A_FILE:
+            self._files.append(Path(self._folder.name) / f"{len(self._files)}.arrow")
+            pl.concat(self._held).write_ipc(self._files[-1], compression="lz4")
+            self._held = []
+
+    def analysed(self, question: str, session: Session) -> str:
+        """Return the warnings, the answer, the findings and the account of the run, as JSON rows."""
+        with self._folder:
+            job = pipeline.Job(question, None, "auto", session.settings)
+            if not self._files and not self._held:
+                raise ReadError("There are no rows in the table.")
+            rows = pl.concat([*map(pl.scan_ipc, self._files), *(batch.lazy() for batch in self._held)])
+            run = pipeline.run(read(rows), job, session.budget)
+        for call in run.calls:
+            session.meter.add(call)
+        lines = [("warning", Statement((warning,))) for warning in run.warnings]
+        lines += [("answer", run.summary)] if run.summary else []
+        lines += [("overview", run.overview), *(("finding", finding.statement) for finding in run.findings)]
+        lines += [
+            (name.removesuffix("s"), said) for name, section in run.sections.items() for said in section
+        ]
+        lines += [("note", Statement((note,))) for note in run.coverage]
+        return json.dumps(
+            [
+                {
+                    "kind": kind,
+                    "text": said.text,
+                    "confidence": said.confidence,
+                    "queries": [run.evidence[name].query for name in said.evidence],
+                    "level": run.level,
+                }
+                for kind, said in lines
+            ]
+        )
