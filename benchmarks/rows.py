@@ -138,7 +138,9 @@ def permitted_rate(server):
 
 
 def interval_coverage(server):
-    kind = pl.col("i").cut([5, 60, 1_000, 14_000], labels=LABELS[:5], left_closed=True).cast(pl.String)
+    kind = pl.sum_horizontal(pl.col("i") >= edge for edge in (5, 60, 1_000, 14_000)).replace_strict(
+        dict(enumerate(LABELS))
+    )
     rows = pl.select(i=pl.int_range(30_000)).with_columns(
         text=pl.format("row {}", "i"), kind=kind, small=pl.col("i") % 100 == 0
     )

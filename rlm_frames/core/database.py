@@ -135,7 +135,8 @@ class Database:
             return Selection(
                 frame=frame if limit is None else frame.head(limit),
                 is_cut=limit is not None and frame.height > limit,
-                typed=lineage.typed_columns(tree, frame.columns, self._views),
+                typed=lineage.typed_columns(tree, frame.columns, self._views)
+                | lineage.echoing_columns(tree, frame),
                 terms=tuple(lineage.condition_terms(tree)),
                 rows_query=_rows_query(cursor, tree),
             )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
@@ -30,12 +30,23 @@ def figure(value: object, unit: str | None = None) -> str:
     return {"percent": percent, "bytes": size, "seconds": duration}.get(unit or "", number)(float(value))
 
 
-def number(value: float) -> str:
+def number(value: float, more_decimals: int = 0) -> str:
     """Write whole numbers whole, and others to two decimals or three significant digits."""
     if not math.isfinite(value) or abs(value) >= 1e18 or 0 < abs(value) < 1e-4:
-        return f"{value:.3g}"
-    decimals = 2 if abs(value) >= 1 or value == 0 else 2 - math.floor(math.log10(abs(value)))
+        return f"{value:.{3 + more_decimals}g}"
+    decimals = more_decimals + (
+        2 if abs(value) >= 1 or value == 0 else 2 - math.floor(math.log10(abs(value)))
+    )
+    # 99.996 is not 100.
+    while round(value, decimals) == round(value) != round(value, 6) and abs(value) < 1_000:
+        decimals += 1
     return f"{value + 0.0:,.{decimals}f}".rstrip("0").rstrip(".")
+
+
+def decimals_to_tell_apart(values: Iterable[float]) -> int:
+    """Return how many more decimals `number` needs so that no two of these look the same."""
+    distinct = {float(f"{value:.9g}") for value in values}
+    return next((more for more in range(6) if len({number(v, more) for v in distinct}) == len(distinct)), 0)
 
 
 def percent(share: float) -> str:

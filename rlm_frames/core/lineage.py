@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Sequence
+
+import polars as pl
 
 from rlm_frames.core.guard import Node, children, common_tables
 
@@ -27,12 +30,40 @@ def typed_columns(tree: Node, names: Sequence[str], tables: Collection[str]) -> 
 
 def condition_terms(node: Node, in_condition: bool = False) -> Iterator[str]:
     """Yield the constants that choose rows, such as the 500 of `status = 500` or the 5 of `LIMIT 5`."""
+    if node.get("type") == "ORDER_MODIFIER":
+        return
     in_condition = in_condition or node.get("class") in ("COMPARISON", "BETWEEN")
     if in_condition and node.get("class") == "CONSTANT":
         yield str(node["literal"].get("text", ""))
     for key, value in node.items():
         for child in children([value]):
             yield from condition_terms(child, in_condition or key in _CONDITIONS)
+
+
+def echoing_columns(tree: Node, frame: pl.DataFrame) -> frozenset[str]:
+    """Return the columns that give back a telling constant of the query, as `coalesce(sum(x), 48213)` can."""
+    constants = {text for text in _result_constants(tree) if re.search(r"[0-9]{2}", text) and text != "100"}
+    numbers = [float(text) for text in constants if re.fullmatch(r"[0-9]+(\.[0-9]+)?", text)]
+    return frozenset(
+        column.name
+        for column in frame
+        if (
+            column.dtype.is_numeric()
+            and column.cast(pl.Float64).abs().is_in(pl.Series(numbers, dtype=pl.Float64).implode()).any()
+        )
+        or (
+            column.dtype == pl.String
+            and column.is_in(pl.Series(sorted(constants), dtype=pl.String).implode()).any()
+        )
+    )
+
+
+def _result_constants(node: Node) -> Iterator[str]:
+    if node.get("class") == "CONSTANT":
+        yield str(node["literal"].get("text", ""))
+    elif node.get("class") not in ("COMPARISON", "BETWEEN"):
+        for child in children([value for key, value in node.items() if key not in _CONDITIONS]):
+            yield from _result_constants(child)
 
 
 def _outputs(node: Node, scope: _Scope, outer: _Outputs) -> _Outputs:

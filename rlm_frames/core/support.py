@@ -34,7 +34,16 @@ _TOKEN = re.compile(
     r"(?:[a-z_][a-z_]*-?|(?<![\w.])\.)?\d(?:\w|[.,](?=\d))*(?: ?%| per ?cent\b| [a-z]+illion\b| thousand\b)?"
 )
 _NUMBER = re.compile(r"(?P<digits>\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+)(?P<unit>[ a-z%]*)")
-_SCALES = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "bn": 1e9, "billion": 1e9, "trillion": 1e12}
+_SCALES = {
+    "k": 1e3,
+    "thousand": 1e3,
+    "m": 1e6,
+    "million": 1e6,
+    "b": 1e9,
+    "bn": 1e9,
+    "billion": 1e9,
+    "trillion": 1e12,
+}
 _SMALL = (
     "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
     " seventeen eighteen nineteen"
@@ -43,13 +52,16 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _WORDS: dict[str, float] = {
     **{word: i for i, word in enumerate(_SMALL.split(), 1)},
     **{word: 10 * i for i, word in enumerate(_TENS.split(), 2)},
-    **{"dozen": 12, "twice": 2, "doubled": 2, "tripled": 3, "quadrupled": 4},
+    **{"zero": 0, "dozen": 12, "twice": 2, "doubled": 2, "tripled": 3, "quadrupled": 4},
 }
 _MULTIPLIERS = {"hundred": 100, "thousand": 1e3, "million": 1e6, "billion": 1e9}
 _FRACTIONS = {"half": 1 / 2, "halved": 1 / 2, "third": 1 / 3, "quarter": 1 / 4, "fifth": 1 / 5, "tenth": 0.1}
+_FRACTIONS |= {"sixth": 1 / 6, "seventh": 1 / 7, "eighth": 1 / 8}
+_VAGUE = re.compile(r"\b(hundred|thousand|million|billion)s\b")
 _WORD = "|".join([*_WORDS, *_MULTIPLIERS])
 _SPELLED = re.compile(
-    r"\b(?:(?P<parts>a|one|two|three|four|nine)[ -](?P<fraction>third|quarter|fifth|tenth)s?(?= of\b)"
+    r"\b(?:(?P<parts>a|one|two|three|four|nine)["
+    r" -](?P<fraction>third|quarter|fifth|sixth|seventh|eighth|tenth)s?(?= of\b)"
     r"|(?<!first )(?<!second )(?<!last )(?P<half>half(?![ -](?:an |a )?(?:hour|day|year))|halved)"
     rf"|(?P<words>(?:{_WORD})(?:[ -](?:{_WORD}))*)(?:-?fold)?(?P<percent> per ?cent)?)\b"
 )
@@ -133,7 +145,7 @@ class Support:
             self._names.add(mention.text)
             if mention.when is not None:
                 self._times.add(mention.when)
-                self._numbers.update(number for part, number in mention.when if part == "year")
+                self._names.update(str(number) for part, number in mention.when if part == "year")
             elif mention.value is not None:
                 (self._percents if mention.is_percent else self._numbers).add(mention.value)
 
@@ -148,8 +160,13 @@ def _mentions(text: str) -> Iterator[_Mention]:
     yield from map(_digit_mention, _TOKEN.findall(text))
     for match in _SPELLED.finditer(_TOKEN.sub(" ", text)):
         # "One" is mostly a pronoun.
-        if match[0] != "one":
+        if match[0] != "one" or match.string[: match.start()].endswith(("just ", "only ", "exactly ")):
             yield _spelled_mention(match)
+    for match in _VAGUE.finditer(text):
+        # Thousands run from two thousand to just under a million.
+        low = _MULTIPLIERS[match[1]]
+        high = 1_000 * low if low > 100 else 2_000
+        yield _Mention(match[0], None, (2 * low + high) / 2, (high - 2 * low) / 2)
 
 
 def _time_mention(match: re.Match[str]) -> _Mention:
@@ -175,4 +192,4 @@ def _spelled_mention(match: re.Match[str]) -> _Mention:
     total = 0.0
     for word in re.split("[ -]", match["words"]):
         total = (total or 1) * _MULTIPLIERS[word] if word in _MULTIPLIERS else total + _WORDS[word]
-    return _Mention(match[0], None, total, 0.5, bool(match["percent"]))
+    return _Mention(match[0], None, total, min(0.5, total / 10), bool(match["percent"]))

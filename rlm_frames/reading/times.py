@@ -34,12 +34,12 @@ MONTHS = {
     for length in (3, 4, 5, len(name))
     if name[:length] != "jui"
 }
-# Names that several places share, such as CST and IST, are left out: those times stay as written.
+# Names that several places share, such as CST and IST, are left out: see `zones.py`.
 _ZONE_HOURS = {
     **dict.fromkeys(("Z", "UT", "UTC", "GMT", "WET"), 0),
     **{"BST": 1, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "SGT": 8, "HKT": 8},
     **{"JST": 9, "KST": 9, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
-    **{"EDT": -4, "EST": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8},
+    **{"EDT": -4, "EST": -5, "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8},
 }
 _NAME = r"[^\W\d_]{3,10}"
 _WEEKDAY = r"(?i:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)"
@@ -47,9 +47,12 @@ _GAP = r"(?: de |\.? +|, *|[-/.年月])"
 _ORDINAL = r"(?:st|nd|rd|th|er)"
 _CLOCK = (
     r"(?P<hour>\d{1,2})[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d)(?P<fraction>[.,:]\d{1,9})?)?"
-    r"(?: ?(?P<half>[AaPp][Mm]))?"
+    r"(?: ?(?P<half>[AaPp](?:[Mm]|\. ?[Mm]\.)))?"
 )
-_ZONE = r"(?: ?(?P<zone>(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?(?: [A-Z]{3,5})?|Z|[A-Z]{2,4}T|UTC|MSK))?"
+_ZONE = (
+    r"(?: ?(?P<zone>(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?(?:"
+    r" [A-Z]{3,5})?|Z|[A-Z]{2,4}T|UTC|MSK|[A-Z][a-z]+/[A-Z][A-Za-z_/]+))?"
+)
 _THEN_CLOCK = rf"(?:(?:T|,? +(?:at |- )?|[:_-]){_CLOCK}{_ZONE})?"
 _LAYOUTS = (
     rf"(?P<a>\d{{4}}|\d\d?|{_NAME}){_ORDINAL}?{_GAP}(?P<b>\d\d?|{_NAME}){_ORDINAL}?{_GAP}"
@@ -80,7 +83,7 @@ class Shape:
     offset: int | None
     """Minutes east of UTC."""
     traits: frozenset[str]
-    """Any of: clock, nanoseconds, short_year, open_order, no_day."""
+    """Any of: clock, nanoseconds, short_year, open_order, no_day, and `zone X` of unknown offset."""
 
 
 def shape_of(value: str, order: DateOrder) -> Shape | None:
@@ -113,6 +116,8 @@ def _shape(match: re.Match[str], order: DateOrder) -> Shape | None:
             continue
         part_pattern, part_form = _part(role, text, "half" in found)
         pattern, form = pattern + part_pattern, form + part_form
+        if role == "half" and "." in text:
+            edits.append((r"([AaPp])\. ?[Mm]\.", "${1}m"))
         if role == "fraction" and text[0] != "." and len(text) not in _FIXED_FRACTIONS:
             edits.append((rf"{text[0]}(\d+)((?: ?[^\d ,:].*)?)$", ".$1$2"))
     # 1.9.4 is a version.
@@ -122,6 +127,7 @@ def _shape(match: re.Match[str], order: DateOrder) -> Shape | None:
         traits.add("no_day")
     traits |= {"clock"} if "hour" in found else set()
     traits |= {"nanoseconds"} if len(found.get("fraction", "")) > 7 else set()
+    traits |= {f"zone {found['zone']}"} if "zone" in found and _offset(found["zone"]) is None else set()
     rest = value[position:]
     pattern = f"^{pattern}{_escaped(rest)}$"
     return Shape(pattern, form + rest, tuple(edits), _offset(found.get("zone")), frozenset(traits))
@@ -158,7 +164,7 @@ def _part(role: str, text: str, is_twelve_hour: bool) -> tuple[str, str]:
         digits = r"\d{7,9}" if len(text) > 7 else r"\d{1,6}"
         return _escaped(text[0]) + digits, "%.f"
     if role == "half":
-        return "[AaPp][Mm]", "%p"
+        return "[AaPp](?:[Mm]|\\. ?[Mm]\\.)", "%p"
     code = "%I" if role == "hour" and is_twelve_hour else _CODES[role]
     return (r"\d\d?/", code + "/") if text.endswith("/") else (r"\d\d?", code)
 
@@ -221,30 +227,3 @@ def _parse_shape(texts: pl.Series, shape: Shape, first_year: int, unit: TimeUnit
         year = times.dt.year()
         times = times.dt.offset_by(((year - first_year) % 100 + first_year - year).cast(pl.String) + "y")
     return times
-
-
-def zone_for(offsets: set[int]) -> str | None:
-    """Name the zone in which to show times with these offsets: their own, where they share one."""
-    if not offsets:
-        return None
-    hours, minutes = divmod(min(offsets), 60)
-    if len(offsets) > 1 or minutes or not hours or not -12 <= hours <= 14:
-        return {frozenset({330}): "Asia/Kolkata"}.get(frozenset(offsets), "UTC")
-    return f"Etc/GMT{-hours:+}"
-
-
-def in_zone(parsed: Parsed, zone: str | None) -> pl.Series:
-    """Return instants in `zone`. A time without an offset is taken to be that zone's."""
-    if zone is None:
-        return parsed.wall
-    wall, offset = pl.col("wall"), pl.col("offset")
-    # When clocks go back, the file's order tells the repeated hour from the first.
-    repeated = pl.when(wall <= wall.shift(1).cum_max()).then(pl.lit("latest")).otherwise(pl.lit("earliest"))
-    repeated = pl.when(wall == wall.shift(1)).then(None).otherwise(repeated).forward_fill()
-    stated = (wall - pl.duration(minutes=offset)).dt.replace_time_zone("UTC").dt.convert_time_zone(zone)
-    local = wall.dt.replace_time_zone(zone, ambiguous=repeated, non_existent="null")
-    instants = (
-        stated if parsed.offset.null_count() == parsed.wall.null_count() else pl.coalesce(stated, local)
-    )
-    frame = pl.DataFrame({"wall": parsed.wall, "offset": parsed.offset})
-    return frame.select(instants.dt.cast_time_unit(parsed.wall.dtype.time_unit)).to_series()  # type: ignore[attr-defined]

@@ -20,7 +20,9 @@ _REFERENCE = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 _SENTENCE = re.compile(r"(?:\{\{.*?\}\}|.)+?(?:(?<=[.!?])[\"”’)]*\s+(?![a-z])|$)", re.DOTALL)
 _PERCENT_SIGN = re.compile(r" ?(?:%|per ?cent\b)")
 # With NUL for each reference: what would make a true figure read as another.
-_ALTERED = re.compile(r"\0[.,]?[\d\0]|\d[.,]?\0|\0(?:[kKM]|bn| (?:hundred|thousand|[a-z]+illion))\b")
+_ALTERED = re.compile(
+    r"\0[.,]?[\d\0]|\d[.,]?\0|(?:^| )[-−]\0|\0(?: ?[KMB]|[kmb]|bn| (?:hundred|thousand|[a-z]+illion))\b"
+)
 _MOST_CLAIMS, _MOST_CHARS = 12, 4_000
 
 

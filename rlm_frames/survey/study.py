@@ -11,7 +11,7 @@ from functools import cached_property
 import polars as pl
 
 from rlm_frames.core.evidence import Evidence, Figure, Ledger, Statement
-from rlm_frames.core.figures import clipped, during, figure
+from rlm_frames.core.figures import clipped, decimals_to_tell_apart, during, figure, number
 from rlm_frames.core.sql import NUMBERED, ROW, TABLE, quote
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.logs.assemble import EVENT_ID
@@ -129,13 +129,16 @@ def told(evidence: Evidence, template: str, unit: str | None = None, **words: ob
     `words`. After a colon comes a unit, `unit` for the one given, `name` for a value in quotes, or
     `span` for the time from this cell to the `end` beside it.
     """
-    parts: list[str | Figure] = []
+    fields, parts = [], list[str | Figure]()
     for text, field, form, _ in string.Formatter().parse(template):
+        name, _, row = (field or "").removesuffix("]").partition("[")
+        value = field and (words[name] if name in words else evidence.frame[name][int(row or 0)])
+        fields.append((text, field, (unit if form == "unit" else form) or None, row, value))
+    more = decimals_to_tell_apart(v for *_, form, _, v in fields if isinstance(v, float) and form is None)
+    for text, field, form, row, value in fields:
         parts.append(text)
         if field is None:
             continue
-        name, _, row = field.removesuffix("]").partition("[")
-        value = words[name] if name in words else evidence.frame[name][int(row or 0)]
         if form == "span":
             assert isinstance(value, datetime)
             parts.append(Figure(during(value, evidence.frame["end"][int(row or 0)]), evidence.id, "exact"))
@@ -144,9 +147,10 @@ def told(evidence: Evidence, template: str, unit: str | None = None, **words: ob
         elif isinstance(value, str):
             parts.append(value)
         else:
-            parts.append(
-                Figure(figure(value, unit if form == "unit" else form or None), evidence.id, "exact")
+            written = (
+                number(value, more) if isinstance(value, float) and form is None else figure(value, form)
             )
+            parts.append(Figure(written, evidence.id, "exact"))
     return Statement(tuple(filter(None, parts)), (evidence.id,))
 
 

@@ -10,8 +10,10 @@ import polars as pl
 
 from rlm_frames.core.charts import Chart
 from rlm_frames.core.evidence import Finding
+from rlm_frames.core.figures import moment
 from rlm_frames.survey.candidates import Candidate, Trend
 from rlm_frames.survey.periods import DAY, HOUR, WEEK
+from rlm_frames.survey.roles import Field
 from rlm_frames.survey.segments import within_groups
 from rlm_frames.survey.series import Series
 from rlm_frames.survey.statistics import Floats, concordance, mann_kendall
@@ -28,6 +30,8 @@ _SEASONS = {
 def series_trends(study: Study, series: Series) -> Iterator[Candidate]:
     # The first and last period may be covered only in part.
     frame = series.frame[1:-1] if series.period and not series.measure else series.frame
+    if series.measure and series.measure.derived_from:
+        frame = _old_enough(study, frame, series.measure)
     if frame.height < _FEWEST_POINTS:
         return
     values = frame["value"].to_numpy()
@@ -51,6 +55,16 @@ def series_trends(study: Study, series: Series) -> Iterator[Candidate]:
         yield from _season(study, series, frame, name)
 
 
+def _old_enough(study: Study, frame: pl.DataFrame, duration: Field) -> pl.DataFrame:
+    """Leave out recent starts, of which only the quick have ended and would pass for a speeding up."""
+    assert study.roles.time
+    durations = study.numbers[duration.name]
+    last_end = (study.numbers[study.roles.time.name] + durations).drop_nulls().sort()
+    if last_end.is_empty():
+        return frame
+    return frame.filter(pl.col("at").dt.epoch("s") <= last_end[-1] - (durations.quantile(0.99) or 0))
+
+
 def _level_finding(study: Study, series: Series, frame: pl.DataFrame, third: int) -> Finding:
     assert study.roles.time
     times = frame["at"]
@@ -69,6 +83,10 @@ def _level_finding(study: Study, series: Series, frame: pl.DataFrame, third: int
     subject = (
         series.name + (f" for {series.group}" if series.group else "") if series.measure else series.subject
     )
+    if series.measure and series.measure.derived_from and frame.height < series.frame.height:
+        words += (
+            f" Rows that start after {moment(times[-1])} are left out, since slow ones may not have ended."
+        )
     statement = told(evidence, words, series.unit, series=subject, verb=verb)
     change = evidence.frame["last_third"][0] - evidence.frame["first_third"][0]
     inside = within_groups(study, series, thirds[0], thirds[1], change)
@@ -86,6 +104,10 @@ def _season(study: Study, series: Series, frame: pl.DataFrame, name: str) -> Ite
     # Without each cycle's own slope, a steady rise would pass for a pattern.
     drift = np.median(np.diff(cycles.mean(axis=1))) * np.linspace(0, 1, cycles.shape[1], endpoint=False)
     agreement, p = concordance(cycles - drift)
+    # One sharp hour hardly moves the ranks, but explains much of the spread.
+    levelled = cycles - drift - np.median(cycles - drift, axis=1, keepdims=True)
+    if levelled.var():
+        agreement = max(agreement, 1 - float((levelled - np.median(levelled, axis=0)).var() / levelled.var()))
     low, high = np.sort(cycles.mean(axis=0))[[0, -1]]
     is_large = agreement >= _SMALLEST_AGREEMENT and high - low >= _SMALLEST_CHANGE * max(abs(high), abs(low))
     yield Candidate(
@@ -109,29 +131,36 @@ def _full_cycles(slots: np.ndarray, values: Floats, length: int) -> Floats:
 
 
 def _season_finding(study: Study, series: Series, frame: pl.DataFrame, name: str) -> Finding:
-    assert study.roles.time
-    _, _, form, phase = _SEASONS[name]
-    time = study.roles.time.sql
-    value = f"avg({series.measure.sql})" if series.measure else "count(*)"
-    order = f"min({'hour' if name == 'daily' else 'isodow'}({time}))"
-    where = series.between(study.roles.time, frame["at"][0], frame["at"][-1])
-    query = (
-        f"SELECT strftime({time}, '{form}') AS label, {value} AS value FROM {study.source}\nWHERE {where}"
-        f" GROUP BY 1 ORDER BY {order}"
+    _, slot, form, phase = _SEASONS[name]
+    at, value = pl.col("at").dt.replace_time_zone(None), pl.col("value")
+    slots = frame.group_by(at.dt.truncate(f"{slot}s")).agg(
+        value.mean() if series.measure else value.sum(), points=pl.len()
     )
-    subject = series.name + (f" for {series.group}" if series.group else "")
-    evidence = study.cite(f"{subject} by {phase}", query)
+    # A count of a part of an hour or a day cannot stand beside those of whole ones.
+    slots = slots if series.measure else slots.filter(pl.col("points") >= pl.col("points").median())
+    order = at.dt.hour() if name == "daily" else at.dt.weekday()
+    means = (
+        slots.sort("at")
+        .group_by(order=order, label=at.dt.strftime(form))
+        .agg(value.mean().round_sig_figs(10))
+    )
+    subject, unit = series.name + (f" for {series.group}" if series.group else ""), phase.split()[0]
+    method = (
+        f"The mean over each {phase}. For a count, {unit}s without rows are zero, and partial ones are left"
+        " out."
+    )
+    evidence = study.keep(
+        f"{subject} by {phase}",
+        f"{series.query(study)} ORDER BY 1",
+        means.sort("order").drop("order"),
+        method=method,
+    )
     high, low = evidence.frame["value"].arg_max(), evidence.frame["value"].arg_min()
-    words = (
-        f"There is a {name} pattern in {{subject}}: the {'mean' if series.measure else 'total'} is"
-        " highest for"
-    )
-    words += (
-        f" {{label[{high}]}} ({{value[{high}]:unit}}) and lowest for {{label[{low}]}}"
-        f" ({{value[{low}]:unit}})."
-    )
-    axis = f"mean {series.name}" if series.measure else series.name
+    axis = "mean" if series.measure else f"mean per {unit}"
+    words = f"There is a {name} pattern in {{subject}}: the {axis} is highest for {{label[{high}]}}"
+    words += f" ({{value[{high}]:unit}}) and lowest for {{label[{low}]}} ({{value[{low}]:unit}})."
+    highest = evidence.frame["label"][high or 0]
     chart = Chart(
-        "bars", evidence.title, evidence.frame, axis, phase, series.unit, evidence.frame["label"][high or 0]
+        "bars", evidence.title, evidence.frame, f"{series.name}, {axis}", phase, series.unit, highest
     )
     return Finding("season", told(evidence, words, series.unit, subject=subject), chart)

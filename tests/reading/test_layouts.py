@@ -151,3 +151,27 @@ def test_a_row_of_units_is_not_data(saved):
 def test_another_separator_inside_every_row_does_not_win(saved):
     rows = rlm.read(saved("film,genres\n" + "Up,comedy|drama\n" * 99)).to_polars()
     assert rows.row(0, named=True) == {"film": "Up", "genres": "comedy|drama"}
+
+
+@pytest.mark.parametrize(
+    "top",
+    [",Sales,,Cost,\nRegion,2023,2024,2023,2024\n", "Region,Sales,Sales,Cost,Cost\n,2023,2024,2023,2024\n"],
+)
+def test_a_second_row_of_names_that_are_years(saved, top):
+    rows = rlm.read(saved(top + "north,1,3,2,0\n" * 9)).to_polars()
+    assert (rows.columns, rows.height) == (
+        ["Region", "Sales 2023", "Sales 2024", "Cost 2023", "Cost 2024"],
+        9,
+    )
+
+
+def test_years_above_figures_that_look_like_years(saved):
+    assert (
+        len(rlm.read(saved("Store,2021,2022,2023\nA,1850,1990,2100\nB,2300,2450,2600\nC,950,1200,1400\n")))
+        == 3
+    )
+
+
+@pytest.mark.parametrize("footer", ["Total,61.3\n", "Total,61.2\nAverage,20.4\n", "Mean,20.4\n"])
+def test_a_rounded_total_and_a_mean(saved, footer):
+    assert len(rlm.read(saved("Region,Sales\nN,10.4\nS,20.4\nE,30.4\n" + footer))) == 3

@@ -172,3 +172,43 @@ def test_a_given_pattern_and_time_format(saved):
         rlm.read(file, pattern=r"(?P<level>ERROR) ")
     with pytest.raises(rlm.ReadError, match="time_format does not fit line 1"):
         rlm.read(file, pattern=pattern, time_format="%Y-%m-%d")
+
+
+@pytest.mark.parametrize(
+    ("line", "time", "level", "message"),
+    [
+        ("2024-01-15 10:00:00 GMT+08:00 WARN full", "2024-01-15 10:00:00+08:00", "WARN", "full"),
+        ("1/15/2024 1:00:00 p.m. WARN full", "2024-01-15 13:00:00", "WARN", "full"),
+        (
+            '[GIN] 2024/01/15 - 10:00:00 | 500 |   1.2ms |   1.2.3.4 | GET   "/a"',
+            "2024-01-15 10:00:00",
+            "ERROR",
+            "GET /a 500",
+        ),
+        (
+            "Jan 15, 2024 1:00:00 PM org.a.Service start\nSEVERE: full",
+            "2024-01-15 13:00:00",
+            "ERROR",
+            "SEVERE: full",
+        ),
+        ("fail: App.Server[1]\n      full", "None", "ERROR", "full"),
+        (
+            '{"level": 40, "levelname": "ERROR", "time": "2024-01-15 10:00", "msg": "full"}',
+            "2024-01-15 10:00:00",
+            "ERROR",
+            "full",
+        ),
+    ],
+)
+def test_more_ways_to_write_a_time_and_a_level(saved, line, time, level, message):
+    row = rlm.read(saved(f"{line}\n" * 5, "app.log")).to_polars().row(0, named=True)
+    assert (str(row["timestamp"]), row["level"], row["message"]) == (time, level, message)
+
+
+def test_a_zone_that_a_log_names_is_not_taken_for_another(saved):
+    file = saved("[15-Jan-2024 10:00:00 Europe/Berlin] WARN full\n" * 3, "php.log")
+    assert (
+        str(rlm.read(file, zone="Europe/Berlin").to_polars()["timestamp"][0]) == "2024-01-15 10:00:00+01:00"
+    )
+    with pytest.raises(rlm.ReadError, match="Europe/Berlin"):
+        rlm.read(file, zone="UTC")

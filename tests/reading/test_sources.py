@@ -159,3 +159,11 @@ def test_each_file_keeps_its_own_order_of_day_and_month(saved):
 def test_a_json_file_that_is_not_json_says_so(saved):
     with pytest.raises(rlm.ReadError, match="not valid JSON"):
         rlm.read(saved('// exported\n[{"a": 1}]', "data.json"))
+
+
+def test_a_duration_in_a_workbook_does_not_become_a_date(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "hours.xlsx") as book:
+        book.add_worksheet().write_column(
+            "A1", ["worked", 8 / 24, 26.5 / 24], book.add_format({"num_format": "[h]:mm"})
+        )
+    assert rlm.read(tmp_path / "hours.xlsx").to_polars()["worked"].to_list() == ["08:00:00", "26:30:00"]

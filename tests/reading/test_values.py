@@ -159,3 +159,21 @@ def test_epoch_times_need_a_name_that_says_so(column):
 def test_separate_date_and_time_columns(saved):
     rows = rlm.read(saved("Date;Time;v\n25/03/2024;18.00.00;1\n26/03/2024;09.30.00;2\n")).to_polars()
     assert rows["Date"].to_list() == [datetime(2024, 3, 25, 18), datetime(2024, 3, 26, 9, 30)]
+
+
+def test_a_zone_that_several_places_share_is_never_guessed(column):
+    cells = ["2024-11-03 01:50:00 CDT", "2024-11-03 01:10:00 CST"]
+    assert column(cells[1]) == [datetime(2024, 11, 3, 1, 10)]
+    with pytest.raises(rlm.ReadError, match="times in CST"):
+        column(*cells)
+    assert [time.astimezone(UTC).strftime("%H:%M") for time in column(*cells, zone="America/Chicago")] == [
+        "06:50",
+        "07:10",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"), [("python_version", ["3.9", "3.10"]), ("icd9", ["250.00", "250.1"])]
+)
+def test_versions_and_codes_keep_their_zeros(column, name, cells):
+    assert column(*cells, name=name) == cells

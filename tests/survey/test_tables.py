@@ -192,3 +192,11 @@ def test_the_report_is_the_same_bytes_on_any_number_of_threads(orders, tmp_path)
         alone.stdout.strip()
         == hashlib.sha256((result.to_html() + result.distributions.write_csv()).encode()).hexdigest()
     )
+
+
+@pytest.mark.parametrize("keeps_open_rows", [True, False])
+def test_records_still_open_do_not_pass_for_a_speeding_up(orders, keeps_open_rows):
+    end = pl.col("placed") + pl.duration(seconds=(-chance(8).log() * 25 * 86_400).cast(pl.Int64))
+    rows = orders.with_columns(closed=pl.when(end < pl.col("placed").max()).then(end))
+    trends = rlm.analyze(rows if keeps_open_rows else rows.drop_nulls(), "Are we faster?").trends
+    assert trends.filter(pl.col("column").str.starts_with("time from")).is_empty()

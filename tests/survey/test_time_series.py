@@ -79,3 +79,19 @@ def test_a_stand_in_value_is_named_and_is_no_dip():
     assert "v is -200 in 21 rows" in result.findings["text"][0]
     assert result.anomalies.is_empty()
     assert result.distributions["min"].item() == -200
+
+
+def test_one_sharp_hour_is_a_daily_pattern():
+    assert "highest for 09:00" in surveyed(series(100 + scatter() + 200 * (HOURS % 24 == 9))).answer
+
+
+def test_figures_that_differ_never_look_the_same():
+    assert (
+        "from 1.084 to 1.08 " in surveyed(series(1.084 - 0.004 * (HOURS >= 600) + scatter() / 50_000)).answer
+    )
+
+
+def test_a_weekly_pattern_counts_days_without_rows():
+    days = [START + timedelta(day) for day in range(250) if day % 7 < 5 for _ in range(20)]
+    answer = surveyed(pl.DataFrame({"day": days, "kind": "sale"})).answer
+    assert "mean per day is highest for Monday (20) and lowest for Saturday (0)" in answer

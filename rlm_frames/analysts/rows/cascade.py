@@ -18,11 +18,11 @@ from rlm_frames.core.errors import UsageError
 if TYPE_CHECKING:
     from rlm_frames.analysts.rows.labeller import Labeller
 
-_FEWEST_TEXTS, _STEP, _LEAST_STEP, _RANDOM_SHARE, _FEATURE_CHARS = 500, 0.15, 100, 0.15, 2_000
+_FEWEST_TEXTS, _STEP, _LEAST_STEP, _RANDOM_SHARE, _FEATURE_CHARS = 500, 0.08, 100, 0.1, 2_000
 # Each attempt to certify uses up some of the 5% chance of being wrong.
 _RISKS = (0.035, 0.01, 0.004, 0.001)
-# Certifying is tried once the expected errors are this share of those allowed.
-_HEADROOM = 0.55
+# The fit of errors rests on earlier, weaker models, so it expects somewhat too many.
+_CAUTION = 0.85
 
 
 def cascaded(session: Session, task: Task, texts: pl.Series, accuracy: float) -> pl.DataFrame:
@@ -67,19 +67,24 @@ class _Cascade:
         """For each recent text, the margin of the guess before it was read, and whether that was wrong."""
 
     def run(self) -> dict[str, Any]:
-        risks, headroom = list(_RISKS), _HEADROOM
-        self._read(self._draw(2 * _LEAST_STEP), None)
+        risks, caution = list(_RISKS), _CAUTION
+        self._read(self._draw(_LEAST_STEP), None)
         while risks and (unread := np.flatnonzero(~self._is_read)).size > _LEAST_STEP:
-            guesses = self._guess()
-            if self._expected_errors(guesses, unread) <= headroom * self._allowed:
-                if self._is_certified(guesses, unread, risks.pop(0), headroom):
+            guesses, step = self._guess(), max(_LEAST_STEP, int(_STEP * self._is_read.sum()))
+            errors = caution * self._chance_wrong(guesses.margins[unread]) * self._weights[unread]
+            doubtful = np.argsort(-errors, kind="stable")[: int(step * (1 - _RANDOM_SHARE))]
+            rate = self._allowed / self._weights[unread].sum()
+            now, later = (
+                _sample_size(expected / self._allowed, rate, risks[0])
+                for expected in (errors.sum(), errors.sum() - errors[doubtful].sum())
+            )
+            # Certify once another step would cost more rows than it saves in the sample.
+            if self._trials and now < len(unread) and now - later <= step:
+                if self._is_certified(guesses, int(now), rate, risks.pop(0)):
                     return {self._texts[i]: guesses.labels[i].item() for i in np.flatnonzero(~self._is_read)}
-                headroom *= 0.7
-                continue
-            step = max(_LEAST_STEP, int(_STEP * self._is_read.sum()))
-            doubt = self._chance_wrong(guesses.margins[unread]) * self._weights[unread]
-            doubtful = unread[np.argsort(-doubt, kind="stable")[: int(step * (1 - _RANDOM_SHARE))]]
-            self._read(np.union1d(doubtful, self._draw(int(step * _RANDOM_SHARE))), guesses)
+                caution *= 1.3
+            else:
+                self._read(np.union1d(unread[doubtful], self._draw(int(step * _RANDOM_SHARE))), guesses)
         return {}
 
     def _draw(self, count: int) -> np.ndarray:
@@ -127,23 +132,22 @@ class _Cascade:
             LogisticRegression(C=30).fit(seen[:, None], wrong).predict_proba(margins[:, None])[:, 1]
         )
 
-    def _expected_errors(self, guesses: _Guesses, unread: np.ndarray) -> float:
-        chances = self._chance_wrong(guesses.margins[unread]) if self._trials else np.ones(len(unread))
-        return float((chances * self._weights[unread]).sum())
-
-    def _is_certified(self, guesses: _Guesses, unread: np.ndarray, risk: float, headroom: float) -> bool:
-        """Check the guesses, which are now fixed, on a fresh random sample."""
-        rate = self._allowed / self._weights[unread].sum()
+    def _is_certified(self, guesses: _Guesses, count: int, rate: float, risk: float) -> bool:
+        """Check on a fresh random sample that the guesses, which are now fixed, err at less than `rate`."""
         if rate >= 1:
             return True
-        # Enough to pass four times in five, if the errors are as expected.
-        count = math.ceil(
-            ((0.84 * math.sqrt(headroom) - special.ndtri(risk)) / (1 - headroom)) ** 2 * (1 - rate) / rate
-        )
-        sample = self._draw(min(count, 3 * len(unread)))
+        sample = self._draw(count)
         self._read(sample, guesses)
         errors = sum(self._is_wrong(guesses, i) for i in sample)
-        return bool(special.bdtr(errors, len(sample), rate) <= risk)
+        return bool(special.bdtr(errors, count, rate) <= risk)
+
+
+def _sample_size(used: float, rate: float, risk: float) -> float:
+    """Size a sample that passes four times in five, if the errors are the share `used` of those allowed."""
+    if used >= 1:
+        return math.inf
+    needed = ((0.84 * math.sqrt(used) - special.ndtri(risk)) / (1 - used)) ** 2 * (1 - rate)
+    return float(math.ceil(max(needed, 5) / rate))
 
 
 def _features(texts: list[str]) -> Any:

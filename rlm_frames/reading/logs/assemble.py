@@ -19,7 +19,8 @@ from rlm_frames.reading.logs.shapes import Shapes, rough_shapes
 from rlm_frames.reading.logs.templates import templates_of
 from rlm_frames.reading.spool import Spool, in_parallel
 from rlm_frames.reading.tables.settling import apply_casts, settle_types
-from rlm_frames.reading.times import Parsed, in_zone, zone_for
+from rlm_frames.reading.times import Parsed
+from rlm_frames.reading.zones import in_zone, unclear_zone_note, zone_for
 
 END_LINE = f"{OWN}end_line"
 COLUMNS = ("timestamp", "level", "message", "template", "template_id", "source", "line", "end_line")
@@ -151,8 +152,12 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
 
 def _zone(logs: Sequence[LogFile], job: Job) -> str | None:
     zone = job.options.zone or zone_for({offset for log in logs for offset in log.clock.offsets})
+    for log in logs:
+        if note := unclear_zone_note(log.source, log.clock.traits, bool(zone), job.options.zone):
+            job.note(note, log.source)
     for log in logs if zone else ():
-        said = "shown in" if log.clock.offsets else "state no zone and are taken to be in"
+        is_stated = log.clock.offsets or any(trait.startswith("zone ") for trait in log.clock.traits)
+        said = "shown in" if is_stated else "state no zone and are taken to be in"
         job.note(f"times {said} {zone}; zone= overrides that.", log.source)
     return zone
 

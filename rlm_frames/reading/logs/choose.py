@@ -125,11 +125,11 @@ def _infer(lines: pl.Series, stamps: tuple[Stamp, ...]) -> LogFormat | None:
 
 def _start_with(stamp: Stamp, lines: pl.Series) -> str | None:
     """Write the pattern of a line up to its time, if enough lines have such a time."""
-    found = lines.str.extract(rf"^(.{{0,200}}?)(?-u:\b)(?:{stamp.pattern})(?-u:\b)").drop_nulls()
+    found = lines.str.extract(rf"^(.{{0,200}}?)(?-u:\b)(?:{stamp.pattern})(?:(?-u:\b)| )").drop_nulls()
     if len(found) < 0.2 * len(lines):
         return None
     prefixes = found.str.replace(r"[\[(<]? *$", "")
-    time = rf"[\[(<]? *{stamp.group}\b[\])>,]?"
+    time = rf"[\[(<]? *{stamp.group}\b{{end-half}}[\])>,]?"
     if (prefixes == "").mean() > 0.8:  # type: ignore[operator]
         return time
     level = rf"[\[<]?(?P<level>{LEVEL}|[VDIWEF])[\]>]?[:,]?"

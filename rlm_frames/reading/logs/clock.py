@@ -34,6 +34,7 @@ class Clock:
     job: Job
     order: DateOrder = "dmy"
     offsets: set[int] = field(default_factory=set)
+    traits: set[str] = field(default_factory=set)
 
     @property
     def lacks(self) -> str | None:
@@ -69,6 +70,7 @@ class Clock:
                 )
             self.job.reject(self.source, bad, "not a time, so timestamp is null in this row")
             self.job.note("some times could not be read and became null; see the rejects.", self.source)
+        self.traits.update(parsed.traits)
         self.offsets.update(parsed.offset.drop_nulls().unique())
         return records.drop("time").with_columns(parsed.wall.alias(WALL), parsed.offset.alias(OFFSET))
 

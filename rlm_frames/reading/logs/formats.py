@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import polars as pl
@@ -24,11 +25,15 @@ class Stamp:
 _MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
 _WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?"
-_ZONE = r"(?:Z| ?[+-]\d\d(?::?\d\d)?\b| (?:UTC|GMT|[CEW]ES?T|[ECMP][SD]T|[BIJK]ST|AE[SD]T|MSK)\b)?"
-_HALF = "(?: ?[AP]M)?"
+_ZONE = (
+    r"(?:Z| ?(?:UTC|GMT)[+-]\d\d?(?::?\d\d)?\b| ?[+-]\d\d(?::?\d\d)?\b"
+    r"| (?:UTC|GMT|[CEW]ES?T|[ECMP][SD]T|[BIJK]ST|AE[SD]T|MSK)\b"
+    r"| (?:Africa|America|Asia|Australia|Europe|Pacific)/[A-Za-z_/]+)?"
+)
+_HALF = r"(?: ?(?:[AP]M|[ap]m\b|[ap]\. ?m\.))?"
 
 ISO = Stamp(
-    rf"\d{{4}}[-/.]\d\d[-/.]\d\d(?:[T_-]|,? )\d\d?[:.]\d\d(?:[:.]\d\d(?:[.,:]\d{{1,9}})?)?{_HALF}{_ZONE}"
+    rf"\d{{4}}[-/.]\d\d[-/.]\d\d(?:[T_-]|,? | - )\d\d?[:.]\d\d(?:[:.]\d\d(?:[.,:]\d{{1,9}})?)?{_HALF}{_ZONE}"
 )
 DAY_NAMED = Stamp(rf"(?:{_WEEKDAY},? )?\d\d?[-/ ]{_MONTH}[-/ ]\d{{4}}[: ]{_CLOCK}{_ZONE}")
 MONTH_NAMED = Stamp(
@@ -86,7 +91,8 @@ class LogFormat:
 
 def _ascii(pattern: str) -> str:
     """Narrow the classes to ASCII, which makes the regex engine's automata far smaller."""
-    return pattern.replace(r"\d", "[0-9]").replace(r"\S", r"[^ \t]").replace(r"\b", r"(?-u:\b)")
+    narrowed = pattern.replace(r"\d", "[0-9]").replace(r"\S", r"[^ \t]")
+    return re.sub(r"\\b(\{end-half\})?", r"(?-u:\g<0>)", narrowed)
 
 
 def _without_dash(*names: str) -> pl.Expr:
@@ -164,6 +170,25 @@ FORMATS = (
         rf" {_LEVEL} {_LOGGER}: ",
         time_format="%y/%m/%d %H:%M:%S",
         remark="dates read year first, as in log4j's short pattern; time_format= overrides that.",
+    ),
+    LogFormat(
+        "a java.util.logging log", MONTH_NAMED.group, r" (?P<logger>[a-z][^ ]*\.[^ ]+) (?P<method>[^ ]+)$"
+    ),
+    LogFormat(
+        "a .NET log",
+        rf"(?:{ISO.group} ?)?(?P<level>trce|dbug|info|warn|fail|crit): (?P<logger>[^ \[]+)\[(?P<code>\d+)\]",
+    ),
+    LogFormat(
+        "a Gin log",
+        rf"\[GIN\] {ISO.group} \| (?P<status>\d{{3}}) \| +(?P<latency>\S+) \| +(?P<client>\S+) \| +"
+        r'(?P<method>[A-Z]+) +"?(?P<path>[^" ]*)"?',
+        rest=" *(?P<extra>.*)",
+        is_multiline=False,
+        derived=(
+            level_of_status(pl.col("status")),
+            pl.concat_str("method", "path", "status", separator=" ").alias("message"),
+        ),
+        remark=STATUS_REMARK,
     ),
     LogFormat("a Python log", ISO.group, rf" - (?P<logger>\S+) - {_LEVEL} - "),
     LogFormat("a Python log", rf"(?:{ISO.group}[ :])?{_LEVEL}:(?P<logger>[A-Za-z_][A-Za-z0-9_.]*):"),

@@ -19,7 +19,9 @@ from rlm_frames.reading.tables.columns import TextTable
 # For each role, the usual keys, the likeliest first.
 _KEYS = {
     "time": "@timestamp timestamp time ts @t t datetime asctime date __realtime_timestamp t.$date time_local",
-    "level": "level severity lvl levelname log.level loglevel log_level @l severity_text priority s",
+    "level": (
+        "levelname level_name severity_text level severity lvl log.level loglevel log_level @l priority s"
+    ),
     "message": "message msg @m @mt log event body",
 }
 _LOG_ONLY_KEYS = {"level", "lvl", "levelname", "log.level", "loglevel", "log_level", "@l", "msg", "log"}

@@ -13,14 +13,14 @@ _WORDS = {
     "FATAL": "fatal ftl critical crit alert emerg emergency panic",
 }
 # Too short or too common to be looked for, but clear where a format says that they are the level:
-# letters, syslog's priorities, and the tens of bunyan and pino.
+# letters, syslog's priorities, the tens of bunyan and pino, and Monolog's hundreds.
 _CODES = {
-    "TRACE": "v t 10",
-    "DEBUG": "d 7 20",
-    "INFO": "i 5 6 30 log system audit",
-    "WARN": "w 4 40",
-    "ERROR": "e 3 50",
-    "FATAL": "f c 0 1 2 60",
+    "TRACE": "v t 10 trce",
+    "DEBUG": "d 7 20 100 dbug",
+    "INFO": "i 5 6 30 200 250 log system audit",
+    "WARN": "w 4 40 300",
+    "ERROR": "e 3 50 400 fail",
+    "FATAL": "f c 0 1 2 60 500 550 600",
 }
 _NAMES = {
     word: level for table in (_WORDS, _CODES) for level, words in table.items() for word in words.split()

@@ -13,7 +13,8 @@ from rlm_frames.reading.job import LINE, Job, Rows, require_width
 from rlm_frames.reading.spool import Spool, in_parallel
 from rlm_frames.reading.tables import clocks
 from rlm_frames.reading.tables.settling import apply_casts, settle_types
-from rlm_frames.reading.times import Parsed, in_zone
+from rlm_frames.reading.times import Parsed
+from rlm_frames.reading.zones import in_zone
 
 
 @dataclass(frozen=True)

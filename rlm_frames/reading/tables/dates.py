@@ -11,7 +11,8 @@ import polars as pl
 from rlm_frames.core.errors import ReadError
 from rlm_frames.reading.options import DateOrder, ReadOptions
 from rlm_frames.reading.tables.casts import Cast, Clues, Tally
-from rlm_frames.reading.times import Parsed, TimeUnit, in_zone, parse_times, zone_for
+from rlm_frames.reading.times import Parsed, TimeUnit, parse_times
+from rlm_frames.reading.zones import in_zone, unclear_zone_note, zone_for
 
 TIME_NAME = re.compile(
     r"(?i:date|datum|fecha|timestamp|(?<![a-z])(?:time|day|ts|dt|epoch)(?![a-z]))|_at$|[a-z]At$"
@@ -117,6 +118,7 @@ def settle(name: str, counts: Tally, clues: Clues) -> Cast | str:
     if counts["no_day"] and not counts["month"] and options.types.get(name) != "date":
         return "kept as text, because a value like 2010-11 may be a month or a financial year."
     offsets = {int(key.removeprefix("offset ")) for key in counts if key.startswith("offset ")}
+    as_written = unclear_zone_note(name, counts, bool(offsets), options.zone)
     if len(offsets) > 1 and counts["no_offset"] and not options.zone:
         raise ReadError(f"In {name}, some times have offsets and others none. Pass zone= for the others.")
     zone = options.zone or zone_for(offsets)
@@ -128,6 +130,7 @@ def settle(name: str, counts: Tally, clues: Clues) -> Cast | str:
         "numbers such as 45000 read as a spreadsheet's days since 1899.": counts["serial"],
         "numbers read as time since 1970.": counts["epoch"],
         f"times shown in {zone}.": zone and counts["clock"],
+        as_written or "": as_written,
     }
 
     def convert(values: pl.Series) -> pl.Series:

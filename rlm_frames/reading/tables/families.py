@@ -15,8 +15,8 @@ from rlm_frames.reading.times import TIME
 
 Family = Literal["number", "date", "clock", "boolean", "text"]
 BOOLEAN = "^(?i:true|false)$"
-# 2.10.15 would pass for a date.
-_VERSION_NAME = re.compile(r"(?i)(?:version|(?<![a-z])ver|firmware|build)$")
+# 2.10.15 would pass for a date, and 3.10 for 3.1.
+_VERSION_NAME = re.compile(r"(?i)(?:version|(?<![a-z])ver|firmware|build|code|icd[ _-]?\d*)$")
 _DAY_NAME = re.compile(r"(?i)(?<![a-z])(?<!to[ _])(?:date(?:time)?|timestamp)(?![a-z])|ed_at$")
 _SAMPLE = 40
 
@@ -35,7 +35,7 @@ def families_of(
     sample = pl.DataFrame({"name": sampled_names, "text": sampled}, {"name": pl.String, "text": pl.String})
     sample = sample.with_columns(pl.col("text").str.strip_chars().str.head(100))
     patterns = {"number": numbers.NUMBER, "date": TIME, "clock": clocks.CLOCK, "boolean": BOOLEAN}
-    patterns |= {"epoch": dates.EPOCH, "serial": dates.SERIAL}
+    patterns |= {"epoch": dates.EPOCH, "serial": dates.SERIAL, "dotted": r"^[0-9]+\.[0-9]*[1-9]|^[0-9]+\.00"}
     shares = (
         sample.filter(~is_missing(sample["text"], options))
         .select("name", **{kind: pl.col("text").str.contains(pattern) for kind, pattern in patterns.items()})
@@ -48,7 +48,7 @@ def families_of(
 
 
 def _family(share: dict[str, float]) -> Family:
-    if _VERSION_NAME.search(str(share["name"])) and share["number"] < 1:
+    if _VERSION_NAME.search(str(share["name"])) and share["dotted"]:
         return "text"
     is_named_as_time = dates.TIME_NAME.search(str(share["name"]))
     if share["number"] > 0.99:

@@ -66,8 +66,19 @@ def find_top(head: Sequence[Row], header_line: int | None) -> Top:
         return Top(header, header_line + 1, value_columns, fill)
     finder = _Finder(rows, kinds, value_columns, fill, {row.line for row in head if not row.filled})
     at, is_header = finder.first_row()
+    # The upper of two rows of names may be too sparse to have been taken for the header.
+    if at and finder.has_years_below(at - 1) and rows[at - 1].filled[1:]:
+        at, is_header = at - 1, True
     if not is_header:
         return Top(None, rows[at].line, value_columns, fill)
+    if finder.has_years_below(at):
+        upper, lower_row = rows[at], rows[at + 1]
+        groups = pl.Series(upper.cells, dtype=pl.String).forward_fill()
+        names = tuple(
+            " ".join(filter(None, pair)) if pair[1] or own else None
+            for own, *pair in zip(upper.cells, groups, lower_row.cells, strict=True)
+        )
+        return Top(Row(lower_row.line, names), lower_row.line + 1, value_columns, fill)
     units = list(itertools.takewhile(finder.holds_units, range(at + 1, min(at + 4, len(rows) - 1))))
     return Top(rows[at], rows[max([at, *units])].line + 1, value_columns, fill)
 
@@ -108,6 +119,16 @@ class _Finder:
             return first, False
         return first, not self._recurs(first)
 
+    def has_years_below(self, at: int) -> bool:
+        """Tell whether a row of names spans columns that the row under it tells apart by year."""
+
+        def are_years(row: Row) -> bool:
+            return all(re.fullmatch(r"(19|20)\d\d", row.cells[p] or "") for p in self.value_columns)
+
+        names = {self.rows[at].cells[position] for position in self.value_columns} - {None}
+        below = self.rows[at + 1 : at + 4]
+        return len(names) < len(self.value_columns) > 1 and [*map(are_years, below)] == [True, False, False]
+
     def holds_units(self, at: int) -> bool:
         """Tell whether a row has only words, also in columns of numbers, as a row of units does."""
         worded = sum(self.kinds[at][position] == "text" for position in self.value_columns)
@@ -140,7 +161,7 @@ class _Finder:
             return False
         values = [int(text) for text in texts]
         steps = {b - a for a, b in itertools.pairwise(values)}
-        are_years = all(1800 <= value <= 2100 for value in values) and 0 not in steps
+        are_years = all(1800 <= value <= 2100 for value in values) and all(0 < abs(s) <= 50 for s in steps)
         is_ordered = values in (sorted(values), sorted(values, reverse=True))
         is_numbering = steps == {1} and values[0] <= 1 and len(values) > 2
         below = [row.cells[next(iter(self.value_columns))] or "" for row in self.rows[at + 1 : at + 6]]

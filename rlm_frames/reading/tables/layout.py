@@ -28,7 +28,8 @@ def cut_out_table(grid: Grid, job: Job) -> TextTable:
     top = find_top(head, job.options.header)
     if job.options.header and top.header is None:
         raise ReadError(f"Line {job.options.header} of {grid.source} is empty or absent. Check header=.")
-    titles = [row for row in head if row.filled and row.line < top.first_line and row is not top.header]
+    header_line = top.header and top.header.line
+    titles = [row for row in head if row.filled and row.line < top.first_line and row.line != header_line]
     if titles:
         first = clipped(" ".join(titles[0].filled), 120)
         job.note(f'left out {counted(len(titles), "line")} above the table, from "{first}".', grid.source)

@@ -1,4 +1,4 @@
-"""Rows whose figures are the sums of other rows, and would be counted twice."""
+"""Rows whose figures are the sums or means of other rows, and would be counted twice."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ from rlm_frames.reading.tables.header import Top
 from rlm_frames.reading.tables.numbers import parse_numbers
 
 _WORDS = r"(?:sub-? ?)?(?:totals?|totale|totaal|totaux|sum|summe|suma|gesamt\w*|insgesamt|overall|итого)"
-_LABEL = rf"(?i)^(?:grand |zwischen)?{_WORDS}(?:$|[ :(])| {_WORDS}:?$|^(?:all|合計|合计|总计)$"
+_MEAN = r"^(?i:average|avg\.?|mean|mittelwert|durchschnitt|moyenne|promedio):?$"
+_LABEL = rf"(?i)^(?:grand |zwischen)?{_WORDS}(?:$|[ :(])| {_WORDS}:?$|^(?:all|合計|合计|总计)$|{_MEAN}"
 _MOST_CANDIDATES = 5_000
 _PROBED = 12
 
@@ -100,7 +101,11 @@ def _adding_up(
         least_rows = (1 if totals else 2) if is_labelled else 3
         stated = sum(value != 0 for value in own[:-1])
         needed = max(1, stated / 3) if is_labelled else max(1 if is_sparse else 2, stated)
-        if any(part[-1] >= least_rows and _matches(own, part) >= needed for part in (since, above, below)):
+        is_mean = above[-1] > 1 and any(re.search(_MEAN, text) for text in row.filled)
+        parts_of = (
+            [(*(part / above[-1] for part in above[:-1]), above[-1])] if is_mean else [since, above, below]
+        )
+        if any(part[-1] >= least_rows and _matches(own, part) >= needed for part in parts_of):
             totals.append(row.line)
             since = nothing
         else:
@@ -117,6 +122,6 @@ def _matches(own: Sequence[float], sums: Sequence[float]) -> int:
     count = 0
     for value, total in zip(own[:-1], sums[:-1], strict=True):
         step = 10.0 ** -len(f"{value:.6f}".rstrip("0").partition(".")[2])
-        allowed = min(step * math.sqrt(sums[-1]), abs(value) / 1000)
+        allowed = min(step * math.sqrt(sums[-1]), abs(value) / 200)
         count += value != 0 and math.isclose(value, total, abs_tol=allowed)
     return count

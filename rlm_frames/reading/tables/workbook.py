@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import datetime
+
 import polars as pl
 
 from rlm_frames.core.errors import ReadError, first_line
@@ -46,6 +48,10 @@ def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
     )
     exact = pl.when(was_rounded).then(number.cast(pl.String)).otherwise(text)
     # A workbook does not tell dates from midnights, and keeps a time of day on its day zero.
+    time = exact.str.extract(r"^(?:1899-12-31|1900-01-..) .*", 0).str.to_datetime("%F %T%.f", strict=False)
+    # A duration of over a day, such as 26:30, is kept as that long after day zero.
+    hours = (time - datetime(1899, 12, 31)).dt.total_hours()
+    exact = pl.when(hours >= 24).then(hours.cast(pl.String) + exact.str.slice(13)).otherwise(exact)
     tidy = exact.str.replace(r"^1899-12-3[01] ([0-9:.]+)$", "$1").str.replace(
         r"^([0-9-]{10}) 00:00:00$", "$1"
     )
