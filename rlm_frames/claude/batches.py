@@ -45,13 +45,21 @@ def submit(gateway: Gateway, requests: Sequence[Request]) -> str:
         raise ModelError(f"The batch could not be submitted: {failures.describe(error)}") from None
 
 
+def has_ended(gateway: Gateway, batch: str, model: str) -> bool:
+    try:
+        found = _patiently(gateway, model, lambda: gateway.client.messages.batches.retrieve(batch))
+    except anthropic.NotFoundError:
+        return True
+    return bool(found.processing_status == "ended")
+
+
 def results(gateway: Gateway, batch: str, model: str) -> Iterator[tuple[int, Call]]:
     """Wait for the batch to end, and yield each request's position and call. A forgotten batch has none."""
-    batches, wait = gateway.client.messages.batches, 0.25
+    wait = 0.25
+    while not has_ended(gateway, batch, model):
+        gateway.stopped.wait(wait := min(wait * 1.5, _LONGEST_POLL))
     try:
-        while _patiently(gateway, model, lambda: batches.retrieve(batch)).processing_status != "ended":
-            gateway.stopped.wait(wait := min(wait * 1.5, _LONGEST_POLL))
-        entries = _patiently(gateway, model, lambda: list(batches.results(batch)))
+        entries = _patiently(gateway, model, lambda: list(gateway.client.messages.batches.results(batch)))
     except anthropic.NotFoundError:
         return
     for entry in entries:

@@ -12,7 +12,7 @@ _NAMES += r"|(?:access|auth|refresh|session|api)[_-]?token"
 _SECRETS = [
     re.compile(pattern)
     for pattern in (
-        r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)(?:[\w+/=\s]|\\[nr])+",
+        r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)(?:(?!-----|\n\d+\|)[\w+/=\s:,⏎-]|\\[nr])+",
         r"()\b(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{10,}|gh[pousr]_\w{20,}|github_pat_\w{20,}|glpat-[\w-]{20,}"
         r"|xox[abprs]-[\w-]{10,}|A[KS]IA[0-9A-Z]{16}|AIza[\w-]{30,}|eyJ[\w-]{8,}\.eyJ[\w.-]+)",
         (

@@ -135,7 +135,11 @@ def estimate(
 
     if not isinstance(margin, float) or not 0 < margin < 0.5:
         raise UsageError(f"margin is a share between 0 and 0.5, such as 0.02, not {margin!r}.")
-    session, dataset, keys = _session(**options), read(data), [by] if isinstance(by, str) else list(by or ())
+    session, dataset, keys = (
+        _session(**options),
+        read(data),
+        [by] if isinstance(by, str) else list(dict.fromkeys(by or ())),
+    )
     if absent := [name for name in (column, *keys) if name not in dataset.schema]:
         raise UsageError(f"There is no column {absent[0]!r}. There are {listed(list(dataset.schema), 30)}.")
     if taken := [name for name in keys if name in COLUMNS]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import threading
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import resources
@@ -24,6 +25,7 @@ from rlm_frames.core.sql import literal
 from rlm_frames.interfaces.operators import warn_of_failures
 from rlm_frames.interfaces.table_spool import TableSpool
 
+_MOST_QUERIES = 64
 _TASKS: dict[str, Callable[[Any], tasks.Task]] = {
     "classify": tasks.classifying,
     "matches": tasks.matching,
@@ -49,26 +51,20 @@ def register(connection: duckdb.DuckDBPyConnection, *, budget: float | None = No
         raise UsageError("register takes a DuckDB connection, such as duckdb.connect().")
     current_settings().overridden(budget=budget)
     # Python functions belong to the whole database, and temporary macros to one connection.
-    if not connection.sql("FROM duckdb_functions() WHERE function_name = '_rlm_rows'").fetchall():
-        functions = _Functions()
-        for name, kind in {
-            "rows": "VARCHAR",
-            "summarize": "VARCHAR",
-            "spool": "BOOLEAN",
-            "analyze": "VARCHAR",
-            "usage": "VARCHAR",
-        }.items():
-            connection.create_function(  # type: ignore[call-overload]
-                f"_rlm_{name}",
-                getattr(functions, name),
-                None,
-                kind,
-                type="arrow",
-                null_handling="special",
-                side_effects=True,
-            )
+    found = "SELECT function_name FROM duckdb_functions() WHERE function_name IN ('_rlm_rows', '_rlm_job')"
+    names = {name for (name,) in connection.sql(found).fetchall()}
+    for name, (function, kind) in () if "_rlm_rows" in names else _FUNCTIONS.items():
+        connection.create_function(  # type: ignore[call-overload]
+            name, function, None, kind, type="arrow", null_handling="special", side_effects=True
+        )
+    owner = (
+        connection.sql("SELECT _rlm_job().owner").fetchall()[0][0]
+        if "_rlm_job" in names
+        else uuid.uuid4().hex
+    )
     macros = resources.files("rlm_frames.interfaces").joinpath("macros.sql").read_text("utf-8")
-    connection.execute(macros.replace(":budget", literal(budget and float(budget)))).fetchall()
+    macros = macros.replace(":budget", literal(budget and float(budget))).replace(":owner", literal(owner))
+    connection.execute(macros).fetchall()
 
 
 @dataclass
@@ -76,7 +72,7 @@ class _Query:
     id: int
     session: Session
     tasks: dict[tuple[str, str], tasks.Task] = field(default_factory=dict)
-    spools: dict[str, TableSpool] = field(default_factory=dict)
+    spools: dict[tuple[str, str], TableSpool] = field(default_factory=dict)
     error: Error | None = None
     has_warned: bool = False
 
@@ -85,18 +81,22 @@ class _Functions:
     """DuckDB calls these from several threads, with up to 2,048 rows at a time. `job` names the query."""
 
     def __init__(self) -> None:
-        self._queries: dict[int, _Query] = {}
-        self._meters: dict[int, Meter] = {}
+        self._queries: dict[str, _Query] = {}
+        self._meters: dict[str, Meter] = {}
         self._lock = threading.Lock()
 
     def _within(self, job: Any, work: Callable[[_Query], Any]) -> Any:
         named = job[0].as_py()
         with self._lock:
-            connection, query = named["connection"], self._queries.get(named["connection"])
+            query = self._queries.pop(named["owner"], None)
             if query is None or query.id != named["query"]:
-                meter = self._meters.setdefault(connection, Meter())
-                session = Session(current_settings().overridden(budget=named["budget"]), meter=meter)
-                query = self._queries[connection] = _Query(named["query"], session)
+                meter = self._meters.setdefault(named["owner"], Meter())
+                query = _Query(
+                    named["query"],
+                    Session(current_settings().overridden(budget=named["budget"]), meter=meter),
+                )
+            # DuckDB does not say when a query ends, so the longest idle are let go.
+            self._queries = dict([*self._queries.items(), (named["owner"], query)][-_MOST_QUERIES:])
         # One call at a time, so that two threads never pay for the same value.
         with query.session.lock:
             try:
@@ -138,16 +138,31 @@ class _Functions:
         ]
         return self._within(job, lambda query: pa.array(summaries(query.session, groups), pa.string()))
 
-    def spool(self, job, name, row):  # type: ignore[no-untyped-def]
-        self._within(job, lambda query: query.spools.setdefault(name[0].as_py(), TableSpool()).append(row))
+    def spool(self, job, name, question, row):  # type: ignore[no-untyped-def]
+        key = name[0].as_py(), question[0].as_py()
+        self._within(job, lambda query: query.spools.setdefault(key, TableSpool()).append(row))
         return pa.repeat(True, len(row))
 
     def analyze(self, job, name, question, height):  # type: ignore[no-untyped-def]
         def work(query: _Query) -> Any:
-            spool = query.spools.pop(name[0].as_py(), None) or TableSpool()
+            spool = query.spools.pop((name[0].as_py(), question[0].as_py()), None) or TableSpool()
+            if len(question) > 1 or spool.height != height[0].as_py():
+                raise UsageError("rlm_analyze takes a constant question, and each only once in a query.")
             return pa.array([spool.analysed(question[0].as_py(), query.session)])
 
         return self._within(job, work)
 
-    def usage(self, connection):  # type: ignore[no-untyped-def]
-        return pa.array([self._meters.get(connection[0].as_py(), Meter()).frame.write_json()])
+    def usage(self, job):  # type: ignore[no-untyped-def]
+        return pa.array([self._meters.get(job[0].as_py()["owner"], Meter()).frame.write_json()])
+
+
+# These must outlive every connection: DuckDB lets go of a function when the one that added it closes,
+# and then crashes if another calls it.
+_SHARED = _Functions()
+_FUNCTIONS = {
+    "_rlm_rows": (_SHARED.rows, "VARCHAR"),
+    "_rlm_summarize": (_SHARED.summarize, "VARCHAR"),
+    "_rlm_spool": (_SHARED.spool, "BOOLEAN"),
+    "_rlm_analyze": (_SHARED.analyze, "VARCHAR"),
+    "_rlm_usage": (_SHARED.usage, "VARCHAR"),
+}

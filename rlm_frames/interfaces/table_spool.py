@@ -7,10 +7,13 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import polars as pl
+import pyarrow as pa
 
 from rlm_frames import pipeline
 from rlm_frames.analysts.rows.session import Session
+from rlm_frames.core.database import to_polars
 from rlm_frames.core.errors import ReadError
 from rlm_frames.core.evidence import Statement
 from rlm_frames.reading.read import read
@@ -23,23 +26,34 @@ class TableSpool:
 
     def __init__(self) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="rlm-frames-")
-        self._held: list[pl.DataFrame] = []
+        self._held: list[pa.Table] = []
         self._files: list[Path] = []
+        self.height = 0
 
     def append(self, rows: Any) -> None:
-        self._held.append(pl.Series(rows).struct.unnest())
+        self._held.append(pa.Table.from_struct_array(rows))
+        self.height += len(rows)
         if sum(map(len, self._held)) >= _ROWS_IN_A_FILE:
-            self._files.append(Path(self._folder.name) / f"{len(self._files)}.arrow")
-            pl.concat(self._held).write_ipc(self._files[-1], compression="lz4")
-            self._held = []
+            self._write()
+
+    def _write(self) -> None:
+        self._files.append(Path(self._folder.name) / f"{len(self._files)}.arrow")
+        # Through DuckDB, for the types that polars lacks.
+        with duckdb.connect() as connection:
+            to_polars(connection.from_arrow(pa.concat_tables(self._held))).write_ipc(
+                self._files[-1], compression="lz4"
+            )
+        self._held = []
 
     def analysed(self, question: str, session: Session) -> str:
         """Return the warnings, the answer, the findings and the account of the run, as JSON rows."""
         with self._folder:
             job = pipeline.Job(question, None, "auto", session.settings)
-            if not self._files and not self._held:
+            if not self.height:
                 raise ReadError("There are no rows in the table.")
-            rows = pl.concat([*map(pl.scan_ipc, self._files), *(batch.lazy() for batch in self._held)])
+            if self._held:
+                self._write()
+            rows = pl.concat(map(pl.scan_ipc, self._files), how="vertical_relaxed")
             run = pipeline.run(read(rows), job, session.budget)
         for call in run.calls:
             session.meter.add(call)

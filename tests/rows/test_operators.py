@@ -1,6 +1,9 @@
 import enum
 import json
+import math
 from datetime import date
+from decimal import Decimal
+from typing import Annotated
 
 import polars as pl
 import pydantic
@@ -142,6 +145,10 @@ def test_without_credentials_they_raise():
         (lambda: rlm.classify(["a"], KINDS, examples={"x": "nope"}), "among labels"),
         (lambda: rlm.classify("a", KINDS), "Pass a Series"),
         (lambda: rlm.classify(["a"], KINDS, budgit=1), "no option 'budgit'"),
+        (lambda: rlm.classify(pl.DataFrame({"a": [b"\xff"]}), KINDS), "without bytes"),
+        (lambda: rlm.classify(pl.DataFrame({"a": [object()]}), KINDS), "without bytes"),
+        (lambda: rlm.score(["a"], "How bad?", scale=5), "scale takes"),
+        (lambda: rlm.extract(["a"], {"x": ["p", "q"]}), "is no type"),
         (lambda: rlm.matches(["a"], " "), "in words"),
         (lambda: rlm.extract(["a"], {"x": dict}), "one plain type"),
         (lambda: rlm.extract(["a"], {f"x{i}": str for i in range(17)}), "At most 16"),
@@ -150,4 +157,47 @@ def test_without_credentials_they_raise():
 def test_bad_arguments_cost_nothing(standin, call, cause):
     with pytest.raises(rlm.UsageError, match=cause):
         call()
+    assert not standin.requests
+
+
+def test_a_private_key_is_masked_and_the_next_row_is_left_whole(standin):
+    key = "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADAN\nAAAAB3Nz"
+    rlm.classify([key, f"{key}\n-----END PRIVATE KEY----- leaked", "refund please"], KINDS)
+    assert [words.replace("PRIVATE KEY", "").replace("-", "") for words in sent(standin)] == [
+        "BEGIN [secret]",
+        "BEGIN [secret]END  leaked",
+        "refund please",
+    ]
+
+
+def test_aliases_validators_and_serializers_lose_nothing(standin):
+    class Payment(pydantic.BaseModel):
+        order_id: int = pydantic.Field(validation_alias="orderId", exclude=True)
+        day: date
+        amount: Decimal
+
+        @pydantic.field_validator("day", mode="before")
+        @classmethod
+        def trimmed(cls, value):
+            return value.strip()
+
+    standin.labels = {"a": '{"orderId": 1, "day": " 2020-01-02", "amount": 1.25}'}
+    assert rlm.extract(["a"], Payment).to_list() == [{"order_id": 1, "day": date(2020, 1, 2), "amount": 1.25}]
+
+
+def test_a_cached_answer_must_pass_the_validators_of_today(standin):
+    standin.labels = {"a": '{"n": -5}'}
+    for check, expected in ((lambda n: n, {"n": -5}), (math.sqrt, None)):
+        model = pydantic.create_model("Count", n=(Annotated[int, pydantic.AfterValidator(check)], ...))
+        assert rlm.extract(["a"], model, details=True)["value"].to_list() == [expected]
+
+
+def test_two_expressions_on_the_same_values_pay_once(standin, tickets):
+    standin.latency, scored = 0.2, pl.col("text").rlm.score("How bad?")
+    tickets(300).with_columns(a=scored, b=scored > 5)
+    assert len(sent(standin)) == 300
+
+
+def test_a_row_of_blanks_costs_nothing(standin):
+    assert rlm.classify(pl.DataFrame({"a": [""], "b": [None], "c": ["\u00a0"]}), KINDS).to_list() == [None]
     assert not standin.requests

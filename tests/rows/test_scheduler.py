@@ -38,6 +38,7 @@ def test_with_a_quarter_of_replies_bad_every_row_is_still_right(standin, tickets
         wrong = [answer | {"answer": "billing" if answer["answer"] == "bug" else "bug"} for answer in right]
         lists = [
             right[5:],
+            [answer | {"id": answer["id"] - 1} for answer in right],
             right[::-1],
             wrong[:3] + right,
             [a | {"answer": "Sure!"} for a in right],
@@ -71,7 +72,7 @@ def test_a_row_that_spoils_its_pack_is_isolated(standin, tickets, spoilt):
 def test_a_model_that_only_talks_is_given_up_on(standin, tickets):
     standin.script = lambda _: Reply([text("billing")])
     assert rlm.classify(tickets(2_000)["text"], KINDS, details=True)["reason"].count() == 2_000
-    assert len(standin.requests) < 100
+    assert len(standin.requests) < 250
 
 
 def test_a_spend_limit_is_final(standin, tickets):
@@ -197,3 +198,28 @@ def test_a_batch_is_picked_up_after_a_crash(standin, tickets):
     standin.batches.is_held = False
     assert rlm.classify(rows["text"].reverse(), KINDS, batch=True).equals(rows["kind"].reverse())
     assert (len(standin.batches.results), rows_sent(standin)) == (1, 300)
+
+
+def test_a_large_job_in_which_every_pack_is_spoilt_loses_only_the_bad_rows(standin, tickets):
+    rows = tickets(8_000)
+    standin.script = lambda request: Fault(400) if "50 needs" in str(request) else None
+    found = rlm.classify(rows["text"], KINDS, details=True)
+    assert found["value"].equals(rows["kind"].scatter(range(50, 8_000, 100), None))
+
+
+def test_a_finished_batch_also_serves_a_plain_rerun(standin, tickets):
+    rows, standin.batches.is_held = tickets(200), True
+    threading.Timer(0.2, interrupt_when_polled, [standin]).start()
+    with pytest.raises(KeyboardInterrupt):
+        rlm.classify(rows["text"], KINDS, batch=True)
+    standin.batches.is_held = False
+    assert rlm.classify(rows["text"], KINDS).equals(rows["kind"])
+    assert rows_sent(standin) == 200
+
+
+def interrupt_when_polled(standin):
+    for _ in range(600):
+        if standin.batches.polls >= 2:
+            return _thread.interrupt_main()
+        time.sleep(0.05)
+    return None

@@ -1,3 +1,4 @@
+import gc
 from datetime import date
 
 import duckdb
@@ -118,3 +119,30 @@ def test_nothing_stays_in_the_database_file_and_registering_twice_is_harmless(st
         assert not connection.sql("FROM duckdb_functions() WHERE function_name LIKE '%rlm%'").fetchall()
         rlm.register(connection)
         assert connection.sql("SELECT rlm_matches('a', 'b')").fetchall() == [(False,)]
+
+
+def test_functions_outlive_the_cursor_that_added_them(standin):
+    connection = duckdb.connect()
+    for _ in range(3):
+        with connection.cursor() as cursor:
+            rlm.register(cursor)
+            gc.collect()
+            assert cursor.sql("SELECT rlm_matches('a', 'b')").fetchall() == [(False,)]
+
+
+def test_a_large_number_and_a_nested_field_are_extracted(con, standin):
+    standin.labels = {"a": '{"phone": 4155550123, "at": {"lat": 51.507351}}'}
+    found = con.sql("SELECT rlm_extract('a', {phone: 'INTEGER', \"at\": {lat: 'FLOAT'}})").fetchall()
+    assert found == [({"phone": 4_155_550_123, "at": {"lat": 51.507351}},)]
+
+
+def test_blanks_cost_nothing_and_like_groups_are_paid_for_once(con, standin):
+    assert con.sql("SELECT rlm_matches({a: NULL}, 'b'), rlm_summarize(' ', 'q')").fetchall() == [(None, None)]
+    con.sql("SELECT rlm_summarize('same', 'q') FROM range(100) t(i) GROUP BY i % 20").fetchall()
+    assert len(standin.requests) == 1
+
+
+def test_two_analyses_in_one_query(con):
+    con.execute("CREATE TABLE t AS SELECT i, to_days(i::INT) AS wait FROM range(50) t(i)").fetchall()
+    found = con.sql("FROM rlm_analyze('t', 'One?') UNION ALL FROM rlm_analyze('t', 'Two?')").pl()
+    assert found.filter(kind="answer")["text"].str.contains("has 50 rows").to_list() == [True, True]

@@ -33,7 +33,7 @@ def draw_sample(
     """Return the groups (`g0`…, `group`, `rows`, `blank`), and the sample (`group`, `text`, `weight`)."""
     keys = "".join(f"{quote(name)} AS g{i}, " for i, name in enumerate(by))
     names = [f"g{i}" for i in range(len(by))]
-    text = f"if(regexp_matches({quote(column)}::VARCHAR, '\\S'), {quote(column)}, NULL)"
+    text = f"if(regexp_matches({quote(column)}::VARCHAR, '[^\\s\\v\\x85\\pZ]'), {quote(column)}, NULL)"
     rows = f"(SELECT {keys}{text} AS text, {ROW} FROM {NUMBERED})"
     listed = "".join(f"{name}, " for name in names)
     groups = (

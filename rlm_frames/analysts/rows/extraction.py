@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
+from enum import Enum
 from typing import Any
 
 import polars as pl
@@ -41,24 +42,37 @@ def extracting(schema: Schema) -> Task:
     try:
         model = _model(schema)
         described = model.model_json_schema()
-    except pydantic.PydanticUserError as error:
+    except (pydantic.PydanticUserError, TypeError) as error:
         raise UsageError(f"The schema has a type that cannot be extracted: {first_line(error)}") from error
-    dtype, wanted = _dtype(described, described.get("$defs", {}), 0), anthropic.transform_schema(described)
+    # The fields of a dict are named by their aliases, and those of a model by their own names.
+    named = model.model_json_schema(by_alias=model is not schema)
+    dtype, wanted = _dtype(named, named.get("$defs", {}), 0), anthropic.transform_schema(described)
     if json.dumps(wanted).count('"anyOf"') > MOST_NULLABLE:
         raise UsageError(f"At most {MOST_NULLABLE} fields can be extracted as optional. Split the schema.")
 
-    def checked(answer: object) -> Any:
-        valid = model.model_validate_json(json.dumps(answer), strict=True).model_dump(
-            mode="json", by_alias=True
-        )
-        native(valid, dtype)
-        return valid
+    def finished(answer: object) -> Any:
+        try:
+            return _native(model.model_validate_json(json.dumps(answer)), dtype)
+        except (ValueError, TypeError, OverflowError) as error:
+            raise ValueError("not of the schema") from error
+
+    def checked(answer: object) -> object:
+        finished(answer)
+        return answer
 
     words = (
         "Answer with the fields that the text states. Where it does not state one that can be null, give"
         " null."
     )
-    return Task(words, wanted, checked, dtype, 16 * json.dumps(wanted).count('"title"'), quotes_text=True)
+    return Task(
+        words,
+        wanted,
+        checked,
+        dtype,
+        16 * json.dumps(wanted).count('"title"'),
+        quotes_text=True,
+        finished=finished,
+    )
 
 
 def _model(schema: Schema) -> type[pydantic.BaseModel]:
@@ -77,6 +91,10 @@ def _model(schema: Schema) -> type[pydantic.BaseModel]:
 def _type(kind: Any) -> Any:
     if isinstance(kind, list) and len(kind) == 1:
         return list[_type(kind[0])]  # type: ignore[misc]
+    if isinstance(kind, Mapping):
+        return _model(kind)
+    if isinstance(kind, list | tuple):
+        raise UsageError(f"{kind!r} is no type. For choices or descriptions, pass a pydantic model.")
     if isinstance(kind, str):
         if kind.endswith("[]"):
             return _type([kind.removesuffix("[]")])
@@ -93,7 +111,8 @@ def _dtype(node: dict[str, Any], definitions: dict[str, Any], depth: int) -> pl.
         return _dtype(definitions[node["$ref"].rpartition("/")[2]], definitions, depth)
     if options := [option for option in node.get("anyOf", []) if option.get("type") != "null"]:
         dtypes = {_dtype(option, definitions, depth) for option in options}
-        if len(dtypes) == 1 or dtypes <= {pl.Int64(), pl.Float64()}:
+        is_decimal = [option.get("type") for option in options] == ["number", "string"]
+        if len(dtypes) == 1 or dtypes <= {pl.Int64(), pl.Float64()} or is_decimal:
             return dtypes.pop() if len(dtypes) == 1 else pl.Float64()
     elif node.get("properties"):
         return pl.Struct(
@@ -108,17 +127,20 @@ def _dtype(node: dict[str, Any], definitions: dict[str, Any], depth: int) -> pl.
     )
 
 
-def native(value: Any, dtype: Any) -> Any:
-    """Turn a stored answer into what polars takes for `dtype`. A time with an offset is given in UTC."""
+def _native(value: Any, dtype: Any) -> Any:
+    """Turn a validated value into what polars takes for `dtype`. A time with an offset is given in UTC."""
+    value = value.value if isinstance(value, Enum) else value
     if value is None:
         return None
     if isinstance(dtype, pl.Struct):
-        return {field.name: native(value.get(field.name), field.dtype) for field in dtype.fields}
+        if not isinstance(value, dict):
+            fields = type(value).model_fields if isinstance(value, pydantic.BaseModel) else vars(value)
+            value = {f.name: getattr(value, name) for f, name in zip(dtype.fields, fields, strict=True)}
+        return {field.name: _native(value.get(field.name), field.dtype) for field in dtype.fields}
     if isinstance(dtype, pl.List):
-        return [native(item, dtype.inner) for item in value]
-    if dtype == pl.Datetime:
-        time = datetime.fromisoformat(value)
-        return time.astimezone(UTC).replace(tzinfo=None) if time.tzinfo else time
+        return [_native(item, dtype.inner) for item in value]
+    if dtype == pl.Datetime and value.tzinfo:
+        return value.astimezone(UTC).replace(tzinfo=None)
     if dtype == pl.Int64 and abs(value) >= 2**63:
-        raise ValueError("too large a whole number")
-    return date.fromisoformat(value) if dtype == pl.Date else float(value) if dtype == pl.Float64 else value
+        raise OverflowError
+    return float(value) if dtype == pl.Float64 else str(value) if dtype == pl.String else value

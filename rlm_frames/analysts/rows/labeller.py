@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -18,7 +19,8 @@ from rlm_frames.core.errors import BudgetError, ModelError, RejectedError
 from rlm_frames.core.figures import counted, dollars
 
 MOST_CHARS = 200_000
-_MOST_TRIES, _MOST_REFUSALS, _MOST_FRUITLESS, _PARTS = 8, 2, 60, 4
+_MOST_TRIES, _MOST_REFUSALS, _PARTS = 8, 2, 4
+_TURNS = [threading.Lock() for _ in range(64)]
 _WAYS_OUT = (
     "Raise budget=, filter the rows first, count from a sample with rlm.estimate, or pass accuracy= or"
     " batch=True."
@@ -43,7 +45,10 @@ class Labeller:
         keys = {
             self._key(text): text for text in texts if text not in self.answers and text not in self.reasons
         }
-        self.answers |= {keys[key]: answer for key, answer in self._cache.get(list(keys)).items()}
+        for key, answer in self._cache.get(list(keys)).items():
+            # A model's validators may have changed since.
+            with suppress(ValueError):
+                self.answers[keys[key]] = self.task.checked(answer)
         self.reasons |= {
             t: f"it is over {MOST_CHARS:,} characters long" for t in keys.values() if len(t) > MOST_CHARS
         }
@@ -51,8 +56,12 @@ class Labeller:
 
     def label(self, texts: Sequence[str]) -> None:
         """Put each of these distinct texts into `answers` or `reasons`."""
-        if self._in_batches:
+        # Two threads with the same values, such as two polars expressions, must not both pay.
+        with _TURNS[hash(self._identity) % len(_TURNS)]:
             self._collect_batch()
+            self._label(texts)
+
+    def _label(self, texts: Sequence[str]) -> None:
         pending = list(packing.packs(self.task, self.unanswered(texts)))
         self._require_affordable(pending)
         try:
@@ -85,8 +94,13 @@ class Labeller:
 
     def _round(self, pending: list[list[str]]) -> list[list[str]]:
         # A long prefix is in the prompt cache only once a first reply has begun.
-        first, self._is_warm = [] if self._is_warm else [self._ask(pending.pop())], True
-        return self._regrouped([*first, *self.gateway.in_parallel(self._ask, pending)])
+        first, self._is_warm = [] if self._is_warm else [self._ask_in_parts(pending.pop())], True
+        return self._regrouped([*first, *self.gateway.in_parallel(self._ask_in_parts, pending)])
+
+    def _ask_in_parts(self, pack: list[str]) -> tuple[list[str], list[list[str]]]:
+        """Follow a spoilt pack down at once, so that a run of failures means that nothing works."""
+        loose, parts = self._ask(pack)
+        return [*loose, *(text for part in parts for text in self._ask_in_parts(part)[0])], []
 
     def _regrouped(self, outcomes: Sequence[tuple[list[str], list[list[str]]]]) -> list[list[str]]:
         loose = [text for texts, _ in outcomes for text in texts]
@@ -94,7 +108,8 @@ class Labeller:
 
     def _ask(self, pack: list[str]) -> tuple[list[str], list[list[str]]]:
         """Return the texts to ask for again among any others, and those to ask for in these smaller packs."""
-        if self._fruitless > _MOST_FRUITLESS:
+        # Every thread may have to split a pack down to one row before any succeeds.
+        if self._fruitless > 5 * self.gateway.settings.concurrency + 20:
             return self._retry(dict.fromkeys(pack, "the model's replies kept failing"), _MOST_TRIES), []
         try:
             call = self.gateway.send(
@@ -153,8 +168,9 @@ class Labeller:
         return [*pending[count:], *self._regrouped(outcomes)]
 
     def _collect_batch(self) -> None:
-        """Wait for a batch that an earlier run of this task left behind, and cache its answers."""
-        if not (left := self._cache.get([key_of(self._identity)]).get(key_of(self._identity))):
+        """Cache the answers of a batch that an earlier run left behind. Only a batched run waits for it."""
+        left = self._cache.get([key_of(self._identity)]).get(key_of(self._identity))
+        if not left or not (self._in_batches or batches.has_ended(self.gateway, left["batch"], self._model)):
             return
         for position, call in batches.results(self.gateway, left["batch"], self._model):
             keys = left["keys"][position]

@@ -96,17 +96,15 @@ def unpacked(task: Task, call: Call, size: int) -> tuple[dict[int, Any], dict[in
         e for e in reply_field(call, "answers", list) if isinstance(e, dict) and type(e.get("id")) is int
     ]
     given = Counter(entry["id"] for entry in entries)
+    # Numbered in some other way, the rest would land on the wrong rows.
+    if not all(1 <= number <= size for number in given):
+        raise ValueError("the reply had ids that were not sent")
     answers, reasons = {}, dict.fromkeys(range(size), "the model left it out")
     for entry in entries:
-        if (position := entry["id"] - 1) in reasons:
-            try:
-                if given[entry["id"]] > 1:
-                    raise ValueError("given more than once")
-                answers[position] = task.checked(entry.get("answer"))
-            except ValueError as error:
-                reasons[position] = (
-                    f"the answer was {error}"
-                    if type(error) is ValueError
-                    else "the answer did not fit the schema"
-                )
+        try:
+            if given[entry["id"]] > 1:
+                raise ValueError("given more than once")
+            answers[entry["id"] - 1] = task.checked(entry.get("answer"))
+        except ValueError as error:
+            reasons[entry["id"] - 1] = f"the answer was {error}"
     return answers, {position: reason for position, reason in reasons.items() if position not in answers}

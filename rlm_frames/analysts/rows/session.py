@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import threading
 from collections.abc import Callable
 from functools import cached_property
@@ -11,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from rlm_frames.analysts.rows import packing
-from rlm_frames.analysts.rows.extraction import native
 from rlm_frames.analysts.rows.tasks import Task
 from rlm_frames.claude.budget import Budget
 from rlm_frames.claude.cache import Cache, key_of
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from rlm_frames.claude.gateway import Gateway
 
 _TRIES = 4
+_BLANK = r'^(?:\s*|\{(?:"(?:[^"\\]|\\.)*":(?:null|"\s*"),?)+\})$'
 
 
 class Session:
@@ -65,7 +66,10 @@ class Session:
         distinct = texts.drop_nulls().unique(maintain_order=True)
         labeller, listed = self.labeller(task), distinct.to_list()
         labeller.label(listed)
-        values = [native(labeller.answers.get(text), task.dtype) for text in listed]
+        values = [labeller.answers.get(text) for text in listed]
+        values = (
+            [None if value is None else task.finished(value) for value in values] if task.finished else values
+        )
         reasons = pl.Series([labeller.reasons.get(text) for text in listed], dtype=pl.String)
         found = pl.DataFrame(
             {"text": distinct, "value": pl.Series(values, dtype=task.dtype), "reason": reasons}
@@ -96,22 +100,25 @@ def texts_of(values: Any) -> pl.Series:
     try:
         if isinstance(values, str | bytes | pl.Expr | pl.LazyFrame):
             raise TypeError
+        series = values
         if hasattr(values, "columns"):
-            values = pl.DataFrame(values).to_struct("")
-        series = values if isinstance(values, pl.Series) else pl.Series(values)
-        if isinstance(series.dtype, pl.Struct):
-            is_empty = series.struct.unnest().select(pl.all_horizontal(pl.all().is_null())).to_series()
-            return series.struct.json_encode().set(is_empty, None)
-        if series.dtype.is_nested():
-            return (
-                series.to_frame("value")
-                .to_struct(series.name)
-                .struct.json_encode()
-                .set(series.is_null(), None)
+            frame = pl.DataFrame(values)
+            series = (
+                frame.to_struct("")
+                if pl.Object not in frame.dtypes
+                else frame[:, frame.dtypes.index(pl.Object())]
             )
-        texts = (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String)
+        series = series if isinstance(series, pl.Series) else pl.Series(series)
+        if re.search(r"\b(Binary|Object)\b(?!')", str(series.dtype)):
+            raise TypeError
+        if series.dtype.is_nested():
+            fields = series if series.dtype == pl.Struct else series.to_frame("value").to_struct(series.name)
+            texts = fields.struct.json_encode().set(series.is_null(), None)
+        else:
+            texts = (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise UsageError(
-            f"Cannot take rows from a {type(values).__name__}. Pass a Series, a list or a frame."
+            f"Cannot take rows from a {type(values).__name__}. Pass a Series, a list or a frame, without"
+            " bytes or objects."
         ) from error
-    return texts.set(texts.str.contains(r"^\s*$"), None)
+    return texts.set(texts.str.contains(_BLANK), None)

@@ -22,15 +22,24 @@ WITHHELD = "[A sentence with an unsupported figure was withheld.]"
 
 def summaries(session: Session, groups: Sequence[tuple[Mapping[str, int], str]]) -> list[str | None]:
     """Each group is its distinct texts with their counts, and its question."""
-    levels: dict[int, Counted] = {i: _windows(counts) for i, (counts, _) in enumerate(groups) if counts}
+    levels: dict[int, Counted] = {
+        i: rows for i, (counts, _) in enumerate(groups) if (rows := _windows(counts))
+    }
     found: list[str | None] = [None] * len(groups)
     _require_affordable(session, [part for rows in levels.values() for part in _parts(rows)])
     while levels:
-        jobs = [(i, part) for i, rows in levels.items() for part in _parts(rows)]
-        said = session.gateway.in_parallel(lambda job: _summary(session, job[1], groups[job[0]][1]), jobs)
+        jobs = [(i, tuple(part)) for i, rows in levels.items() for part in _parts(rows)]
+        distinct = list(dict.fromkeys((part, groups[i][1]) for i, part in jobs))
+        said = dict(
+            zip(
+                distinct,
+                session.gateway.in_parallel(lambda job: _summary(session, *job), distinct),
+                strict=True,
+            )
+        )
         merged: dict[int, list[tuple[str, int]]] = {}
-        for (i, part), summary in zip(jobs, said, strict=True):
-            merged.setdefault(i, []).append((summary, sum(count for _, count in part)))
+        for i, part in jobs:
+            merged.setdefault(i, []).append((said[part, groups[i][1]], sum(count for _, count in part)))
         for i, rows in merged.items():
             found[i] = rows[0][0]
         levels = {i: rows for i, rows in merged.items() if len(rows) > 1}
@@ -39,7 +48,9 @@ def summaries(session: Session, groups: Sequence[tuple[Mapping[str, int], str]])
 
 def _windows(counts: Mapping[str, int]) -> Counted:
     """Read a long text in windows, so that none of it is cut."""
-    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    ranked = sorted(
+        (item for item in counts.items() if item[0].strip()), key=lambda item: (-item[1], item[0])
+    )
     return [
         (text[at : at + _PART_CHARS], count)
         for text, count in ranked

@@ -28,6 +28,8 @@ class Task:
     answer_tokens: int
     """A generous guess at one answer's length."""
     quotes_text: bool = False
+    finished: Callable[[Any], Any] | None = None
+    """Turns a stored answer into its value, where the two differ."""
 
     def __post_init__(self) -> None:
         if len(self.instruction) > _MOST_INSTRUCTION_CHARS:
@@ -126,9 +128,11 @@ def matching(condition: str) -> Task:
 
 
 def scoring(rubric: str, scale: tuple[float, float] | None = None) -> Task:
-    low, high = scale or (-1e300, 1e300)
-    if not low < high:
-        raise UsageError(f"scale takes the lowest score and the highest, not {scale!r}.")
+    match scale or (-1e300, 1e300):
+        case [int() | float() as low, int() | float() as high] if low < high:
+            pass
+        case _:
+            raise UsageError(f"scale takes the lowest score and the highest, not {scale!r}.")
 
     def checked(answer: object) -> float:
         if isinstance(answer, bool) or not isinstance(answer, int | float) or not low <= answer <= high:
