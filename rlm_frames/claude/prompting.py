@@ -11,7 +11,8 @@ from importlib import resources
 
 import polars as pl
 
-from rlm_frames.claude.secrets import MASK, is_secret_column, masked
+from rlm_frames.claude.secrets import MASK, masked
+from rlm_frames.core.secret_names import is_secret_column
 
 _MOST_ITEMS = 30
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from rlm_frames.core.secret_names import SECRET_NAMES
+
 MASK = "[secret]"
-_NAMES = r"pass(?:wor|w)d|pwd|secret|(?:api|access|secret|private)[_-]?key"
-_NAMES += r"|(?:access|auth|refresh|session|api)[_-]?token"
 # Each pattern's group is kept. Rows are sent as JSON, so quotes may have backslashes before them.
 _SECRETS = [
     re.compile(pattern)
@@ -20,21 +20,16 @@ _SECRETS = [
             r" )(?=[\w.~+/-]{0,200}[\d=A-Z])[\w.~+/-]{8,}=*"
         ),
         r"(://[^\s:/@\"]{0,100}:)[^\s/@\"]{1,200}(?=@)",
-        rf"(?i)((?:{_NAMES}|[?&]token)(?:=[\\\"']*|\\?[\"']: ?\\?[\"']))[^\s\\\"'&,;<]+",
-        rf"(?i)((?:{_NAMES}): )(?=[^\s\"]{{0,200}}\d)[^\s\\\"'&,;<]{{6,}}",
+        rf"(?i)((?:{SECRET_NAMES}|[?&]token)(?:=[\\\"']*|\\?[\"']: ?\\?[\"']))[^\s\\\"'&,;<]+",
+        rf"(?i)((?:{SECRET_NAMES}): )(?=[^\s\"]{{0,200}}\d)[^\s\\\"'&,;<]{{6,}}",
     )
 ]
-_SECRET_COLUMN = re.compile(rf"(?i)(?:^|[^a-z])(?:{_NAMES})(?:_hash)?$")
 
 
 def masked(text: str) -> str:
     for pattern in _SECRETS:
         text = pattern.sub(rf"\g<1>{MASK}", text)
     return text
-
-
-def is_secret_column(name: str) -> bool:
-    return bool(_SECRET_COLUMN.search(name))
 
 
 def masked_request(request: dict[str, Any]) -> dict[str, Any]:

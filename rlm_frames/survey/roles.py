@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from rlm_frames.core.secret_names import is_secret_column
 from rlm_frames.core.sql import distinct_names, literal, quote
 from rlm_frames.reading.dataset import Dataset
 
@@ -69,6 +70,9 @@ def assign_roles(dataset: Dataset, sample: pl.DataFrame) -> Roles:
         if dtype.is_nested() or dtype in (pl.Binary, pl.Null, pl.Time):
             continue
         if dataset.kind == "log" and name in _LOG_BOOKKEEPING:
+            continue
+        # Its values would reach findings, and from there prompts and reports.
+        if dtype == pl.String and is_secret_column(name):
             continue
         if time := _as_time(field, values):
             roles.times.append(time)

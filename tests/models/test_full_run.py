@@ -142,3 +142,8 @@ def test_secrets_do_not_leave(standin):
     sent = json.dumps(list(standin.requests))
     assert "postgres://app:[secret]@db" in sent
     assert not [secret for secret in secrets if secret in sent]
+
+
+def test_a_column_of_passwords_is_in_no_prompt_or_report(standin):
+    result = rlm.analyze(orders().with_columns(password=pl.Series(["letmein", "swordfish"] * 300)), "Why?")
+    assert "letmein" not in json.dumps(list(standin.requests)) + result.to_html()
