@@ -212,3 +212,9 @@ def test_a_zone_that_a_log_names_is_not_taken_for_another(saved):
     )
     with pytest.raises(rlm.ReadError, match="Europe/Berlin"):
         rlm.read(file, zone="UTC")
+
+
+def test_no_break_spaces_hide_no_record(saved):
+    line = "2024-03-25 17:05:09 WARN disk full\n"
+    rows = rlm.read(saved(line * 5 + line.replace(" ", "\u00a0"), "app.log")).to_polars()
+    assert rows["message"].to_list() == ["disk full"] * 6

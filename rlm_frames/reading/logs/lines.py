@@ -33,7 +33,8 @@ def sample_lines(head: str) -> pl.Series:
 
 
 def _split(block: str) -> pl.Series:
-    lines = pl.read_lines(block.encode(), name="text").to_series()
+    # A log pasted from a web page has no-break spaces, which would hide the start of a record.
+    lines = pl.read_lines(block.replace("\u00a0", " ").encode(), name="text").to_series()
     if "\x1b" in block or "\0" in block:
         lines = lines.str.replace_all(_TERMINAL_CODES, "")
     return lines.str.strip_chars_end("\r") if "\r" in block else lines
