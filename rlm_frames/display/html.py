@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import jinja2
 
 _MOST_COLUMNS, _CELL_CHARS, _QUERY_CHARS = 16, 200, 6_000
-_SHARES = ("share", "share_otherwise", "share_of_others")
+_SHARES = ("share", "usual_share", "share_of_others")
 _FRAME_TITLES = {
     "anomalies": "Anomalies",
     "trends": "Trends",
