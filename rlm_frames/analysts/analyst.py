@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -16,6 +15,7 @@ from rlm_frames.analysts.checks import LISTS, MOST_ITEMS, Facts, problems, witho
 from rlm_frames.analysts.report import Report, Selecting
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.gateway import Gateway, Request
+from rlm_frames.claude.models import json_output
 from rlm_frames.claude.prompting import as_json, prompt
 from rlm_frames.core.errors import BudgetError, ModelError, QueryError
 from rlm_frames.core.sql import NUMBERED, ROW, TABLE
@@ -44,19 +44,17 @@ class Outcome:
 
 
 @cache
-def _output_format() -> dict[str, Any]:
-    return {"type": "json_schema", "schema": anthropic.transform_schema(Report)}
+def _report_schema() -> dict[str, Any]:
+    return anthropic.transform_schema(Report)
 
 
 def _request(model: str, messages: list[dict[str, Any]]) -> Request:
-    # Earlier models refuse `effort`.
-    effort = {"effort": "low"} if re.search(r"claude-[a-z]+-[5-9]", model) else {}
     return {
         "model": model,
         "max_tokens": _MAX_TOKENS,
         "system": prompt("analysts", "report"),
         "messages": messages,
-        "output_config": {"format": _output_format(), **effort},
+        "output_config": json_output(model, _report_schema()),
     }
 
 

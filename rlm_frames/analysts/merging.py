@@ -186,18 +186,16 @@ class Merger:
         for where, row in zip(found, frame.iter_rows(named=True), strict=True):
             start, said = row["start"], clipped(row["explanation"], 1_000)
             anomaly = Anomaly(
-                "analyst",
-                None,
-                None,
-                start,
-                start,
-                row["end"],
-                row["first_row"],
-                row["rows"],
-                None,
-                None,
-                said,
-                where,
+                kind="analyst",
+                column=None,
+                group=None,
+                at=start,
+                start=start,
+                end=row["end"],
+                row=row["first_row"],
+                observed=row["rows"],
+                explanation=said,
+                where=where,
             )
             self.anomalies.setdefault(where, anomaly)
         rows_query = f"FROM {NUMBERED} WHERE " + " OR ".join(f"({where})" for where in found)

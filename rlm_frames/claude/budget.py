@@ -40,7 +40,15 @@ class Budget:
     def has_room(self, cost: float, calls: int) -> bool:
         return self._used_dollars + cost <= self.dollars and self._used_calls + calls <= self.calls
 
-    def describe_room(self) -> str:
+    def require_room(self, job: str, cost: float, calls: int, ways_out: str) -> None:
+        """Refuse a job whose estimate is over the cap, before it spends anything."""
+        if not self.has_room(cost, calls):
+            raise BudgetError(
+                f"{job} would take {counted(calls, 'request')} and about {dollars(cost)}, which is over"
+                f" {self._describe_room()}. {ways_out}"
+            )
+
+    def _describe_room(self) -> str:
         room = f"the budget of {dollars(self.dollars)}" + (
             f" or max_calls={self.calls}" if self.calls < math.inf else ""
         )

@@ -48,14 +48,12 @@ class Cache:
     def get(self, keys: Sequence[bytes]) -> dict[bytes, Any]:
         found = {}
         with self._opened() as connection:
-            for start in range(0, len(keys) if connection else 0, _KEYS_AT_ONCE):
+            if not connection:
+                return {}
+            for start in range(0, len(keys), _KEYS_AT_ONCE):
                 some = keys[start : start + _KEYS_AT_ONCE]
                 query = f"SELECT key, value FROM answers WHERE key IN ({','.join('?' * len(some))})"
-                found.update(
-                    {key: json.loads(value) for key, value in connection.execute(query, some)}
-                    if connection
-                    else {}
-                )
+                found.update({key: json.loads(value) for key, value in connection.execute(query, some)})
         return found
 
     def put(self, answers: Mapping[bytes, Any]) -> None:

@@ -44,10 +44,11 @@ class Gateway:
 
     def worst_case(self, request: Request, after: Call | None = None, extra_tokens: int = 0) -> float:
         """Price a token for each byte, and a full reply. `after` is a call whose request this one extends."""
-        tokens = _size(request) + _HIDDEN_TOKENS
+        size = _size(request)
+        tokens = size + _HIDDEN_TOKENS
         if after and after.tokens.prompt:
             # Thinking comes back in few bytes but is billed in full when it is replayed.
-            tokens = after.tokens.prompt + after.tokens.output + max(_size(request) - _size(after.request), 0)
+            tokens = after.tokens.prompt + after.tokens.output + max(size - _size(after.request), 0)
         worst = Tokens(cache_write=tokens + extra_tokens, output=request["max_tokens"])
         return price(request["model"], worst, self.client) or 0.0
 

@@ -28,7 +28,7 @@ def changing_coverage(study: Study, groups: list[Grouping]) -> Iterator[Candidat
     yield from _partial_periods(study, time)
     for grouping in groups:
         yield from _late_or_gone(study, grouping, seconds)
-    ends = {measure.derived_from[1] for measure in study.roles.measures if measure.derived_from}
+    ends = study.roles.ends
     gappy = [
         c
         for c in study.rows

@@ -86,7 +86,7 @@ def coverage(study: Study, distributions: pl.DataFrame) -> Iterator[Candidate]:
                 )
     time, extent = study.roles.time, study.extent
     if time and extent and (extent.first < extent.usual_first or extent.last > extent.usual_last):
-        where = f"{time.sql} NOT BETWEEN {literal(extent.usual_first)} AND {literal(extent.usual_last)}"
+        where = f"{time.sql} NOT {extent.between_usual}"
         words = "{column} is far from all other times in {rows} rows, which the findings over time leave out."
         yield _fact(study, 0.5, time.columns, where, words, column=time.name)
     if study.dataset.kind != "log":
@@ -95,7 +95,7 @@ def coverage(study: Study, distributions: pl.DataFrame) -> Iterator[Candidate]:
 
 
 def _missing(study: Study) -> Iterator[Candidate]:
-    ends = {measure.derived_from[1] for measure in study.roles.measures if measure.derived_from}
+    ends = study.roles.ends
     gappy = [c for c in study.rows if c.null_count() >= 0.05 * len(c) and c.name not in ends]
     names = [column.name for column in sorted(gappy, key=lambda c: -c.null_count())][:MOST_COMPARED]
     if not names:

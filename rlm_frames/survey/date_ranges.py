@@ -33,7 +33,7 @@ def date_ranges(study: Study) -> list[tuple[datetime, str]]:
     )
     histogram = study.query(
         f"SELECT min({time.sql}) AS first, max({time.sql}) AS last, count(*) AS rows FROM {NUMBERED}"
-        f" WHERE {time.sql} BETWEEN {literal(extent.usual_first)} AND {literal(extent.usual_last)}"
+        f" WHERE {time.sql} {extent.between_usual}"
         f" GROUP BY {fine.start_of(time.sql, extent.first)} ORDER BY 1"
     )
     ranges = _calendar_ranges(histogram, fine)

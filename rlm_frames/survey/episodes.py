@@ -13,11 +13,10 @@ from rlm_frames.core.evidence import Finding, Statement
 from rlm_frames.core.figures import counted, span
 from rlm_frames.core.sql import ROW, literal
 from rlm_frames.survey.candidates import Anomaly, Candidate
-from rlm_frames.survey.study import IS_ERROR, Study, joined, named, told
+from rlm_frames.survey.study import IS_ERROR, IS_PROBLEM, Study, joined, named, told
 from rlm_frames.survey.timelines import count_series
 
 _MOST_KINDS, _MOST_TOLD, _FEWEST_EVENTS = 8, 4, 5
-_IS_PROBLEM = "level IN ('WARN', 'ERROR', 'FATAL')"
 
 
 def episodes(study: Study) -> Iterator[Candidate]:
@@ -26,11 +25,11 @@ def episodes(study: Study) -> Iterator[Candidate]:
     exception = "exception" if "exception" in study.dataset.schema else "NULL"
     kinds = study.query(
         f"SELECT template_id, {exception}, bool_or({IS_ERROR}), count(*) FROM {study.source}"
-        f" WHERE {_IS_PROBLEM} AND timestamp IS NOT NULL AND template_id IS NOT NULL GROUP BY 1, 2"
+        f" WHERE {IS_PROBLEM} AND timestamp IS NOT NULL AND template_id IS NOT NULL GROUP BY 1, 2"
         f" HAVING count(*) >= {_FEWEST_EVENTS} ORDER BY 3 DESC, 4 DESC, 1, 2 LIMIT {_MOST_KINDS}"
     )
     for template_id, thrown, is_error, total in kinds.iter_rows():
-        where = f"{_IS_PROBLEM} AND template_id = {template_id}"
+        where = f"{IS_PROBLEM} AND template_id = {template_id}"
         where += f" AND exception IS NOT DISTINCT FROM {literal(thrown)}" if exception != "NULL" else ""
         gap = _gap(study, where)
         query = _runs_query(study, where, gap)

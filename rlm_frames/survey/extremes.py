@@ -103,20 +103,20 @@ def _records(study: Study, measure: Field, where: str, middle: float, spread: fl
     )
     return [
         Anomaly(
-            *(
-                "outlier",
-                measure.name,
-                None,
-                at,
-                at,
-                at,
-                row,
-                value,
-                middle,
-                round(abs(value - middle) / spread, 2),
+            kind="outlier",
+            column=measure.name,
+            group=None,
+            at=at,
+            start=at,
+            end=at,
+            row=row,
+            observed=value,
+            expected=middle,
+            score=round(abs(value - middle) / spread, 2),
+            explanation=(
+                f"{measure.name} is {figure(value, measure.unit)} in row {row:,}, far from all other rows."
             ),
-            f"{measure.name} is {figure(value, measure.unit)} in row {row:,}, far from all other rows.",
-            f"{ROW} = {row}",
+            where=f"{ROW} = {row}",
         )
         for row, value, at in rows.iter_rows()
     ]

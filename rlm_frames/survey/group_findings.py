@@ -107,7 +107,7 @@ def _lines(study: Study, value: str, group: str, where: str) -> pl.DataFrame:
     start = counting_period(study, _LINE_POINTS).start_of(time, extent.first)
     return study.query(
         f'SELECT {start} AS x, {group} AS "group", {value} AS y FROM {study.source} WHERE {where} AND {time}'
-        f" BETWEEN {literal(extent.usual_first)} AND {literal(extent.usual_last)} GROUP BY 1, 2 ORDER BY 2, 1"
+        f" {extent.between_usual} GROUP BY 1, 2 ORDER BY 2, 1"
     ).drop_nulls()
 
 

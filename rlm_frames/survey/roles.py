@@ -54,6 +54,11 @@ class Roles:
     def time(self) -> Field | None:
         return self.times[0] if self.times else None
 
+    @property
+    def ends(self) -> set[str]:
+        """The columns that end a duration, where a missing value is a record still open."""
+        return {measure.derived_from[1] for measure in self.measures if measure.derived_from}
+
 
 def equals(field: Field, value: object) -> str:
     return f"{field.sql} IS NULL" if value is None else f"{field.sql} = {literal(value)}"

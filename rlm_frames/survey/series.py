@@ -43,6 +43,10 @@ class Series:
         return self.measure.columns if self.measure else (self.name,)
 
     @property
+    def name_with_group(self) -> str:
+        return f"{self.name} for {self.group}" if self.group else self.name
+
+    @property
     def title(self) -> str:
         per = f" per {self.period}" if self.period else ""
         title = f"{'mean ' if self.measure and self.period else ''}{self.name}{per}"

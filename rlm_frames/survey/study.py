@@ -12,7 +12,7 @@ import polars as pl
 
 from rlm_frames.core.evidence import Evidence, Figure, Ledger, Statement
 from rlm_frames.core.figures import clipped, decimals_to_tell_apart, during, figure, number
-from rlm_frames.core.sql import NUMBERED, ROW, TABLE, quote
+from rlm_frames.core.sql import NUMBERED, ROW, TABLE, literal, quote
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.logs.assemble import EVENT_ID
 from rlm_frames.survey.roles import Field, Roles, assign_roles, words_of
@@ -20,6 +20,7 @@ from rlm_frames.survey.sample import sample_condition, screening_condition
 
 MOST_COMPARED = 12
 IS_ERROR = "level IN ('ERROR', 'FATAL')"
+IS_PROBLEM = "level IN ('WARN', 'ERROR', 'FATAL')"
 STARTS_EVENT = f"{EVENT_ID} IS DISTINCT FROM lag({EVENT_ID}) OVER ()"
 _STEM_LENGTH = 5
 # From about the year 1000 to 2900.
@@ -40,6 +41,11 @@ class Extent:
     @property
     def seconds(self) -> float:
         return (self.usual_last - self.usual_first).total_seconds()
+
+    @property
+    def between_usual(self) -> str:
+        """The SQL that, after a time, leaves out the stray rows."""
+        return f"BETWEEN {literal(self.usual_first)} AND {literal(self.usual_last)}"
 
 
 class Study:

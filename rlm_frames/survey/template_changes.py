@@ -12,7 +12,7 @@ from rlm_frames.core.evidence import Finding
 from rlm_frames.core.figures import listed
 from rlm_frames.core.sql import ROW
 from rlm_frames.survey.candidates import Anomaly, Candidate
-from rlm_frames.survey.study import IS_ERROR, Study, named, told
+from rlm_frames.survey.study import IS_ERROR, IS_PROBLEM, Study, named, told
 from rlm_frames.survey.timelines import count_series
 
 _MOST_TEMPLATES, _FEWEST_EVENTS, _MOST_IF_RARE, _FEWEST_FOR_RARE = 2_000, 10, 3, 300
@@ -29,7 +29,7 @@ def template_changes(study: Study, told_already: Collection[int]) -> Iterator[Ca
         f' max(timestamp) AS "end",'
         f" epoch(min(timestamp)) AS first, epoch(max(timestamp)) AS last, min({ROW}) AS first_row, max({ROW})"
         " AS last_row,"
-        f" bool_or(level IN ('WARN', 'ERROR', 'FATAL')) AS is_problem FROM {study.source} WHERE template_id"
+        f" bool_or({IS_PROBLEM}) AS is_problem FROM {study.source} WHERE template_id"
         " IS NOT NULL"
         f" GROUP BY 1 HAVING count(timestamp) >= {_FEWEST_EVENTS} ORDER BY 3 DESC, 1 LIMIT {_MOST_TEMPLATES}"
     )
@@ -74,18 +74,16 @@ def _change(study: Study, template: dict[str, Any]) -> Iterator[Candidate]:
         tell=partial(_finding, study, kind, where),
         p=min(events * active ** (events - 1), 1.0),
         record=Anomaly(
-            kind,
-            "template",
-            template["template"],
-            at,
-            template["start"],
-            template["end"],
-            row,
-            float(events),
-            None,
-            None,
-            said,
-            where,
+            kind=kind,
+            column="template",
+            group=template["template"],
+            at=at,
+            start=template["start"],
+            end=template["end"],
+            row=row,
+            observed=float(events),
+            explanation=said,
+            where=where,
         ),
         # Messages that start or stop together have one cause.
         effect=(kind, round(after if kind == "vanished" else before, 1)),

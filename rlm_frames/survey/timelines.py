@@ -24,7 +24,7 @@ def all_series(study: Study) -> list[Series]:
     time, extent = study.roles.time, study.extent
     if not time or not extent or not extent.seconds:
         return []
-    within = f"{time.sql} BETWEEN {literal(extent.usual_first)} AND {literal(extent.usual_last)}"
+    within = f"{time.sql} {extent.between_usual}"
     if study.dataset.kind == "timeseries":
         measured = list(_measured(study, time, within))
         if not measured or measured[0].is_regular:

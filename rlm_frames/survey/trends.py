@@ -80,9 +80,7 @@ def _level_finding(study: Study, series: Series, frame: pl.DataFrame, third: int
         "{series} {verb} from {first_third:unit} on average in the first third of the time to"
         " {last_third:unit} in the last."
     )
-    subject = (
-        series.name + (f" for {series.group}" if series.group else "") if series.measure else series.subject
-    )
+    subject = series.name_with_group if series.measure else series.subject
     if series.measure and series.measure.derived_from and frame.height < series.frame.height:
         words += (
             f" Rows that start after {moment(times[-1])} are left out, since slow ones may not have ended."
@@ -144,7 +142,7 @@ def _season_finding(study: Study, series: Series, frame: pl.DataFrame, name: str
         .group_by(order=order, label=at.dt.strftime(form))
         .agg(value.mean().round_sig_figs(10))
     )
-    subject, unit = series.name + (f" for {series.group}" if series.group else ""), phase.split()[0]
+    subject, unit = series.name_with_group, phase.split()[0]
     method = (
         f"The mean over each {phase}. For a count, {unit}s without rows are zero, and partial ones are left"
         " out."

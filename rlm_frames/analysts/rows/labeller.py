@@ -16,7 +16,7 @@ from rlm_frames.claude.calls import Call
 from rlm_frames.claude.gateway import Gateway
 from rlm_frames.claude.prices import price
 from rlm_frames.core.errors import BudgetError, ModelError, RejectedError
-from rlm_frames.core.figures import counted, dollars
+from rlm_frames.core.figures import counted
 
 MOST_CHARS = 200_000
 _MOST_TRIES, _MOST_REFUSALS, _PARTS = 8, 2, 4
@@ -81,16 +81,10 @@ class Labeller:
             price(self._model, packing.expected_tokens(self.task, pack), self.gateway.client)
             for pack in pending
         )
-        cost, budget = (
-            sum(filter(None, prices)) * (batches.DISCOUNT if self._in_batches else 1),
-            self.gateway.budget,
-        )
-        if pending and not budget.has_room(cost, len(pending)):
-            values = counted(sum(map(len, pending)), "distinct value")
-            raise BudgetError(
-                f"Labelling {values} would take {counted(len(pending), 'request')} and about {dollars(cost)},"
-                f" which is over {budget.describe_room()}. {_WAYS_OUT}"
-            )
+        cost = sum(filter(None, prices)) * (batches.DISCOUNT if self._in_batches else 1)
+        if pending:
+            job = f"Labelling {counted(sum(map(len, pending)), 'distinct value')}"
+            self.gateway.budget.require_room(job, cost, len(pending), _WAYS_OUT)
 
     def _round(self, pending: list[list[str]]) -> list[list[str]]:
         # A long prefix is in the prompt cache only once a first reply has begun.

@@ -10,6 +10,7 @@ from typing import Any
 
 from rlm_frames.analysts.rows.tasks import Task
 from rlm_frames.claude.calls import Call
+from rlm_frames.claude.models import can_skip_thinking, json_output, thinks
 from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens
 from rlm_frames.claude.prompting import as_text
 
@@ -54,18 +55,15 @@ def numbered_rows(numbers: Sequence[int], texts: Sequence[str]) -> str:
 def request(
     model: str, system: str, content: str, schema: dict[str, Any], reply_tokens: int
 ) -> dict[str, Any]:
-    can_skip_thinking, thinks = model.find("haiku-5") >= 0, bool(re.search(r"claude-[a-z]+-[5-9]", model))
+    for_thinking = 4_000 if thinks(model) and not can_skip_thinking(model) else 0
     cached = [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]
     return {
         "model": model,
-        "max_tokens": min(
-            reply_tokens + (4_000 if thinks and not can_skip_thinking else 0), _MOST_REPLY_TOKENS
-        ),
+        "max_tokens": min(reply_tokens + for_thinking, _MOST_REPLY_TOKENS),
         "system": cached if len(system) >= CACHED_CHARS else system,
         "messages": [{"role": "user", "content": content}],
-        "output_config": {"format": {"type": "json_schema", "schema": schema}}
-        | ({"effort": "low"} if thinks else {}),
-        **({"thinking": {"type": "disabled"}} if can_skip_thinking else {}),
+        "output_config": json_output(model, schema),
+        **({"thinking": {"type": "disabled"}} if can_skip_thinking(model) else {}),
     }
 
 

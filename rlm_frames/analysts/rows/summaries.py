@@ -11,8 +11,7 @@ from rlm_frames.analysts.rows.session import Session
 from rlm_frames.analysts.rows.tasks import closed, require_words
 from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens, price
 from rlm_frames.claude.prompting import as_text, prompt, tagged
-from rlm_frames.core.errors import BudgetError
-from rlm_frames.core.figures import clipped, dollars
+from rlm_frames.core.figures import clipped
 from rlm_frames.core.support import Support
 
 Counted = Sequence[tuple[str, int]]
@@ -75,11 +74,8 @@ def _require_affordable(session: Session, parts: Sequence[Counted]) -> None:
         price(session.settings.analyst, Tokens(size // CHARS_PER_TOKEN, _SUMMARY_TOKENS), gateway.client)
         for size in sizes
     )
-    if not gateway.budget.has_room(cost := sum(filter(None, prices)), len(parts)):
-        raise BudgetError(
-            f"Summarising would take {len(parts):,} requests and about {dollars(cost)}, which is over"
-            f" {gateway.budget.describe_room()}. Raise budget=, or filter or sample the rows first."
-        )
+    ways_out = "Raise budget=, or filter or sample the rows first."
+    gateway.budget.require_room("Summarising", sum(filter(None, prices)), len(parts), ways_out)
 
 
 def _summary(session: Session, rows: Counted, question: str) -> str:

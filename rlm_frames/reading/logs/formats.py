@@ -22,8 +22,8 @@ class Stamp:
         return f"(?P<time>{self.pattern})"
 
 
-_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
-_WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
+MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
+WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?"
 _ZONE = (
     r"(?:Z| ?(?:UTC|GMT)[+-]\d\d?(?::?\d\d)?\b| ?[+-]\d\d(?::?\d\d)?\b"
@@ -35,11 +35,11 @@ _HALF = r"(?: ?(?:[AP]M|[ap]m\b|[ap]\. ?m\.))?"
 ISO = Stamp(
     rf"\d{{4}}[-/.]\d\d[-/.]\d\d(?:[T_-]|,? | - )\d\d?[:.]\d\d(?:[:.]\d\d(?:[.,:]\d{{1,9}})?)?{_HALF}{_ZONE}"
 )
-DAY_NAMED = Stamp(rf"(?:{_WEEKDAY},? )?\d\d?[-/ ]{_MONTH}[-/ ]\d{{4}}[: ]{_CLOCK}{_ZONE}")
+DAY_NAMED = Stamp(rf"(?:{WEEKDAY},? )?\d\d?[-/ ]{MONTH}[-/ ]\d{{4}}[: ]{_CLOCK}{_ZONE}")
 MONTH_NAMED = Stamp(
-    rf"(?:{_WEEKDAY},? )?{_MONTH} +\d\d?(?:,? \d{{4}},? {_CLOCK}{_HALF}{_ZONE}| {_CLOCK}{_ZONE} \d{{4}})"
+    rf"(?:{WEEKDAY},? )?{MONTH} +\d\d?(?:,? \d{{4}},? {_CLOCK}{_HALF}{_ZONE}| {_CLOCK}{_ZONE} \d{{4}})"
 )
-SYSLOG = Stamp(rf"{_MONTH} +\d\d? {_CLOCK}", "%b %e %H:%M:%S%.f")
+SYSLOG = Stamp(rf"{MONTH} +\d\d? {_CLOCK}", "%b %e %H:%M:%S%.f")
 KLOG = Stamp(rf"[01]\d[0-3]\d {_CLOCK}", "%m%d %H:%M:%S%.f")
 TIME_OF_DAY = Stamp(_CLOCK, "%H:%M:%S%.f")
 # The more telling first: a later one may match a part of an earlier one.

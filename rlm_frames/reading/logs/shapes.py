@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from rlm_frames.reading.logs.formats import MONTH, WEEKDAY
+
 # Stands for a value while shapes are worked on. Templates show it as <*>.
 SLOT = "\0"
 MOST_CHARS = 1_000
@@ -20,11 +22,9 @@ _REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
 _BYTES_AT_ONCE = 1 << 19
 _EDGE = r"(?-u:\b)"
 _UNIT = r"(?:[kKMGT]i?B|B|bytes?|[nuµm]s|s|secs?|seconds?|min)"
-_MONTH = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)"
-_WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
 _VALUES = "|".join(
     (
-        rf"{_EDGE}(?:{_WEEKDAY},? +(?:\x00 )?)?{_MONTH} +\x00(?:[ :,]+\x00)*(?: [A-Z]{{2,4}}T{_EDGE}| UTC)?",
+        rf"{_EDGE}(?:{WEEKDAY},? +(?:\x00 )?)?{MONTH} +\x00(?:[ :,]+\x00)*(?: [A-Z]{{2,4}}T{_EDGE}| UTC)?",
         rf"(?:[<>] ?)?\x00 {_UNIT}{_EDGE}",
         rf"{_EDGE}[a-z][a-z-]*(?:(?:\.[a-z-]+){{2,}}|\.(?:com|net|org|io)|@[a-z.-]+){_EDGE}",
         rf"{_EDGE}(?:[a-f]{{8,}}|[Tt]rue|[Ff]alse|null|None){_EDGE}",
