@@ -13,7 +13,7 @@ from rlm_frames.claude import failures
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.gateway import Gateway, Request
 from rlm_frames.claude.prices import Tokens, price
-from rlm_frames.claude.secrets import masked_request
+from rlm_frames.claude.prompting import masked_request
 from rlm_frames.core.errors import ModelError, UsageError
 
 DISCOUNT = 0.5

@@ -6,8 +6,8 @@ import re
 
 import anthropic
 
-from rlm_frames.claude.secrets import masked
 from rlm_frames.core.errors import AccessError, Error, ModelError, RejectedError, first_line
+from rlm_frames.core.secrets import masked
 
 _LONGEST_WAIT = 60.0
 _ADVICE = {

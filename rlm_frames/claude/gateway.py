@@ -19,7 +19,7 @@ from rlm_frames.claude.budget import Budget
 from rlm_frames.claude.calls import PROCESS_METER, Call, Meter
 from rlm_frames.claude.limiter import limiter_for
 from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens, price
-from rlm_frames.claude.secrets import masked_request
+from rlm_frames.claude.prompting import masked_request
 from rlm_frames.core.errors import AccessError, ModelError
 from rlm_frames.core.settings import Settings
 

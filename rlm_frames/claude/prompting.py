@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from decimal import Decimal
 from functools import cache
 from importlib import resources
+from typing import Any
 
 import polars as pl
 
-from rlm_frames.claude.secrets import MASK, masked
-from rlm_frames.core.secret_names import is_secret_column
+from rlm_frames.core.secrets import MASK, is_secret_column, masked
 
 _MOST_ITEMS = 30
 
@@ -76,3 +76,21 @@ def fitting(lines: Iterator[str], most_chars: int) -> list[str]:
             break
         taken.append(line)
     return taken
+
+
+def masked_request(request: dict[str, Any]) -> dict[str, Any]:
+    """Mask what the product says. The model's own turns must go back unchanged."""
+
+    def masked_content(content: str | list[dict[str, Any]]) -> str | list[dict[str, Any]]:
+        if isinstance(content, str):
+            return masked(content)
+        return [
+            block | {key: masked(block[key]) for key in ("text", "content") if key in block}
+            for block in content
+        ]
+
+    messages = [
+        m | {"content": masked_content(m["content"])} if m["role"] == "user" else m
+        for m in request["messages"]
+    ]
+    return request | {"system": masked_content(request["system"]), "messages": messages}

@@ -1,33 +1,29 @@
-"""A private DuckDB database: filled once, then locked. DuckDB's quirks stay in this file."""
+"""Queries on a store, as one run may see it."""
 
 from __future__ import annotations
 
+import hashlib
 import json
-import shutil
 import tempfile
 import threading
-import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import duckdb
 import polars as pl
 
 from rlm_frames.core import guard, lineage
-from rlm_frames.core.errors import QueryError, UsageError, first_line
-from rlm_frames.core.sql import ROW, TABLE, distinct_names, literal, numbered, quote
+from rlm_frames.core.fetching import fetch_untrusted, to_polars
+from rlm_frames.core.isolation import Order, run_apart, stopped_after
+from rlm_frames.core.scope import Scope
+from rlm_frames.core.settings import current_settings
+from rlm_frames.core.sql import ROW, TABLE, literal, numbered, quote
+from rlm_frames.core.store import Store, views_of
 
-MAX_QUERY_CHARS = 100_000
-_INSERT_ROWS, _MOST_UNCOMPRESSED_BYTES = 400_000, 350e6
-_CLOSED_DOORS: dict[str, str | bool | int | float | list[str]] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "allow_community_extensions": False,
-    "allow_persistent_secrets": False,
-    "python_enable_replacements": False,
-}
+_QUERY_BYTES, _LEAST_SPILL_BYTES = 1.5e9, 2e9
 
 
 @dataclass(frozen=True)
@@ -39,187 +35,138 @@ class Selection:
     typed: frozenset[str]
     terms: tuple[str, ...]
     rows_query: str | None
+    tables: frozenset[str]
 
 
+@dataclass(frozen=True, eq=False)
 class Database:
-    """Holds the rows of one Dataset, spilling to a private folder that goes when it does."""
+    """Narrowing one, or adding a table to it, makes another on the same store."""
 
-    def __init__(self, memory_limit: str | None = None) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix="rlm-frames-"))
-        self.view_on_demand: Callable[[Database, str], str | None] | None = None
-        """Gives the query for a view that is made only once an untrusted query names it."""
-        self._views: set[str] = set()
-        self._defining = threading.Lock()
-        config = {**_CLOSED_DOORS, "temp_directory": str(self.folder / "spill")}
-        if memory_limit:
-            config["memory_limit"] = memory_limit
-        try:
-            self._connection = duckdb.connect(config=config)
-        except duckdb.Error as error:
-            self.folder.rmdir()
-            raise UsageError(f"memory_limit={memory_limit!r} is no size like '2GB'.") from error
-        weakref.finalize(self, _discard, self._connection, self.folder)
-        self._connection.execute("CREATE SCHEMA store; SET GLOBAL TimeZone = 'UTC'").fetchall()
+    store: Store
+    tables: Mapping[str, str]
+    """For each of the user's tables, the query for its numbered rows."""
+    view_on_demand: Callable[[Database, str], str | None] | None = None
+    """Gives the query for a view that is made only once an untrusted query names it."""
+    added: Scope = field(default_factory=Scope)
 
-    def load(self, name: str, schema: pl.Schema, batches: Iterable[pl.DataFrame]) -> int:
-        """Store the batches in order behind the view `name`, and return how many rows they held."""
-        store = f"store.t{len(self._views)}"
-        # Stored by position, so that no column of the user's hides DuckDB's free `rowid`.
-        stored = [f"c{i}" for i in range(len(schema))]
-        shown = ", ".join(f"{old} AS {quote(new)}" for old, new in zip(stored, schema, strict=True))
-        rows, uncompressed = 0, 0.0
-        with self._cursor() as cursor:
-            cursor.register(
-                "batch", pl.DataFrame(schema=list(zip(stored, schema.dtypes(), strict=True))).to_arrow()
-            )
-            cursor.execute(f"CREATE TABLE {store} AS FROM batch").fetchall()
-            for batch in _regrouped(batches, self.memory_bytes / 8):
-                cursor.register("batch", batch.to_arrow(compat_level=pl.CompatLevel.newest()))
-                cursor.execute(f"INSERT INTO {store} FROM batch").fetchall()
-                rows, uncompressed = rows + batch.height, uncompressed + batch.estimated_size()
-                # A checkpoint shrinks a log to a ninth, which only a large one is worth the time for.
-                if uncompressed > _MOST_UNCOMPRESSED_BYTES:
-                    cursor.execute("CHECKPOINT").fetchall()
-                    uncompressed = 0
-            cursor.execute(
-                f"CREATE VIEW {quote(name)} AS SELECT {shown} FROM {store};"
-                f"CREATE VIEW {quote(numbered(name))} AS SELECT rowid + 1 AS {ROW}, {shown} FROM {store}"
-            ).fetchall()
-        self._views |= {name.lower(), numbered(name).lower()}
-        return rows
+    def showing(self, tables: Mapping[str, str]) -> Database:
+        return replace(self, tables={**self.tables, **tables})
 
-    def alias(self, name: str, table: str) -> None:
-        with self._cursor() as cursor:
-            for new, old in ((name, table), (numbered(name), numbered(table))):
-                cursor.execute(f"CREATE VIEW {quote(new)} AS FROM {quote(old)}").fetchall()
-                self._views.add(new.lower())
+    def only(self, rows: pl.Series) -> Database:
+        """Keep these rows of the first table, under their own numbers."""
+        import numpy as np
 
-    def lock(self, zone: str) -> None:
-        """Set the zone in which days begin, and close every way to files and settings."""
-        with self._cursor() as cursor:
-            cursor.execute(
-                f"SET GLOBAL TimeZone = {literal(zone)};"
-                "SET enable_external_access = false; SET lock_configuration = true"
-            ).fetchall()
+        bits = np.zeros(self.query(f"SELECT max({ROW}) FROM ({self.store.tables[TABLE]})").item() + 1, bool)
+        bits[rows.to_numpy()] = True
+        name, whole = f"mask_{len(self.added.masks)}", self.tables[TABLE]
+        kept = f"FROM ({whole}) WHERE get_bit(getvariable('{name}'), {ROW}::INTEGER) = 1"
+        masks = {**self.added.masks, name: np.packbits(bits).tobytes()}
+        narrowed = self.showing({table: kept for table, query in self.tables.items() if query == whole})
+        return replace(narrowed, added=replace(self.added, masks=masks))
 
-    @property
-    def memory_bytes(self) -> float:
-        return float(self.query("SELECT parse_formatted_bytes(current_setting('memory_limit'))").item())
+    def with_table(self, name: str, frame: pl.DataFrame, beside: str | None = None) -> Database:
+        """Add a frame as a table. With `beside`, the frame holds further columns for rows of that table."""
+        held = f"frame_{len(self.added.frames)}_"
+        rows = f"{quote(numbered(beside))} JOIN {held} USING ({ROW})" if beside else held
+        views, frames = {**self.added.views, name: f"FROM {rows}"}, {**self.added.frames, held: frame}
+        return replace(self, added=replace(self.added, views=views, frames=frames))
+
+    @cached_property
+    def _scope(self) -> Scope:
+        changed = (
+            views_of(name, rows) for name, rows in self.tables.items() if rows != self.store.tables[name]
+        )
+        views = {name: query for pair in changed for name, query in pair.items()}
+        return replace(self.added, views={**views, **self.added.views})
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs wherever a query's result could, under one version of DuckDB."""
+        digest = hashlib.sha256(self.store.zone.encode())
+        for name in (*map(numbered, self.tables), *self.added.views):
+            total = self.query(f"SELECT sum(hash(hash(*COLUMNS(*))))::VARCHAR FROM {quote(name)}").item()
+            digest.update(json.dumps([name, self.column_types(name), total]).encode())
+        return digest.hexdigest()
 
     def column_types(self, table: str) -> dict[str, str]:
-        with self._cursor() as cursor:
+        with self._cursor(quote(table)) as cursor:
             relation = cursor.sql(f"FROM {quote(table)}")
             return dict(zip(relation.columns, map(str, relation.types), strict=True))
 
     def query(self, sql: str) -> pl.DataFrame:
         """Run a query that this package wrote."""
-        with self._cursor() as cursor:
+        with self._cursor(sql) as cursor:
             return to_polars(cursor.sql(sql))
 
     def select(self, sql: str, *, timeout: float, limit: int | None = None) -> Selection:
         """Run a query that a model or a user wrote, if it only reads this database's tables."""
-        with self._cursor() as cursor:
-            tree = _parse(cursor, sql)
-            self._define(cursor, guard.table_names(tree))
-            guard.check(tree, self._views)
-            timer = threading.Timer(timeout, cursor.interrupt)
-            timer.start()
-            try:
-                # `query` refuses writes by itself, so the guard is not the only line.
-                relation = cursor.sql(f"FROM query({literal(sql)})")
-                frame = to_polars(relation if limit is None else relation.limit(limit + 1))
-            except duckdb.InterruptException as error:
-                raise QueryError(f"The query was stopped after {timeout:g} s. Make it cheaper.") from error
-            finally:
-                timer.cancel()
+        with self.store.cursor() as cursor:
+            tree = guard.parse(cursor, sql)
+            named = guard.table_names(tree)
+            views = {**self._scope.views, **self._on_demand(named)}
+            known = {name.lower() for name in (*self.tables, *map(numbered, self.tables), *views)}
+            guard.check(tree, known)
+            scope, wanted = replace(self._scope, views=views).needed_by(sql), limit and limit + 1
+            if guard.can_run_away(tree):
+                frame = self._apart(scope, sql, wanted, timeout)
+            else:
+                scope.set_up(cursor)
+                frame = _within(timeout, cursor, sql, wanted)
             return Selection(
                 frame=frame if limit is None else frame.head(limit),
                 is_cut=limit is not None and frame.height > limit,
-                typed=lineage.typed_columns(tree, frame.columns, self._views)
+                typed=lineage.typed_columns(tree, frame.columns, known)
                 | lineage.echoing_columns(tree, frame),
                 terms=tuple(lineage.condition_terms(tree)),
                 rows_query=_rows_query(cursor, tree),
+                tables=frozenset(named & known),
             )
 
-    def _define(self, cursor: duckdb.DuckDBPyConnection, names: Iterable[str]) -> None:
-        with self._defining:
-            for name in sorted(set(names) - self._views):
-                if self.view_on_demand and (query := self.view_on_demand(self, name)):
-                    cursor.execute(f"CREATE VIEW {quote(name)} AS {query}").fetchall()
-                    self._views = self._views | {name}
+    def _apart(self, scope: Scope, sql: str, limit: int | None, timeout: float) -> pl.DataFrame:
+        store, given = self.store, current_settings().memory_limit
+        memory = store.bytes_in(literal(given)) if given else min(_QUERY_BYTES, store.memory_bytes)
+        file = store.copy()
+        with tempfile.TemporaryDirectory(dir=store.folder, ignore_cleanup_errors=True) as spill:
+            room = max(_LEAST_SPILL_BYTES, 20 * file.stat().st_size)
+            return run_apart(Order(file, Path(spill), store.zone, scope, sql, limit, memory, room), timeout)
+
+    def _on_demand(self, names: set[str]) -> dict[str, str]:
+        made = self._made_on_demand
+        for name in sorted(names - made.keys() - {name.lower() for name in self.tables}):
+            if self.view_on_demand and (query := self.view_on_demand(self, name)):
+                made[name] = query
+        return {name: made[name] for name in sorted(names) if name in made}
+
+    @cached_property
+    def _made_on_demand(self) -> dict[str, str]:
+        return {}
 
     @contextmanager
-    def _cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        # One cursor for each use, because results stream and threads share the database.
-        cursor = self._connection.cursor()
-        try:
+    def _cursor(self, sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self.store.cursor() as cursor:
+            self._scope.needed_by(sql).set_up(cursor)
             yield cursor
-        except (duckdb.Error, pl.exceptions.PolarsError) as error:
-            raise QueryError(str(error).replace(str(self.folder), "").strip()[:1500]) from error
-        except RecursionError as error:
-            raise QueryError("The query is nested too deeply. Make it simpler.") from error
-        finally:
-            cursor.close()
 
 
-def _regrouped(batches: Iterable[pl.DataFrame], most_bytes: float) -> Iterator[pl.DataFrame]:
-    """Join small batches, since DuckDB inserts four times as fast once it can fill row groups in parallel."""
-    held: list[pl.DataFrame] = []
-    for batch in batches:
-        held.append(batch)
-        if sum(map(len, held)) >= _INSERT_ROWS or sum(b.estimated_size() for b in held) >= min(
-            most_bytes, 64e6
-        ):
-            yield pl.concat(held, rechunk=False)
-            held = []
-    if held:
-        yield pl.concat(held, rechunk=False)
-
-
-def to_polars(relation: duckdb.DuckDBPyRelation) -> pl.DataFrame:
-    """Fetch a relation, with intervals as durations and sums of integers as integers."""
-    names = distinct_names(relation.columns)
-    kinds = [kind.id for kind in relation.types]
-    fetched = [_FETCH_AS.get(kind, "{}").format(f"#{i}") for i, kind in enumerate(kinds, 1)]
-    frame = relation.project(", ".join(f"{sql} AS c{i}" for i, sql in enumerate(fetched))).pl()
-    columns = []
-    for column, name, kind in zip(frame, names, kinds, strict=True):
-        if kind == "interval":
-            column = column.cast(pl.Duration("us"))
-        elif kind == "hugeint" and column.cast(pl.Int64, strict=False).null_count() == column.null_count():
-            column = column.cast(pl.Int64)
-        columns.append(column.alias(name))
-    return pl.DataFrame(columns)
-
-
-_FETCH_AS = {
-    "interval": "epoch_us({})",
-    **dict.fromkeys(("variant", "union", "bit", "bignum", "uuid", "time with time zone"), "{}::VARCHAR"),
-}
-
-
-def _parse(cursor: duckdb.DuckDBPyConnection, sql: str) -> guard.Node:
-    if not isinstance(sql, str) or len(sql) > MAX_QUERY_CHARS:
-        raise QueryError(f"A query must be text of at most {MAX_QUERY_CHARS:,} characters.")
-    parsed = json.loads(cursor.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()[0][0])
-    if parsed.get("error_type") == "parser":
-        raise QueryError(f"Syntax error: {first_line(ValueError(parsed['error_message']))}")
-    if parsed.get("error") or len(parsed["statements"]) != 1:
-        raise QueryError(guard.ONE_SELECT)
-    tree: guard.Node = parsed["statements"][0]["node"]
-    return tree
+def _within(timeout: float, cursor: duckdb.DuckDBPyConnection, sql: str, limit: int | None) -> pl.DataFrame:
+    timer = threading.Timer(timeout, cursor.interrupt)
+    timer.start()
+    try:
+        return fetch_untrusted(cursor, sql, limit)
+    except duckdb.InterruptException as error:
+        raise stopped_after(timeout) from error
+    finally:
+        timer.cancel()
 
 
 def _rows_query(cursor: duckdb.DuckDBPyConnection, tree: guard.Node) -> str | None:
-    """Write the query for the rows that a plain `FROM data WHERE ...` starts from."""
-    source = tree.get("from_table") or {}
-    if source.get("table_name", "").lower() not in (TABLE, numbered(TABLE)) or not tree.get("where_clause"):
+    """Write the query for the rows that a plain `FROM table WHERE ...` starts from."""
+    table = (tree.get("from_table") or {}).get("table_name", "").lower()
+    made_here = {entry["key"].lower() for entry in guard.common_tables(tree)}
+    if not table or table in made_here or not tree.get("where_clause"):
         return None
-    rows = _parse(cursor, "SELECT * FROM t") | {k: tree[k] for k in ("from_table", "where_clause", "cte_map")}
-    statement = json.dumps({"error": False, "statements": [{"node": rows}]})
-    return str(cursor.execute("SELECT json_deserialize_sql(?::JSON)", [statement]).fetchall()[0][0])
-
-
-def _discard(connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
-    connection.close()
-    shutil.rmtree(folder, ignore_errors=True)
+    kept = {part: tree[part] for part in ("from_table", "where_clause", "cte_map")}
+    statement = {"error": False, "statements": [{"node": guard.parse(cursor, "SELECT * FROM t") | kept}]}
+    return str(
+        cursor.execute("SELECT json_deserialize_sql(?::JSON)", [json.dumps(statement)]).fetchall()[0][0]
+    )

@@ -13,9 +13,9 @@ import pyarrow as pa
 
 from rlm_frames import pipeline
 from rlm_frames.analysts.rows.session import Session
-from rlm_frames.core.database import to_polars
 from rlm_frames.core.errors import ReadError
 from rlm_frames.core.evidence import Statement
+from rlm_frames.core.fetching import to_polars
 from rlm_frames.reading.read import read
 
 _ROWS_IN_A_FILE = 100_000

@@ -9,8 +9,8 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from rlm_frames.core.database import to_polars
 from rlm_frames.core.errors import ReadError
+from rlm_frames.core.fetching import to_polars
 from rlm_frames.core.figures import listed
 from rlm_frames.core.sql import distinct_names
 from rlm_frames.reading.job import Job, Rows

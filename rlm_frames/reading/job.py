@@ -10,6 +10,7 @@ import polars as pl
 from rlm_frames.core.errors import ReadError
 from rlm_frames.core.figures import listed
 from rlm_frames.core.sql import ROW
+from rlm_frames.reading.dataset import Kind
 from rlm_frames.reading.options import ReadOptions
 from rlm_frames.reading.spool import Workspace
 
@@ -27,7 +28,7 @@ class Rows:
 
     schema: pl.Schema
     batches: Iterable[pl.DataFrame]
-    is_log: bool = False
+    kind: Kind = "table"
     source_column: str | None = None
     """The column that was added to tell several files apart."""
 

@@ -15,6 +15,7 @@ from rlm_frames.core.errors import QueryError, ReadError, UsageError, first_line
 from rlm_frames.core.figures import counted, listed
 from rlm_frames.core.settings import current_settings
 from rlm_frames.core.sql import ROW, TABLE, distinct_names, numbered, quote
+from rlm_frames.core.store import Store
 from rlm_frames.reading.dataset import Dataset, Kind
 from rlm_frames.reading.frames import read_frame
 from rlm_frames.reading.job import Job, Rows, require_width
@@ -52,18 +53,18 @@ def read(data: Any, **options: Any) -> Dataset:
         if options:
             raise UsageError(f"A Dataset has been read already. Pass {listed(list(options))} to rlm.read.")
         return data
-    database = Database(current_settings().memory_limit)
-    workspace = Workspace(database.folder, min(database.memory_bytes / 2, _MOST_SPOOLED_BYTES))
+    store = Store(current_settings().memory_limit)
+    workspace = Workspace(store.folder, min(store.memory_bytes / 2, _MOST_SPOOLED_BYTES))
     job = Job(ReadOptions(**options), workspace)
     named = _named_tables(data)
-    loaded = [_load(table, source, database, job) for table, source in named.items()]
+    loaded = [_load(table, source, store, job) for table, source in named.items()]
     first, (name, rows, height) = next(iter(named)), loaded[0]
     if first != TABLE:
-        database.alias(TABLE, first)
+        store.name(TABLE, store.tables[first])
         job.note(f"The survey covers the first table, {first}, which SQL also knows as {TABLE}.")
-    database.view_on_demand = parameter_view if rows.is_log else None
+    database = Database(store, store.tables, parameter_view if rows.kind == "log" else None)
     zones = [dtype.time_zone for dtype in rows.schema.values() if isinstance(dtype, pl.Datetime)]
-    database.lock(job.options.zone or next(filter(None, zones), "UTC"))
+    store.lock(job.options.zone or next(filter(None, zones), "UTC"))
     if unknown := sorted(job.options.types.keys() - {column for _, r, _ in loaded for column in r.schema}):
         raise UsageError(
             f"types names {unknown[0]!r}, which is no column. There are {listed(list(rows.schema), 30)}."
@@ -96,7 +97,7 @@ def _named_tables(data: Any) -> dict[str, Any]:
     return dict(data)
 
 
-def _load(table: str, data: Any, database: Database, job: Job) -> tuple[str, Rows, int]:
+def _load(table: str, data: Any, store: Store, job: Job) -> tuple[str, Rows, int]:
     name = "the frame" if table == TABLE else table
     paths = [data] if isinstance(data, str | os.PathLike) else data
     try:
@@ -107,7 +108,7 @@ def _load(table: str, data: Any, database: Database, job: Job) -> tuple[str, Row
         elif isinstance(data, Dataset):
             for note in data.notes:
                 job.note(note)
-            rows = Rows(data.schema, [data.to_polars(source=True)], data.kind == "log", data.source_column)
+            rows = Rows(data.schema, [data.to_polars(source=True)], data.kind, data.source_column)
         else:
             rows = read_frame(data, job)
         if not rows.schema:
@@ -117,18 +118,18 @@ def _load(table: str, data: Any, database: Database, job: Job) -> tuple[str, Row
         if renamed := [new for new, old in zip(names, rows.schema, strict=True) if new != old]:
             job.note(f"Names that SQL or polars would mistake for others became {listed(renamed)}.")
         schema = pl.Schema(zip(names, rows.schema.dtypes(), strict=True))
-        height = database.load(table, schema, rows.batches)
+        height = store.load(table, schema, rows.batches)
     except (pl.exceptions.PolarsError, duckdb.Error, QueryError, OSError) as error:
         raise ReadError(f"Cannot read {name}: {first_line(error)}") from error
     if not height:
         raise ReadError(f"There are no rows in {name}.")
-    return name, Rows(schema, (), rows.is_log, rows.source_column), height
+    return name, Rows(schema, (), rows.kind, rows.source_column), height
 
 
 def _kind(rows: Rows, database: Database) -> Kind:
     """Call a table a time series if a time and at most two labels tell its rows of numbers apart."""
-    if rows.is_log:
-        return "log"
+    if rows.kind in ("log", "text"):
+        return rows.kind
     kinds = {name: dtype for name, dtype in rows.schema.items() if name != rows.source_column}
     times = [name for name, dtype in kinds.items() if dtype in (pl.Date, pl.Datetime)]
     labels = [name for name, dtype in kinds.items() if not (dtype.is_numeric() or dtype.is_temporal())]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from rlm_frames.claude.prompting import as_json, as_text, fitting, row_lines, tagged
 from rlm_frames.core.evidence import SHOWN_ROWS, Evidence
 from rlm_frames.core.figures import clipped
-from rlm_frames.core.secret_names import is_secret_column
+from rlm_frames.core.secrets import is_secret_column
 from rlm_frames.core.sql import TABLE
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey

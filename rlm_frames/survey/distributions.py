@@ -21,7 +21,7 @@ _MOST_AT_ONCE = 64
 def distributions(study: Study) -> pl.DataFrame:
     """Summarise the finite values, with durations in seconds. NaN and infinity are counted apart."""
     database, fields = study.dataset.database, study.roles.measures
-    fitting = int(database.memory_bytes / 2 // (study.dataset.height * _BYTES_PER_VALUE))
+    fitting = int(database.store.memory_bytes / 2 // (study.dataset.height * _BYTES_PER_VALUE))
     step, rows = min(max(fitting, 1), _MOST_AT_ONCE), []
     for start in range(0, len(fields), step):
         batch = fields[start : start + step]

@@ -1,3 +1,4 @@
+import resource
 from datetime import timedelta
 
 import polars as pl
@@ -29,6 +30,7 @@ ROWS = pl.DataFrame({"a": [1, 2, 3], "b": ["x", "y", "x"]})
         "FROM query('FROM store.t0')",
         "SELECT current_setting('temp_directory')",
         "SELECT sleep_ms(10)",
+        "SELECT current_database(), version()",
         "SHOW ALL TABLES",
         "SELECT " + "(" * 5000 + "1" + ")" * 5000,
         "",
@@ -64,3 +66,30 @@ def test_a_runaway_query_is_stopped():
     with pytest.raises(rlm.QueryError, match="stopped after"):
         data.sql("SELECT sum(hash(x.range + y.range)) FROM range(1000000) x, range(1000000) y")
     assert data.sql("SELECT count(*) FROM data").item() == 3
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT range(400000000)",
+        "SELECT repeat('x', 3000000000)",
+        "SELECT string_agg(b || x.range) FROM data, range(2000000000) x",
+        "FROM range(100000) x, range(100000) y",
+        "WITH RECURSIVE t(s) AS (SELECT 'x' UNION ALL SELECT s || s FROM t) SELECT max(length(s)) FROM t",
+        "SELECT max(a" + "::VARCHAR::BLOB::BIT" * 12 + ") FROM data",
+    ],
+    ids=lambda query: query[:30],
+)
+def test_a_huge_value_or_result_ends_in_an_error_outside_the_kernel(query):
+    rlm.configure(memory_limit="100MB", query_timeout=20)
+    data, before = rlm.read(ROWS), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    with pytest.raises(rlm.QueryError, match=r"(?i)memory|size|large"):
+        data.sql(query)
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 200_000
+    assert data.sql("SELECT count(*) FROM data x, data y").item() == 9
+
+
+def test_a_query_gives_the_same_in_the_kernel_and_apart_from_it(samples):
+    data = rlm.read(samples / "app.log", zone="Asia/Tokyo")
+    query = "SELECT *, date_trunc('day', timestamp) AS day FROM data_numbered"
+    assert data.sql(f"{query} WHERE 'a' || 'b' = 'ab'").equals(data.sql(query))

@@ -12,8 +12,8 @@ from rlm_frames.analysts.rows.session import Session
 from rlm_frames.analysts.rows.tasks import closed
 from rlm_frames.claude.cache import key_of
 from rlm_frames.claude.prompting import prompt
-from rlm_frames.claude.secrets import masked
 from rlm_frames.core.figures import clipped
+from rlm_frames.core.secrets import masked
 from rlm_frames.core.settings import require_count
 
 _SAMPLE, _SAMPLE_CHARS, _USUAL_MOST = 200, 600, 10

@@ -147,7 +147,7 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
     )
     schema: dict[str, Any] = dict(zip(COLUMNS, types, strict=True)) | casts.schema
     schema |= {EVENT_ID: pl.Int64} if has_events else {}
-    return Rows(pl.Schema(schema), in_parallel(finish, numbered()), is_log=True)
+    return Rows(pl.Schema(schema), in_parallel(finish, numbered()), "log")
 
 
 def _zone(logs: Sequence[LogFile], job: Job) -> str | None:

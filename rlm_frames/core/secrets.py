@@ -1,13 +1,13 @@
-"""Mask the credentials that logs and tables hold by mistake, before they leave the process."""
+"""Mask the credentials that logs and tables hold by mistake, before they are sent, kept or reported."""
 
 from __future__ import annotations
 
 import re
-from typing import Any
-
-from rlm_frames.core.secret_names import SECRET_NAMES
 
 MASK = "[secret]"
+SECRET_NAMES = r"pass(?:wor|w)d|pwd|secret|(?:api|access|secret|private)[_-]?key"
+SECRET_NAMES += r"|(?:access|auth|refresh|session|api)[_-]?token"
+_SECRET_COLUMN = re.compile(rf"(?i)(?:^|[^a-z])(?:{SECRET_NAMES})(?:_hash)?$")
 # Each pattern's group is kept. Rows are sent as JSON, so quotes may have backslashes before them.
 _SECRETS = [
     re.compile(pattern)
@@ -32,19 +32,5 @@ def masked(text: str) -> str:
     return text
 
 
-def masked_request(request: dict[str, Any]) -> dict[str, Any]:
-    """Mask what the product says. The model's own turns must go back unchanged."""
-
-    def masked_content(content: str | list[dict[str, Any]]) -> str | list[dict[str, Any]]:
-        if isinstance(content, str):
-            return masked(content)
-        return [
-            block | {key: masked(block[key]) for key in ("text", "content") if key in block}
-            for block in content
-        ]
-
-    messages = [
-        m | {"content": masked_content(m["content"])} if m["role"] == "user" else m
-        for m in request["messages"]
-    ]
-    return request | {"system": masked_content(request["system"]), "messages": messages}
+def is_secret_column(name: str) -> bool:
+    return bool(_SECRET_COLUMN.search(name))

@@ -1,0 +1,141 @@
+"""Run a query in another process. Only killing one bounds the time and memory that a huge value takes."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from rlm_frames.core.errors import QueryError
+from rlm_frames.core.figures import size
+from rlm_frames.core.scope import Scope
+
+_LOOK_EVERY, _MOST_START_SECONDS = 0.01, 120
+# Python, its libraries and the result come on top of what DuckDB counts.
+_OWN_BYTES, _HEADROOM = 400e6, 1.25
+_AT_ONCE = threading.Semaphore(2)
+_idle: list[_Worker] = []
+
+
+@dataclass(frozen=True)
+class Order:
+    """One query, and all that a worker needs to run it."""
+
+    file: Path
+    spill_folder: Path
+    zone: str
+    scope: Scope
+    sql: str
+    limit: int | None
+    memory_bytes: float
+    spill_bytes: float
+
+
+def stopped_after(seconds: float) -> QueryError:
+    return QueryError(f"The query was stopped after {seconds:g} s. Make it cheaper.")
+
+
+class _Worker:
+    def __init__(self) -> None:
+        import psutil
+
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")}
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "rlm_frames.core.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=environment | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            start_new_session=True,
+        )
+        self._watched, self._owner = psutil.Process(self._process.pid), os.getpid()
+        self._is_ready = False
+
+    @property
+    def is_usable(self) -> bool:
+        return self._owner == os.getpid() and self._process.poll() is None
+
+    @property
+    def bytes(self) -> int:
+        import psutil
+
+        with suppress(psutil.Error):
+            return int(self._watched.memory_info().rss)
+        return 0
+
+    def run(self, order: Order, timeout: float) -> Any:
+        most_bytes = _OWN_BYTES + _HEADROOM * order.memory_bytes
+        if not self._is_ready:
+            self._is_ready = bool(self._awaited(None, _MOST_START_SECONDS, most_bytes))
+        return self._awaited(order, timeout, most_bytes)
+
+    def _awaited(self, order: Order | None, timeout: float, most_bytes: float) -> Any:
+        deadline = time.monotonic() + timeout
+        with ThreadPoolExecutor(1, "rlm-frames") as pool:
+            reply = pool.submit(self._exchange, order)
+            try:
+                while not wait([reply], _LOOK_EVERY).done:
+                    if time.monotonic() > deadline:
+                        raise stopped_after(timeout)
+                    if self.bytes > most_bytes:
+                        raise QueryError(
+                            f"The query was stopped as it took over {size(most_bytes)} of memory. Make it"
+                            " smaller, or raise memory_limit."
+                        )
+                return reply.result()
+            except BaseException:
+                self.end()
+                raise
+
+    def _exchange(self, order: Order | None) -> Any:
+        assert self._process.stdin and self._process.stdout
+        try:
+            if order:
+                pickle.dump(order, self._process.stdin)
+                self._process.stdin.flush()
+            return pickle.load(self._process.stdout)
+        except (EOFError, OSError, pickle.UnpicklingError) as error:
+            raise QueryError("The process that ran the query died. Make the query smaller.") from error
+
+    def end(self) -> None:
+        if self.is_usable:
+            self._process.kill()
+            self._process.wait()
+        for pipe in filter(None, (self._process.stdin, self._process.stdout)):
+            with suppress(OSError):
+                pipe.close()
+
+
+def run_apart(order: Order, timeout: float) -> pl.DataFrame:
+    with _AT_ONCE:
+        worker = None
+        with suppress(IndexError):
+            while not (worker := _idle.pop()).is_usable:
+                worker = None
+        worker = worker or _Worker()
+        reply: pl.DataFrame | QueryError = worker.run(order, timeout)
+        # Memory that it has not given back would count against the next query.
+        if worker.bytes > _OWN_BYTES:
+            worker.end()
+        else:
+            _idle.append(worker)
+    if isinstance(reply, QueryError):
+        raise reply
+    return reply
+
+
+@atexit.register
+def _end_idle() -> None:
+    while _idle:
+        _idle.pop().end()

@@ -1,0 +1,159 @@
+"""A private DuckDB database: filled once, then locked."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from rlm_frames.core.errors import QueryError, UsageError
+from rlm_frames.core.sql import ROW, literal, numbered, quote
+
+_INSERT_ROWS, _MOST_UNCOMPRESSED_BYTES = 400_000, 350e6
+_CLOSED_DOORS = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "allow_community_extensions": False,
+    "allow_persistent_secrets": False,
+    "python_enable_replacements": False,
+}
+
+
+def connect(spill_folder: Path, file: Path | None, limits: Mapping[str, str]) -> duckdb.DuckDBPyConnection:
+    """Open a new database in memory, or a file to read."""
+    config: dict[str, Any] = {**_CLOSED_DOORS, "temp_directory": str(spill_folder), **limits}
+    return duckdb.connect(file or ":memory:", read_only=bool(file), config=config)
+
+
+def lock(cursor: duckdb.DuckDBPyConnection, zone: str) -> None:
+    """Set the zone in which days begin, and close every way to files and settings."""
+    cursor.execute(
+        f"SET GLOBAL TimeZone = {literal(zone)}; SET enable_progress_bar = false;"
+        "SET enable_external_access = false; SET lock_configuration = true"
+    ).fetchall()
+
+
+class Store:
+    """Holds the rows of one Dataset, spilling to a private folder that goes when it does."""
+
+    def __init__(self, memory_limit: str | None = None) -> None:
+        self.folder, self.zone = Path(tempfile.mkdtemp(prefix="rlm-frames-")), "UTC"
+        self.tables: dict[str, str] = {}
+        """For each table, the query for its stored rows with their numbers."""
+        self._copying, self._is_copied = threading.Lock(), False
+        try:
+            limits = {"memory_limit": memory_limit} if memory_limit else {}
+            self._connection = connect(self.folder / "spill", None, limits)
+        except duckdb.Error as error:
+            self.folder.rmdir()
+            raise UsageError(f"memory_limit={memory_limit!r} is no size like '2GB'.") from error
+        weakref.finalize(self, _discard, self._connection, self.folder)
+        self._connection.execute(
+            "CREATE SCHEMA store; SET GLOBAL TimeZone = 'UTC';"
+            f"SET allowed_directories = [{literal(self.folder / 'copy')}]"
+        ).fetchall()
+
+    def load(self, name: str, schema: pl.Schema, batches: Iterable[pl.DataFrame]) -> int:
+        """Store the batches in order behind the view `name`, and return how many rows they held."""
+        store = f"store.t{len(self.tables)}"
+        # Stored by position, so that no column of the user's hides DuckDB's free `rowid`.
+        stored = [f"c{i}" for i in range(len(schema))]
+        shown = ", ".join(f"{old} AS {quote(new)}" for old, new in zip(stored, schema, strict=True))
+        rows, uncompressed = 0, 0.0
+        with self.cursor() as cursor:
+            cursor.register(
+                "batch", pl.DataFrame(schema=list(zip(stored, schema.dtypes(), strict=True))).to_arrow()
+            )
+            cursor.execute(f"CREATE TABLE {store} AS FROM batch").fetchall()
+            for batch in _regrouped(batches, self.memory_bytes / 8):
+                cursor.register("batch", batch.to_arrow(compat_level=pl.CompatLevel.newest()))
+                cursor.execute(f"INSERT INTO {store} FROM batch").fetchall()
+                rows, uncompressed = rows + batch.height, uncompressed + batch.estimated_size()
+                # A checkpoint shrinks a log to a ninth, which only a large one is worth the time for.
+                if uncompressed > _MOST_UNCOMPRESSED_BYTES:
+                    cursor.execute("CHECKPOINT").fetchall()
+                    uncompressed = 0
+        self.name(name, f"SELECT rowid + 1 AS {ROW}, {shown} FROM {store}")
+        return rows
+
+    def name(self, name: str, rows: str) -> None:
+        with self.cursor() as cursor:
+            for view, query in views_of(name, rows).items():
+                cursor.execute(f"CREATE VIEW {quote(view)} AS {query}").fetchall()
+        self.tables[name] = rows
+
+    def lock(self, zone: str) -> None:
+        with self.cursor() as cursor:
+            lock(cursor, zone)
+        self.zone = zone
+
+    @cached_property
+    def memory_bytes(self) -> float:
+        return self.bytes_in("current_setting('memory_limit')")
+
+    def bytes_in(self, size: str) -> float:
+        with self.cursor() as cursor:
+            return float(cursor.sql(f"SELECT parse_formatted_bytes({size})").fetchall()[0][0])
+
+    def copy(self) -> Path:
+        """Return a file of the same tables, which other processes can read. It is written once."""
+        file = self.folder / "copy" / "rows.duckdb"
+        with self._copying, self.cursor() as cursor:
+            if not self._is_copied:
+                cursor.execute("DETACH DATABASE IF EXISTS twin").fetchall()
+                shutil.rmtree(file.parent, ignore_errors=True)
+                file.parent.mkdir()
+                cursor.execute(
+                    f"ATTACH {literal(file)} AS twin; COPY FROM DATABASE memory TO twin; DETACH twin"
+                ).fetchall()
+                self._is_copied = True
+        return file
+
+    @contextmanager
+    def cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        # One cursor for each use, because results stream and threads share the database.
+        cursor = self._connection.cursor()
+        try:
+            yield cursor
+        except (duckdb.Error, pl.exceptions.PolarsError, QueryError) as error:
+            # Python's traceback, which DuckDB adds to the error of a function, holds local paths.
+            said = re.sub(r"(?s)\n+At:\n.*", "", str(error)).replace(str(self.folder), "")
+            raise QueryError(said.strip()[:1500]) from error
+        except RecursionError as error:
+            raise QueryError("The query is nested too deeply. Make it simpler.") from error
+        finally:
+            cursor.close()
+
+
+def views_of(table: str, rows: str) -> dict[str, str]:
+    """Return the two views of a table whose numbered rows are the query `rows`."""
+    return {numbered(table): rows, table: f"SELECT * EXCLUDE ({ROW}) FROM ({rows})"}
+
+
+def _regrouped(batches: Iterable[pl.DataFrame], most_bytes: float) -> Iterator[pl.DataFrame]:
+    """Join small batches, since DuckDB inserts four times as fast once it can fill row groups in parallel."""
+    held: list[pl.DataFrame] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) >= _INSERT_ROWS or sum(b.estimated_size() for b in held) >= min(
+            most_bytes, 64e6
+        ):
+            yield pl.concat(held, rechunk=False)
+            held = []
+    if held:
+        yield pl.concat(held, rechunk=False)
+
+
+def _discard(connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
+    connection.close()
+    shutil.rmtree(folder, ignore_errors=True)
