@@ -11,6 +11,8 @@ from tests.standin import StandIn
 
 
 def pytest_configure(config):
+    if config.getoption("markexpr") == "live":
+        return
     for name in [
         name for name in os.environ if name.upper().startswith(("ANTHROPIC_", "XDG_", "RLM_FRAMES_"))
     ]:

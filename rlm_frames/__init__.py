@@ -31,9 +31,12 @@ if TYPE_CHECKING:
     from rlm_frames.reading.logs.templates import mine_templates as mine_templates
     from rlm_frames.reading.read import read as read
     from rlm_frames.results.plan import Plan as Plan
+    from rlm_frames.survey.schemes import by_chars as by_chars
     from rlm_frames.survey.schemes import by_column as by_column
     from rlm_frames.survey.schemes import by_lines as by_lines
+    from rlm_frames.survey.schemes import by_pattern as by_pattern
     from rlm_frames.survey.schemes import by_rows as by_rows
+    from rlm_frames.survey.schemes import by_search as by_search
     from rlm_frames.survey.schemes import by_time as by_time
 
 _MODULES = {
@@ -57,7 +60,7 @@ _MODULES = {
     "reading.logs.templates": ("mine_templates",),
     "reading.read": ("read",),
     "results.plan": ("Plan",),
-    "survey.schemes": ("by_column", "by_lines", "by_rows", "by_time"),
+    "survey.schemes": ("by_chars", "by_column", "by_lines", "by_pattern", "by_rows", "by_search", "by_time"),
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}
 __all__ = sorted(_HOME)

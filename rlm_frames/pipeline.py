@@ -7,22 +7,23 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.analysts.briefs import MOST_PARTITIONS_AT_ONCE, brief
-from rlm_frames.claude.budget import Budget
+from rlm_frames.analysts.briefs import MOST_PARTITIONS_AT_ONCE, briefs
+from rlm_frames.claude.budget import Budget, budget_for
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.credentials import find_client
 from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens, price
 from rlm_frames.claude.prompting import prompt
-from rlm_frames.core.errors import UsageError
+from rlm_frames.core.errors import UsageError, require_extra
 from rlm_frames.core.evidence import Ledger
-from rlm_frames.core.settings import DEFAULT_MAX_CALLS, Settings
+from rlm_frames.core.settings import Settings
 from rlm_frames.reading.dataset import Dataset
+from rlm_frames.reading.exclusion import without
 from rlm_frames.results.account import ModelWork
 from rlm_frames.results.plan import Plan
 from rlm_frames.results.record import record
 from rlm_frames.results.run import Run
-from rlm_frames.supervisor.briefing import opening
-from rlm_frames.survey.digests import digests
+from rlm_frames.supervisor.briefing import opening, system_prompt
+from rlm_frames.supervisor.values import Output
 from rlm_frames.survey.partitions import require_scheme
 from rlm_frames.survey.schemes import Scheme
 from rlm_frames.survey.study import Study
@@ -30,7 +31,7 @@ from rlm_frames.survey.survey import Survey, survey
 
 MOST_QUESTION_CHARS = 20_000
 # What a plan assumes, in tokens where it is not a number of turns.
-_TURNS, _TOOLS, _TURN_REPLY, _TURN_RESULT, _REPORT_SCHEMA, _REPORT = 4, 1_500, 1_200, 2_500, 700, 1_000
+_TURNS, _TOOLS, _TURN_REPLY, _TURN_RESULT, _REPORT_SCHEMA, _REPORT = 4, 3_300, 1_200, 2_500, 700, 1_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,9 @@ class Job:
     context: str | None
     scheme: Scheme | str
     settings: Settings
+    exclude: tuple[str, ...] = ()
+    output: Output | None = None
+    repl: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.question, str) or not self.question.strip():
@@ -55,58 +59,62 @@ class Job:
                 " data."
             )
         require_scheme(self.scheme)
+        if self.repl:
+            require_extra("repl=True", "pydantic_monty", "repl")
 
 
-def run(dataset: Dataset, job: Job, budget: Budget | None = None) -> Run:
-    """`budget` is given where the analysis is part of a larger job."""
-    budget = budget or Budget(job.settings.budget, job.settings.max_calls or DEFAULT_MAX_CALLS)
-    client = find_client(job.settings)
-    study = Study(dataset, job.question, Ledger())
+def run(dataset: Dataset, job: Job, budget: Budget | None = None, before: Run | None = None) -> Run:
+    """`budget` is that of a larger job, and `before` the run that this one follows on."""
+    client, (visible, exclusions) = find_client(job.settings), without(dataset, job.exclude)
+    study = Study(visible, job.question, Ledger(before.evidence if before else {}))
     surveyed = survey(study, job.scheme)
-    work, calls = _ask_models(client, budget, study, surveyed, job) if client else (None, [])
-    return record(job.question, study, surveyed, work, calls, job.settings.offline)
+    work, calls = _ask_models(client, budget, study, surveyed, job, before) if client else (None, [])
+    return record(job.question, study, surveyed, work, calls, job.settings.offline, exclusions, before)
 
 
 def _ask_models(
-    client: Any, budget: Budget, study: Study, surveyed: Survey, job: Job
+    client: Any, budget: Budget | None, study: Study, surveyed: Survey, job: Job, before: Run | None
 ) -> tuple[ModelWork, list[Call]]:
-    # The SDK and pandera take seconds to import, and an offline run needs neither.
-    from rlm_frames.analysts.team import Team
+    # The SDK takes seconds to import, and an offline run does not need it.
     from rlm_frames.claude.gateway import Gateway
-    from rlm_frames.supervisor.loop import Supervisor
-    from rlm_frames.supervisor.toolbox import Toolbox
+    from rlm_frames.supervisor.inquiry import inquire
+    from rlm_frames.supervisor.labelling import Allowance
+    from rlm_frames.supervisor.toolbox import Assignment
 
-    gateway = Gateway(client, job.settings, budget)
-    team = Team(study, surveyed, gateway, job.context)
-    toolbox = Toolbox(study, surveyed, team, [job.question, job.context or ""], job.settings.query_timeout)
-    ending = Supervisor(gateway, toolbox, opening(study, surveyed, job.question, job.context)).run()
+    settings = job.settings
+    gateway = Gateway(client, settings, budget or budget_for(settings, settings.supervisor, settings.analyst))
+    ending, toolbox = inquire(
+        Assignment(job.question, job.context, job.output, job.repl),
+        study,
+        surveyed,
+        gateway,
+        Allowance.under(settings, gateway.budget.calls),
+        before.labels if before else (),
+        before.history if before else (),
+    )
     work = ModelWork(
         narrative=ending.narrative,
         limit=ending.limit,
         failure=ending.failure,
-        rows_read={number: len(rows) for number, rows in team.rows_read.items()},
-        lost=team.failures,
-        dropped=team.dropped,
-        anomalies=tuple(team.merged.anomalies.values()),
-        filters=team.merged.frequencies,
+        team=toolbox.team,
+        labels=tuple(toolbox.queries.labels.values()),
+        charts=tuple(toolbox.charts),
+        remarks=tuple(toolbox.remarks),
     )
     return work, gateway.calls
 
 
 def plan(dataset: Dataset, job: Job) -> Plan:
     """Size the real prompts, and assume the number of turns and the length of replies."""
-    study, settings = Study(dataset, job.question, Ledger()), job.settings
+    study, settings = Study(without(dataset, job.exclude)[0], job.question, Ledger()), job.settings
     surveyed = survey(study, job.scheme)
-    numbers = range(1, min(len(surveyed.partitioning.parts), MOST_PARTITIONS_AT_ONCE) + 1)
-    briefs = [
-        brief(study, surveyed, digest, job.question, job.context)
-        for digest in digests(study, surveyed, numbers)
-    ]
+    numbers = surveyed.partitioning.wanted[:MOST_PARTITIONS_AT_ONCE]
     reports = [
-        Tokens(_tokens(prompt("analysts", "report") + one.text) + _REPORT_SCHEMA, _REPORT) for one in briefs
+        Tokens(_tokens(prompt("analysts", "report") + one.text) + _REPORT_SCHEMA, _REPORT)
+        for one in briefs(study, surveyed, numbers, job.question, job.context)
     ]
-    first = (
-        _tokens(prompt("supervisor", "system") + opening(study, surveyed, job.question, job.context)) + _TOOLS
+    first = _TOOLS + _tokens(
+        system_prompt(job.repl) + opening(study, surveyed, job.question, job.context, job.output)
     )
     growth = _TURN_REPLY + _TURN_RESULT
     turns = [Tokens(output=_TURN_REPLY, cache_write=first)]

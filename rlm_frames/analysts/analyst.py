@@ -65,7 +65,9 @@ def report_on(brief: Brief, study: Study, gateway: Gateway, question: str) -> Ou
     for purpose in ("report", "repair"):
         try:
             call = gateway.send(
-                f"{purpose}: {brief.digest.partition.label}", _request(gateway.settings.analyst, messages)
+                f"{purpose}: {brief.digest.partition.label}",
+                _request(gateway.settings.analyst, messages),
+                keep=_is_report,
             )
             report = _parsed(call)
             faults = problems(report, facts)
@@ -94,6 +96,13 @@ class _Unusable(Exception):
     def __init__(self, reason: str, advice: str) -> None:
         super().__init__(reason)
         self.advice = advice
+
+
+def _is_report(call: Call) -> bool:
+    try:
+        return bool(_parsed(call))
+    except _Unusable:
+        return False
 
 
 def _parsed(call: Call) -> Report:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,13 +10,13 @@ import polars as pl
 from rlm_frames.claude.prices import CHARS_PER_TOKEN
 from rlm_frames.claude.prompting import as_json, as_text, fitting, row_lines, tagged
 from rlm_frames.core.sql import ROW
-from rlm_frames.survey.digests import WHY, Digest
+from rlm_frames.survey.digests import WHY, Digest, digests
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey
 
 MOST_PARTITIONS_AT_ONCE = 20
 _ROW_CHARS, _CONTEXT_CHARS, _FIGURE_CHARS = 8_000 * CHARS_PER_TOKEN, 3_000, 6_000
-_CELL_CHARS, _MOST_COLUMNS = 900, 60
+_SELECTIONS_CHARS, _CELL_CHARS, _PARAGRAPH_CHARS, _MOST_COLUMNS = 96_000, 900, 20_000, 60
 _REPEATED_IN_LOGS = ("template", "end_line", "exception_message")
 
 
@@ -28,11 +29,26 @@ class Brief:
     shown: pl.DataFrame
 
 
-def brief(study: Study, survey: Survey, digest: Digest, question: str, context: str | None) -> Brief:
-    columns, part = _columns(study), digest.partition
-    ranked = digest.rows[[ROW, WHY, *columns]]
-    shown = ranked.head(len(fitting(row_lines(ranked, _CELL_CHARS), _ROW_CHARS)) - 1).sort(ROW)
-    is_whole = shown.height == part.rows
+def briefs(
+    study: Study, survey: Survey, numbers: Sequence[int], question: str, context: str | None
+) -> list[Brief]:
+    """Partitions that cannot be read whole share a fixed room, so that a larger input costs no more."""
+    room = min(max(_SELECTIONS_CHARS // len(numbers), _ROW_CHARS // 3), _ROW_CHARS)
+    return [
+        _brief(study, survey, digest, question, context, room) for digest in digests(study, survey, numbers)
+    ]
+
+
+def _brief(
+    study: Study, survey: Survey, digest: Digest, question: str, context: str | None, room: int
+) -> Brief:
+    columns, part, is_text = _columns(study), digest.partition, study.dataset.kind == "text"
+    ranked, cell_chars = digest.rows[[ROW, WHY, *columns]], _PARAGRAPH_CHARS if is_text else _CELL_CHARS
+    shown = ranked.sort(ROW).drop(WHY)
+    rows = fitting(row_lines(_without_repeats(shown) if is_text else shown, cell_chars), _ROW_CHARS)
+    if not (is_whole := len(rows) - 1 == part.rows):
+        shown = ranked.head(len(fitting(row_lines(ranked, cell_chars), room)) - 1).sort(ROW)
+        rows = list(row_lines(shown, cell_chars))
     before = digest.context.reverse()[columns] if digest.context is not None else pl.DataFrame()
     header, *overlap = fitting(row_lines(before, _CELL_CHARS), _CONTEXT_CHARS)
     whole = survey.distributions.filter(pl.col("column").is_in([m.name for m in study.measures]))
@@ -47,12 +63,15 @@ def brief(study: Study, survey: Survey, digest: Digest, question: str, context: 
         tagged("quantiles", *_table(digest.quantiles)),
         tagged("anomalies_found_by_statistics", *map(as_json, digest.anomalies)),
         tagged("context", header, *reversed(overlap)) if overlap else "",
-        tagged(
-            f'rows shown="{"all" if is_whole else "a selection"}"',
-            *row_lines(shown.drop(WHY) if is_whole else shown, _CELL_CHARS),
-        ),
+        tagged(f'rows shown="{"all" if is_whole else "a selection"}"', *rows),
     ]
-    return Brief(digest, "\n".join(filter(None, sections)), shown.drop(WHY))
+    return Brief(digest, "\n".join(filter(None, sections)), shown.drop(WHY, strict=False))
+
+
+def _without_repeats(lines: pl.DataFrame) -> pl.DataFrame:
+    """Name a file or a section only where it starts."""
+    place = pl.col("source", "section")
+    return lines.with_columns(pl.when(place.ne_missing(place.shift())).then(place).otherwise(pl.lit("")))
 
 
 def _table(frame: pl.DataFrame) -> list[str]:
@@ -67,5 +86,7 @@ def _columns(study: Study) -> list[str]:
             for name in names
             if name not in _REPEATED_IN_LOGS and (name != "source" or study.rows[name].n_unique() > 1)
         ]
+    if study.dataset.kind == "text":
+        names.remove("line")
     kept = set(sorted(names, key=lambda name: not study.is_asked_about([name]))[:_MOST_COLUMNS])
     return [name for name in names if name in kept]

@@ -9,32 +9,38 @@ import polars as pl
 
 from rlm_frames.analysts.analyst import Outcome
 from rlm_frames.analysts.report import Selecting
-from rlm_frames.core.evidence import SHOWN_ROWS, Evidence, Provenance
+from rlm_frames.core.evidence import Evidence, Provenance
 from rlm_frames.core.figures import clipped
 from rlm_frames.core.sql import NUMBERED, ROW, TABLE, literal
 from rlm_frames.survey.candidates import Anomaly
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey
 
-_MOST_FILTERS = 25
+_MOST_FILTERS, _MOST_ANOMALIES = 25, 30
 # What a model wrote supports no figure.
 _WORDS = frozenset({"label", "explanation", "summary", "shape", "difference", "confidence", "filter"})
 
 
 class Merger:
-    """The counted findings of all analysts so far, each once."""
+    """The counted findings of one round of analysts, each once."""
 
     def __init__(self, study: Study, survey: Survey) -> None:
         self._study, self._survey = study, survey
         self._types = study.dataset.database.column_types(TABLE)
         self.anomalies: dict[str, Anomaly] = {}
         self.frequencies: dict[str, tuple[str, int]] = {}
-        """For each filter in words, the analyst's label and the count over all rows."""
 
     def add(self, outcomes: Sequence[Outcome]) -> list[Evidence]:
         if not outcomes:
             return []
-        steps = (self._summaries, self._filters, self._labelled, self._distributions, self._anomalies)
+        steps = (
+            self._summaries,
+            self._filters,
+            self._disagreements,
+            self._labelled,
+            self._distributions,
+            self._anomalies,
+        )
         return [evidence for step in steps for evidence in step(outcomes)]
 
     def _where(self, item: Selecting) -> str:
@@ -106,6 +112,23 @@ class Merger:
         terms = tuple(condition.value for item in items for condition in item.conditions)
         yield self._keep(outcomes, "The analysts' filters, counted over all rows", query, frame, terms=terms)
 
+    def _disagreements(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
+        """Count how far the filters overlap where analysts mean different rows by the same label."""
+        meanings: dict[str, set[str]] = {}
+        for _, item in _items(outcomes, "frequencies"):
+            if item.conditions:
+                meanings.setdefault(" ".join(item.text.lower().split()), set()).add(self._where(item))
+        disputed = {label: sorted(wheres) for label, wheres in meanings.items() if len(wheres) > 1}
+        if disputed := dict(list(disputed.items())[:_MOST_FILTERS]):
+            cells = ",\n  ".join(
+                f"{{rows_under_every_filter: count(*) FILTER ({' AND '.join(wheres)}),"
+                f" rows_under_any_filter: count(*) FILTER ({' OR '.join(wheres)})}}"
+                for wheres in disputed.values()
+            )
+            query = f"SELECT unnest([\n  {cells}\n], recursive := true) FROM {NUMBERED}"
+            frame = pl.DataFrame({"label": list(disputed)}).hstack(self._study.query(query))
+            yield self._keep(outcomes, "Labels for which analysts gave different filters", query, frame)
+
     def _labelled(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
         items = [(outcome, item) for outcome, item in _items(outcomes, "frequencies") if item.rows]
         if not items:
@@ -168,7 +191,7 @@ class Merger:
                 f"{part.where} AND {self._where(item)}" if item.conditions else self._where(item),
                 (part.label, item),
             )
-        found = dict(list(found.items())[:SHOWN_ROWS])
+        found = dict(list(found.items())[:_MOST_ANOMALIES])
         if not found:
             return
         time = self._study.roles.time.sql if self._study.roles.time else "NULL::TIMESTAMP"

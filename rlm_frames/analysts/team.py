@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from rlm_frames.analysts.analyst import Outcome, report_on
-from rlm_frames.analysts.briefs import brief
-from rlm_frames.analysts.merging import Merger
+from rlm_frames.analysts.briefs import briefs
 from rlm_frames.core.evidence import Evidence
 from rlm_frames.core.sql import ROW
-from rlm_frames.survey.digests import digests
+from rlm_frames.survey.candidates import Anomaly
 
 if TYPE_CHECKING:
     from rlm_frames.claude.gateway import Gateway
@@ -18,31 +17,53 @@ if TYPE_CHECKING:
     from rlm_frames.survey.survey import Survey
 
 
+@dataclass
 class Team:
-    """The analysts of one run. Partitions are known by their numbers, from 1."""
+    """The analysts of one run. Partitions are known by their labels."""
 
-    def __init__(self, study: Study, survey: Survey, gateway: Gateway, context: str | None) -> None:
-        self._study, self._survey, self._gateway, self._context = study, survey, gateway, context
-        self.merged = Merger(study, survey)
-        self.rows_read: dict[int, set[int]] = {}
-        self.failures: dict[int, str] = {}
-        """Why the last analyst sent to a partition brought no report."""
-        self.dropped = 0
+    rows_read: set[int] = field(default_factory=set)
+    asked: set[str] = field(default_factory=set)
+    lost: dict[str, str] = field(default_factory=dict)
+    """Why the last analyst sent to a partition brought no report."""
+    dropped: int = 0
+    anomalies: dict[str, Anomaly] = field(default_factory=dict)
+    filters: dict[str, tuple[str, int]] = field(default_factory=dict)
+    """For each filter in words, the analyst's label and the count over all rows."""
 
-    def ask(self, question: str, numbers: Sequence[int]) -> list[Evidence]:
-        study, survey = self._study, self._survey
-        briefs = [
-            brief(study, survey, digest, question, self._context)
-            for digest in digests(study, survey, numbers)
-        ]
-        outcomes: list[Outcome] = self._gateway.in_parallel(
-            lambda one: report_on(one, study, self._gateway, question), briefs
+    def ask(
+        self,
+        study: Study,
+        survey: Survey,
+        gateway: Gateway,
+        numbers: Sequence[int],
+        question: str,
+        context: str | None,
+    ) -> list[Evidence]:
+        # pandera is slow to import, and a question that SQL answers never needs it.
+        from rlm_frames.analysts.analyst import report_on
+        from rlm_frames.analysts.merging import Merger
+
+        outcomes = gateway.in_parallel(
+            lambda one: report_on(one, study, gateway, question),
+            briefs(study, survey, numbers, question, context),
         )
-        for number, outcome in zip(numbers, outcomes, strict=True):
-            self.failures.pop(number, None)
+        for outcome in outcomes:
+            self.asked.add(label := outcome.brief.digest.partition.label)
+            self.lost.pop(label, None)
             if outcome.report:
-                self.rows_read.setdefault(number, set()).update(outcome.brief.shown[ROW])
+                self.rows_read.update(outcome.brief.shown[ROW])
                 self.dropped += outcome.dropped
             else:
-                self.failures[number] = outcome.failure or "no reply"
-        return self.merged.add([outcome for outcome in outcomes if outcome.report])
+                self.lost[label] = outcome.failure or "no reply"
+        merger = Merger(study, survey)
+        evidence = merger.add([outcome for outcome in outcomes if outcome.report])
+        self.anomalies, self.filters = merger.anomalies | self.anomalies, self.filters | merger.frequencies
+        return evidence
+
+    def absorb(self, other: Team, name: str) -> None:
+        """Take in the account of a slice's analysts. Their filters were counted in the slice alone."""
+        self.rows_read |= other.rows_read
+        self.asked |= {f"{label} ({name})" for label in other.asked}
+        self.lost |= {f"{label} ({name})": reason for label, reason in other.lost.items()}
+        self.dropped += other.dropped
+        self.anomalies = other.anomalies | self.anomalies

@@ -5,8 +5,12 @@ from __future__ import annotations
 import math
 import threading
 
+from rlm_frames.claude.prices import Tokens, price
 from rlm_frames.core.errors import BudgetError
 from rlm_frames.core.figures import counted, dollars
+from rlm_frames.core.settings import Settings
+
+_CALLS_AT_AN_UNKNOWN_PRICE = 200
 
 
 class Budget:
@@ -14,8 +18,8 @@ class Budget:
 
     def __init__(self, dollars: float, calls: float) -> None:
         self.dollars, self.calls = dollars, calls
-        self.kept_for_answer = 0.0
-        """Dollars that only the request for the final answer may use. One call is kept for it too."""
+        self.kept_for_answer: float | None = None
+        """Dollars that only the request for a final answer may use. One call is then kept for it too."""
         self._used_dollars, self._used_calls, self._in_flight = 0.0, 0, 0
         self._changed = threading.Condition()
 
@@ -55,10 +59,19 @@ class Budget:
         return room + (f", of which {dollars(self._used_dollars)} is spent" if self._used_calls else "")
 
     def _shortage(self, worst: float, is_answer: bool) -> str | None:
-        if self._used_calls + 1 + (not is_answer) > self.calls:
+        kept = None if is_answer else self.kept_for_answer
+        if self._used_calls + 1 + (kept is not None) > self.calls:
             return f"the cap of {counted(int(self.calls), 'call')} was reached; max_calls= raises it"
-        if self._used_dollars + worst + (0 if is_answer else self.kept_for_answer) > self.dollars:
+        if self._used_dollars + worst + (kept or 0) > self.dollars:
             return (
                 f"another request could have passed the budget of {dollars(self.dollars)}; budget= raises it"
             )
         return None
+
+
+def budget_for(settings: Settings, *models: str) -> Budget:
+    """Dollars alone bound a job whose models all have a known price."""
+    is_priced = all(price(model, Tokens(), settings.client) is not None for model in models)
+    return Budget(
+        settings.budget, settings.max_calls or (math.inf if is_priced else _CALLS_AT_AN_UNKNOWN_PRICE)
+    )

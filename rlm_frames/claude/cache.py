@@ -41,7 +41,7 @@ class Cache:
     """A cache that cannot be used warns once and then stays out of the way, since it only saves money."""
 
     def __init__(self, settings: Settings) -> None:
-        self._is_on, self._most_bytes = settings.cache, settings.cache_megabytes * 1e6
+        self.is_on, self._most_bytes = settings.cache, settings.cache_megabytes * 1e6
         self._path, self._lock = cache_folder() / _FILE, threading.Lock()
         self._connection: sqlite3.Connection | None = None
 
@@ -76,17 +76,17 @@ class Cache:
     def _opened(self) -> Iterator[sqlite3.Connection | None]:
         with self._lock:
             try:
-                if self._is_on and not self._connection:
+                if self.is_on and not self._connection:
                     self._connection = _connect(self._path)
             except (sqlite3.Error, OSError) as error:
                 self._give_up(error)
             try:
-                yield self._connection if self._is_on else None
+                yield self._connection if self.is_on else None
             except (sqlite3.Error, ValueError) as error:
                 self._give_up(error)
 
     def _give_up(self, error: Exception) -> None:
-        self._is_on = False
+        self.is_on = False
         said = f"Answers are not being cached in {self._path}: {first_line(error)}."
         warnings.warn(
             f"{said} rlm.clear_cache() removes a damaged cache, and RLM_FRAMES_CACHE moves it.", stacklevel=2

@@ -34,6 +34,8 @@ class Call:
     error: str | None
     tokens: Tokens
     dollars: float | None
+    is_cached: bool = False
+    """The reply came from the cache, and nothing was sent."""
 
     @property
     def blocks(self) -> list[dict[str, Any]]:
@@ -58,6 +60,8 @@ class Meter:
             self.add(call)
 
     def add(self, call: Call) -> None:
+        if call.is_cached:
+            return
         tokens = (getattr(call.tokens, name) for name in _TOKENS)
         amounts = [call.reply is not None, call.reply is None, *tokens, call.dollars, call.seconds]
         with self._lock:

@@ -16,6 +16,7 @@ import anthropic
 
 from rlm_frames.claude import failures
 from rlm_frames.claude.budget import Budget
+from rlm_frames.claude.cache import Cache, key_of
 from rlm_frames.claude.calls import PROCESS_METER, Call, Meter
 from rlm_frames.claude.limiter import limiter_for
 from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens, price
@@ -39,23 +40,46 @@ class Gateway:
         self.settings, self.budget = settings, budget
         self.client = client.with_options(max_retries=0, timeout=settings.request_timeout)
         self.calls: list[Call] = []
-        self.stopped = threading.Event()
+        self.stopped, self.cache = threading.Event(), Cache(settings)
         self._meter = meter
 
     def worst_case(self, request: Request, after: Call | None = None, extra_tokens: int = 0) -> float:
         """Price a token for each byte, and a full reply. `after` is a call whose request this one extends."""
         size = _size(request)
         tokens = size + _HIDDEN_TOKENS
-        if after and after.tokens.prompt:
+        if after and after.reply and (before := Tokens.of(after.reply["usage"])).prompt:
             # Thinking comes back in few bytes but is billed in full when it is replayed.
-            tokens = after.tokens.prompt + after.tokens.output + max(size - _size(after.request), 0)
+            tokens = before.prompt + before.output + max(size - _size(after.request), 0)
         worst = Tokens(cache_write=tokens + extra_tokens, output=request["max_tokens"])
         return price(request["model"], worst, self.client) or 0.0
 
     def send(
-        self, purpose: str, request: Request, *, after: Call | None = None, is_answer: bool = False
+        self,
+        purpose: str,
+        request: Request,
+        *,
+        after: Call | None = None,
+        is_answer: bool = False,
+        keep: Callable[[Call], bool] | None = None,
     ) -> Call:
+        """With `keep`, the reply comes from the cache where it can, and goes into it if it passes."""
         request = masked_request(request)
+        if keep is None:
+            return self._sent(purpose, request, after, is_answer)
+        # Thinking is tied to the account. A reply that was whole does not depend on the room that it had.
+        account = str(getattr(self.client, "api_key", None))
+        key = key_of(str(self.client.base_url), account, _encoded(request | {"max_tokens": 0}).decode())
+        if reply := self.cache.get([key]).get(key):
+            now, digest = datetime.now(UTC), _digest(_encoded(request))
+            call = Call(
+                purpose, request["model"], now, 0.0, digest, request, reply, None, Tokens(), 0.0, True
+            )
+            self.record(call)
+        elif keep(call := self._sent(purpose, request, after, is_answer)):
+            self.cache.put({key: call.reply})
+        return call
+
+    def _sent(self, purpose: str, request: Request, after: Call | None, is_answer: bool) -> Call:
         worst, attempts = self.worst_case(request, after), 0.0
         while True:
             call, error = self._attempt(purpose, request, worst, is_answer)
@@ -120,7 +144,7 @@ class Gateway:
             cost = worst if was_served else 0.0
         finally:
             self.budget.settle(worst, cost, was_served=was_served)
-        digest, said = hashlib.sha256(body).hexdigest()[:16], failures.describe(error) if error else None
+        digest, said = _digest(body), failures.describe(error) if error else None
         self.record(
             call := Call(
                 purpose,
@@ -165,3 +189,7 @@ def _encoded(request: Request) -> bytes:
 
 def _size(request: Request) -> int:
     return len(_encoded(request))
+
+
+def _digest(body: bytes) -> str:
+    return hashlib.sha256(body).hexdigest()[:16]

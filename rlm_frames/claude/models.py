@@ -19,3 +19,10 @@ def json_output(model: str, schema: dict[str, Any]) -> dict[str, Any]:
     # Earlier models refuse `effort`.
     effort = {"effort": "low"} if thinks(model) else {}
     return {"format": {"type": "json_schema", "schema": schema}, **effort}
+
+
+def quick_text(model: str) -> dict[str, Any]:
+    """Return the part of a request that asks for a short reply in words."""
+    if can_skip_thinking(model):
+        return {"model": model, "max_tokens": 2_000, "thinking": {"type": "disabled"}}
+    return {"model": model, "max_tokens": 6_000 if thinks(model) else 2_000}

@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.core.secrets import MASK, is_secret_column, masked
+from rlm_frames.core.secrets import masked
 
 _MOST_ITEMS = 30
 
@@ -38,14 +38,8 @@ def as_text(text: str) -> str:
 def row_lines(frame: pl.DataFrame, cell_chars: int) -> Iterator[str]:
     """Yield the column names, then each row, as JSON arrays."""
     yield as_json(frame.columns)
-    hidden = [is_secret_column(name) and dtype == pl.String for name, dtype in frame.schema.items()]
     for row in frame.iter_rows():
-        yield as_json(
-            [
-                MASK if hide and cell else _cell(cell, cell_chars)
-                for cell, hide in zip(row, hidden, strict=True)
-            ]
-        )
+        yield as_json([_cell(cell, cell_chars) for cell in row])
 
 
 def _cell(value: object, most: int) -> object:

@@ -15,8 +15,8 @@ ChartKind = Literal["series", "bars", "histogram", "heatmap", "boxes", "scatter"
 class Chart:
     """A few hundred points at most, in the columns that their kind needs.
 
-    - series: `x, y`, and `group` for several lines
-    - bars: `label, value`
+    - series: `x, y`, and `group` for several lines or `low, high` for a band
+    - bars: `label, value`, and `low, high` for intervals
     - histogram: `start, end, value`
     - heatmap: `x, label, value`
     - boxes: `label, p5, p25, median, p75, p95`

@@ -16,6 +16,7 @@ import duckdb
 import polars as pl
 
 from rlm_frames.core import guard, lineage
+from rlm_frames.core.errors import QueryError
 from rlm_frames.core.fetching import fetch_untrusted, to_polars
 from rlm_frames.core.isolation import Order, run_apart, stopped_after
 from rlm_frames.core.scope import Scope
@@ -49,6 +50,10 @@ class Database:
     """Gives the query for a view that is made only once an untrusted query names it."""
     added: Scope = field(default_factory=Scope)
 
+    def is_first(self, table: str) -> bool:
+        """The first table is `data`, and may have a name of its own as well."""
+        return self.tables[table] == self.tables[TABLE]
+
     def showing(self, tables: Mapping[str, str]) -> Database:
         return replace(self, tables={**self.tables, **tables})
 
@@ -58,10 +63,10 @@ class Database:
 
         bits = np.zeros(self.query(f"SELECT max({ROW}) FROM ({self.store.tables[TABLE]})").item() + 1, bool)
         bits[rows.to_numpy()] = True
-        name, whole = f"mask_{len(self.added.masks)}", self.tables[TABLE]
-        kept = f"FROM ({whole}) WHERE get_bit(getvariable('{name}'), {ROW}::INTEGER) = 1"
+        name = f"mask_{len(self.added.masks)}"
+        kept = f"FROM ({self.tables[TABLE]}) WHERE get_bit(getvariable('{name}'), {ROW}::INTEGER) = 1"
         masks = {**self.added.masks, name: np.packbits(bits).tobytes()}
-        narrowed = self.showing({table: kept for table, query in self.tables.items() if query == whole})
+        narrowed = self.showing(dict.fromkeys(filter(self.is_first, self.tables), kept))
         return replace(narrowed, added=replace(self.added, masks=masks))
 
     def with_table(self, name: str, frame: pl.DataFrame, beside: str | None = None) -> Database:
@@ -121,6 +126,17 @@ class Database:
                 rows_query=_rows_query(cursor, tree),
                 tables=frozenset(named & known),
             )
+
+    def plain_condition(self, table: str, where: str) -> str:
+        """Rewrite an untrusted condition from its parse tree, so that it can stand inside a trusted query."""
+        start = f"SELECT * FROM {numbered(table)} WHERE "
+        with self.store.cursor() as cursor:
+            tree = guard.parse(cursor, start + where)
+            guard.check(tree, {numbered(table)})
+            written = _rows_query(cursor, tree) or ""
+        if guard.can_run_away(tree) or not written.startswith(start):
+            raise QueryError("The condition must be plain: comparisons, LIKE, contains and regexp_matches.")
+        return f"({written.removeprefix(start)})"
 
     def _apart(self, scope: Scope, sql: str, limit: int | None, timeout: float) -> pl.DataFrame:
         store, given = self.store, current_settings().memory_limit

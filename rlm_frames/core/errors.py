@@ -1,5 +1,7 @@
 """The errors that users see. Each message names the cause and the way out."""
 
+import importlib.util
+
 
 class Error(Exception):
     """Base of every error that rlm_frames raises."""
@@ -40,3 +42,10 @@ class FailedRowsWarning(UserWarning):
 def first_line(error: BaseException) -> str:
     """Return the part of another library's error that fits in one of our messages."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)[:300]
+
+
+def require_extra(feature: str, module: str, extra: str) -> None:
+    if not importlib.util.find_spec(module):
+        raise UsageError(
+            f"{feature} needs the {extra} extra. In a clone of rlm_frames, run: pip install '.[{extra}]'"
+        )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import itertools
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -12,7 +12,9 @@ import polars as pl
 from rlm_frames.core.charts import Chart
 
 Basis = Literal["exact", "labelled", "estimated"]
-SHOWN_ROWS = 50
+BASES: tuple[Basis, ...] = ("exact", "labelled", "estimated")
+"""From the firmest. A result is as firm as the least firm of what it reads."""
+SHOWN_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,14 @@ class Evidence:
 
 
 class Ledger(dict[str, Evidence]):
-    """The evidence of one run by id: `s1` from the survey, `a1` from analysts, `q1` from queries."""
+    """The evidence of one run by id: `s1` from the survey, `a1` from analysts, `q1` from queries.
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._issued: Counter[str] = Counter()
+    That of a delegated analysis has its number before it, as in `d2q1`.
+    """
 
     def add(self, prefix: str, title: str, query: str, frame: pl.DataFrame, **details: Any) -> Evidence:
-        self._issued[prefix] += 1
-        evidence = Evidence(f"{prefix}{self._issued[prefix]}", title, query, frame, **details)
+        name = next(name for number in itertools.count(1) if (name := f"{prefix}{number}") not in self)
+        evidence = Evidence(name, title, query, frame, **details)
         self[evidence.id] = evidence
         return evidence
 

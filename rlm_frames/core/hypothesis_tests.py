@@ -60,8 +60,8 @@ def define_tests(cursor: duckdb.DuckDBPyConnection, sql: str) -> None:
         cursor.create_function(
             f"scipy_{name}",
             _on_lists(partial(_result, name)),
-            [f"STRUCT({row})[]"],  # type: ignore[list-item]
-            _RESULT,  # type: ignore[arg-type]
+            [f"STRUCT({row})[]"],
+            _RESULT,
             type="arrow",  # type: ignore[call-overload]
             null_handling="special",
         )

@@ -10,7 +10,8 @@ from typing import Any
 
 from rlm_frames.core.errors import UsageError
 
-DEFAULT_MAX_CALLS = 200
+CALL_SETTINGS = ("budget", "max_calls", "client", "supervisor", "analyst", "offline", "cache")
+"""Those that one call of `analyze` can override."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def configure(**settings: Any) -> Settings:
     memory_limit : str
         DuckDB's memory for each dataset read from now on, such as ``"2GB"``. The rest spills to disk.
     cache : bool
-        Keep the answers for rows on disk, so that a rerun costs nothing.
+        Keep replies on disk, so that a rerun costs nothing.
     cache_megabytes : float
         The size past which the oldest answers are dropped.
 

@@ -13,6 +13,7 @@ import polars as pl
 from rlm_frames.core.charts import Chart
 from rlm_frames.core.evidence import Figure
 from rlm_frames.core.figures import clipped, figure, percent
+from rlm_frames.core.secrets import masked
 from rlm_frames.display.text import SECTION_TITLES, one_line, survey_title
 from rlm_frames.results.run import Run
 
@@ -84,7 +85,7 @@ def _templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     templates.filters |= {"table": _table, "image": _image, "percent": percent, "one_line": one_line}
-    templates.filters["query"] = lambda query: clipped(query, _QUERY_CHARS)
+    templates.filters["query"] = lambda query: clipped(masked(query), _QUERY_CHARS)
     templates.tests["figure"] = lambda part: isinstance(part, Figure)
     return templates
 

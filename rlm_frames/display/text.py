@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from rlm_frames.core.evidence import Figure, Statement
 from rlm_frames.core.figures import percent
+from rlm_frames.core.secrets import masked
 from rlm_frames.results.run import Run
 
 SECTION_TITLES = {
@@ -25,7 +26,7 @@ _ADDRESS = re.compile(r"(?i)(?:[a-z][a-z0-9+.-]{0,30}://|www\.|mailto:|[\w.+-]{1
 
 
 def one_line(text: str) -> str:
-    return _CONTROLS.sub("\ufffd", " ".join(text.split()))
+    return _CONTROLS.sub("\ufffd", " ".join(masked(text).split()))
 
 
 def _escaped(text: str) -> str:

@@ -4,19 +4,27 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from rlm_frames import pipeline
 from rlm_frames.claude.calls import Call
+from rlm_frames.core.database import Database
 from rlm_frames.core.errors import UsageError
 from rlm_frames.core.evidence import Evidence
+from rlm_frames.core.figures import listed
+from rlm_frames.core.settings import CALL_SETTINGS, current_settings
 from rlm_frames.display import html, text
 from rlm_frames.display.gallery import Gallery
 from rlm_frames.reading.dataset import Dataset
+from rlm_frames.reading.exclusion import without
 from rlm_frames.results.run import Level, Run
+from rlm_frames.supervisor.labels import with_labels
+from rlm_frames.supervisor.values import Output
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -33,8 +41,8 @@ _FINDINGS: dict[str, Any] = {
 class Analysis:
     """An answer, the frames and charts behind it, and an account of the run. A notebook displays it."""
 
-    def __init__(self, run: Run, dataset: Dataset) -> None:
-        self._run, self._dataset = run, dataset
+    def __init__(self, run: Run, dataset: Dataset, job: pipeline.Job) -> None:
+        self._run, self._dataset, self._job = run, dataset, job
 
     @property
     def question(self) -> str:
@@ -47,7 +55,7 @@ class Analysis:
 
     @property
     def value(self) -> Any:
-        """The direct answer, where it is one cell or one frame of evidence. Otherwise None."""
+        """The direct answer, made from evidence and of the type in `output=`. None where there is none."""
         return self._run.value
 
     @property
@@ -128,7 +136,9 @@ class Analysis:
     @cached_property
     def charts(self) -> Mapping[str, Figure]:
         """Matplotlib figures by title, each drawn when it is first asked for."""
-        return Gallery(finding.chart for finding in self._run.findings if finding.chart)
+        return Gallery(
+            [*self._run.charts, *(finding.chart for finding in self._run.findings if finding.chart)]
+        )
 
     def rows(self, evidence: str) -> pl.DataFrame:
         """Return the source rows behind a piece of evidence that selects rows.
@@ -146,7 +156,48 @@ class Analysis:
             raise UsageError(
                 f"{evidence} does not select particular rows. Its result is .evidence[{evidence!r}].frame."
             )
-        return self._dataset.sql(query)
+        return self._database.select(query, timeout=current_settings().query_timeout).frame
+
+    @cached_property
+    def _database(self) -> Database:
+        """The tables as the run's queries saw them."""
+        database = without(self._dataset, self._job.exclude)[0].database
+        for labels in self._run.labels:
+            database = labels.added_to(database)
+        return database
+
+    @property
+    def labelled(self) -> pl.DataFrame:
+        """Your rows, with a column for each label or field that a model gave, null in the rows without one."""
+        own = [one.rows for one in self._run.labels if self._dataset.database.is_first(one.source)]
+        return with_labels(self._dataset.to_polars(), own)
+
+    def ask(
+        self, question: str, *, output: Any = None, context: str | None = None, **settings: Any
+    ) -> Analysis:
+        """Ask a follow-up, which starts from this result's data, labels, evidence and answer.
+
+        It has a budget of its own. The arguments are as for `analyze`, and all but `output` carry over.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> result = rlm.analyze("sample_data/tickets.csv", "What stands out?")
+        >>> set(result.evidence) <= set(result.ask("And by channel?").evidence)
+        True
+        """
+        if unknown := sorted(settings.keys() - set(CALL_SETTINGS)):
+            raise UsageError(
+                f"There is no option {unknown[0]!r}. There are output, context, {listed(CALL_SETTINGS)}."
+            )
+        job = replace(
+            self._job,
+            question=question,
+            context=context or self._job.context,
+            output=None if output is None else Output(output),
+            settings=self._job.settings.overridden(**settings),
+        )
+        return Analysis(pipeline.run(self._dataset, job, before=self._run), self._dataset, job)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return the report as one page that needs no network, and write it to `path` if one is given.

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 from rlm_frames import pipeline
-from rlm_frames.core.settings import current_settings
+from rlm_frames.core.settings import CALL_SETTINGS, Settings, current_settings
 from rlm_frames.interfaces.analysis import Analysis
+from rlm_frames.reading.exclusion import require_names
 from rlm_frames.reading.read import read
 from rlm_frames.results.plan import Plan
+from rlm_frames.supervisor.values import Output
 from rlm_frames.survey.schemes import Scheme
 
 
@@ -18,12 +21,16 @@ def analyze(
     *,
     partition: Scheme | str = "auto",
     context: str | None = None,
+    output: Any = None,
+    exclude: str | Sequence[str] | None = None,
+    repl: bool = False,
     budget: float | None = None,
     max_calls: int | None = None,
     client: Any = None,
     supervisor: str | None = None,
     analyst: str | None = None,
     offline: bool | None = None,
+    cache: bool | None = None,
     **options: Any,
 ) -> Analysis:
     """Ask a question of a table or a log. Without credentials the result is a survey of the data.
@@ -34,17 +41,26 @@ def analyze(
         Anything that `read` takes, or a Dataset.
     question : str
     partition
-        ``"auto"``, or one of `by_rows`, `by_time`, `by_lines` and `by_column`.
+        ``"auto"``, or one of `by_rows`, `by_time`, `by_lines`, `by_chars`, `by_pattern`, `by_column` and
+        `by_search`.
     context : str
         What the columns mean, in words.
+    output : type
+        The type of ``result.value``, such as ``int``, ``list[str]``, a pydantic model or a polars frame.
+    exclude : str or list of str
+        Columns that no model may see or query. ``"table.column"`` names one in a single table.
+    repl : bool
+        Let the supervisor write Python too, which runs in a sandbox. Needs the ``repl`` extra.
     budget, max_calls
-        Caps in dollars (default 1.00) and in calls (default 200), checked before each request.
+        Caps in dollars (default 1.00) and in calls, checked before each request.
     client
         An Anthropic client, such as one for Bedrock or Vertex. Default: the SDK's own credentials.
     supervisor, analyst : str
         Model ids. Default: the current Sonnet and Haiku.
     offline : bool
         Use no model even where there are credentials.
+    cache : bool
+        With False, ask afresh and keep nothing on disk.
     **options
         As for `read`.
 
@@ -55,22 +71,14 @@ def analyze(
     >>> result.level
     'offline'
     """
-    settings = current_settings().overridden(
-        budget=budget,
-        max_calls=max_calls,
-        client=client,
-        supervisor=supervisor,
-        analyst=analyst,
-        offline=offline,
-    )
-    job = pipeline.Job(question, context, partition, settings)
+    models = {"client": client, "supervisor": supervisor, "analyst": analyst, "offline": offline}
+    settings = current_settings().overridden(budget=budget, max_calls=max_calls, cache=cache, **models)
+    job = _job(question, settings, partition, context, output, exclude, repl)
     dataset = read(data, **options)
-    return Analysis(pipeline.run(dataset, job), dataset)
+    return Analysis(pipeline.run(dataset, job), dataset, job)
 
 
-def plan(
-    data: Any, question: str, *, partition: Scheme | str = "auto", context: str | None = None, **options: Any
-) -> Plan:
+def plan(data: Any, question: str, **options: Any) -> Plan:
     """Show the partitions, calls, tokens and dollars to expect from `analyze`, whose arguments it takes.
 
     It makes no model call and needs no credentials.
@@ -81,7 +89,24 @@ def plan(
     >>> rlm.plan("sample_data/tickets.csv", "What do customers complain about?").dollars < 1
     True
     """
-    names = ("budget", "max_calls", "client", "supervisor", "analyst", "offline")
-    settings = current_settings().overridden(**{name: options.pop(name, None) for name in names})
-    job = pipeline.Job(question, context, partition, settings)
+    settings = current_settings().overridden(**{name: options.pop(name, None) for name in CALL_SETTINGS})
+    asked = {
+        name: options.pop(name)
+        for name in ("partition", "context", "output", "exclude", "repl")
+        if name in options
+    }
+    job = _job(question, settings, **asked)
     return pipeline.plan(read(data, **options), job)
+
+
+def _job(
+    question: str,
+    settings: Settings,
+    partition: Scheme | str = "auto",
+    context: str | None = None,
+    output: Any = None,
+    exclude: str | Sequence[str] | None = None,
+    repl: bool = False,
+) -> pipeline.Job:
+    wanted = None if output is None else Output(output)
+    return pipeline.Job(question, context, partition, settings, require_names(exclude), wanted, repl)

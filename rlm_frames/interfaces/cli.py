@@ -14,6 +14,7 @@ from cyclopts import App, Group, Parameter
 
 import rlm_frames as rlm
 from rlm_frames.core.errors import Error, UsageError
+from rlm_frames.core.secrets import masked
 from rlm_frames.reading.options import ReadOptions
 
 app = App(
@@ -42,13 +43,18 @@ class Asking:
     """The options of `analyze`."""
 
     partition: str = "auto"
-    """auto, rows:5000, lines:200, lines:200:20 (with overlap), time:1mo, time:1d:COLUMN or column:NAME."""
+    """auto, time:1mo, time:1d:COLUMN, column:NAME, rows:5000, lines:200:20 (with overlap), chars:20000,
+    pattern:REGEX or search:WORDS."""
     context: str | None = None
     """What the columns mean, in words."""
+    exclude: list[str] | None = None
+    """A column that no model may see or query. Repeat it for several."""
+    repl: bool = False
+    """Let the supervisor write Python, which runs in a sandbox."""
     budget: float | None = None
     """The most dollars to spend. Default: 1.00."""
     max_calls: int | None = None
-    """The most requests to send. Default: 200."""
+    """The most requests to send."""
     supervisor: str | None = None
     """The model that plans and writes."""
     analyst: str | None = None
@@ -136,26 +142,10 @@ def _require_writable(output: Path, source: Path) -> None:
 
 
 def _arguments(asking: Asking | None, reading: ReadOptions | None) -> dict[str, Any]:
+    from rlm_frames.survey.schemes import parse_scheme
+
     asking = asking or Asking()
-    return {**vars(asking), "partition": _scheme(asking.partition), **(vars(reading) if reading else {})}
-
-
-def _scheme(text: str) -> Any:
-    kind, _, rest = text.partition(":")
-    first, _, second = rest.partition(":")
-    if kind == "rows" and rest.isdecimal():
-        return rlm.by_rows(int(rest))
-    if kind == "lines" and first.isdecimal() and (second or "0").isdecimal():
-        return rlm.by_lines(int(first), overlap=int(second or 0))
-    if kind == "time":
-        return rlm.by_time(first, column=second or None)
-    if kind == "column":
-        return rlm.by_column(rest)
-    if text != "auto":
-        raise UsageError(
-            f"--partition takes auto, rows:5000, lines:200:20, time:1mo or column:NAME, not {text!r}."
-        )
-    return text
+    return {**vars(asking), "partition": parse_scheme(asking.partition), **(vars(reading) if reading else {})}
 
 
 def _plain(value: Any) -> Any:
@@ -168,6 +158,8 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
+    if isinstance(value, str):
+        return masked(value)
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 

@@ -16,6 +16,7 @@ from rlm_frames.analysts.rows.tasks import Labels, Task
 from rlm_frames.core.errors import FailedRowsWarning, UsageError
 from rlm_frames.core.figures import listed
 from rlm_frames.core.settings import current_settings
+from rlm_frames.core.sql import NUMBERED
 
 _SETTINGS = ("budget", "max_calls", "client", "analyst", "cache")
 
@@ -144,12 +145,12 @@ def estimate(
         raise UsageError(f"There is no column {absent[0]!r}. There are {listed(list(dataset.schema), 30)}.")
     if taken := [name for name in keys if name in COLUMNS]:
         raise UsageError(f"The result has a column {taken[0]!r} of its own. Rename that one to group by it.")
-    groups, sample = draw_sample(dataset, column, keys, margin, seed or 0)
+    groups, sample = draw_sample(dataset.database.query, NUMBERED, column, keys, margin, seed or 0)
     known = _known(labels, session, texts_of(sample["text"]), context)
-    counts, reasons = estimated(
+    counts, answered = estimated(
         session, tasks.classifying(known, context=context), list(known), groups, sample
     )
-    warn_of_failures(reasons, "The intervals allow for them.")
+    warn_of_failures(answered["reason"], "The intervals allow for them.")
     return counts.rename({f"g{i}": name for i, name in enumerate(keys)})
 
 

@@ -54,6 +54,11 @@ class Job:
             entries = lines.select(source=pl.lit(source), line=LINE, text="text", reason=pl.lit(reason))
             self._rejects.append(entries.cast(_REJECTS))
 
+    def skip(self, source: str, reason: str) -> None:
+        """List a whole file as left out."""
+        self.reject(source, pl.DataFrame({LINE: [1], "text": ["(the whole file)"]}), reason)
+        self.note(f"left out: {reason}.", source)
+
     def reject_lines(self, source: str, lines: pl.DataFrame, reason: str) -> None:
         """List whole lines of a file as left out, and say so unless they are blank."""
         is_blank = pl.col("text").str.strip_chars("\0 \t\r") == ""

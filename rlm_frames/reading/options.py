@@ -15,7 +15,7 @@ from rlm_frames.core.settings import require_count
 DateOrder = Literal["dmy", "mdy", "ymd"]
 ColumnType = Literal["text", "number", "date"]
 _CHOICES = {
-    "format": ("table", "json", "log"),
+    "format": ("table", "json", "log", "text"),
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy", "ymd"),
     "quote": ('"', "'", ""),
@@ -26,7 +26,7 @@ _CHOICES = {
 class ReadOptions:
     """Overrides for the guesses made while reading a file."""
 
-    format: Literal["table", "json", "log"] | None = None
+    format: Literal["table", "json", "log", "text"] | None = None
     """Read text as this, whatever it looks like."""
     encoding: str | None = None
     """The text encoding, such as cp1252."""

@@ -9,6 +9,7 @@ import polars as pl
 
 from rlm_frames.core.errors import ReadError
 from rlm_frames.core.sql import distinct_names
+from rlm_frames.reading.documents import document_rows, is_document, is_prose
 from rlm_frames.reading.files import File, TextFile, as_text
 from rlm_frames.reading.frames import read_frame
 from rlm_frames.reading.job import Job, Rows
@@ -29,13 +30,21 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _TABLE_NAME = re.compile(r"(?i)\.(csv|tsv|tab|psv)(\.(gz|bz2|zst))?$")
 _JSON_NAME = re.compile(r"(?i)\.json(\.(gz|bz2|zst))?$")
 _LOG_NAME = re.compile(r"(?i)(log|\.out|\.err)([.-][\d.-]+)?(\.(gz|bz2|zst))?$")
-_Part = TextTable | LogFile | pl.LazyFrame
+_AMONG_DATA = "a document among files of data"
+_Part = TextTable | LogFile | pl.LazyFrame | TextFile
 
 
 def read_files(files: Sequence[File], job: Job) -> Rows:
-    parts: dict[str, _Part] = {}
+    options, parts = job.options, dict[str, _Part]()
+    is_told = options.format or options.separator or options.pattern or options.header is not None
+    named = set() if is_told else set(filter(is_document, files))
+    # A `.txt` may be data or prose, so it has no vote.
+    if options.format == "text" or 2 * len(named) > sum(f.path.suffix != ".txt" for f in files):
+        return document_rows(files, job)
     for file in files:
-        if (part := _read_file(file, job)) is not None:
+        if file in named:
+            job.skip(file.name, _AMONG_DATA)
+        elif (part := _read_file(file, job)) is not None:
             parts[file.name] = part
         else:
             job.note("empty.", file.name)
@@ -44,6 +53,12 @@ def read_files(files: Sequence[File], job: Job) -> Rows:
     scans = {name: part for name, part in parts.items() if isinstance(part, pl.LazyFrame)}
     if not parts:
         return Rows(pl.Schema(), ())
+    prose = [part for part in parts.values() if isinstance(part, TextFile)]
+    if len(prose) == len(parts):
+        return document_rows([text.file for text in prose], job)
+    for text in prose:
+        job.skip(text.name, _AMONG_DATA)
+        del parts[text.name]
     if len(tables) == len(parts):
         return typed_rows(tables, job)
     if len(logs) == len(parts):
@@ -103,6 +118,8 @@ def _read_text(text: TextFile, job: Job) -> _Part | None:
             (log_format or is_named_log) and not _is_table(dialect, lines[0], log_format, is_named_log)
         ):
             return text_log(text, log_format or PLAIN_LINES, job)
+        if not is_table and (dialect.width == 1 or dialect.agreement <= 0.8) and is_prose(lines):
+            return text
     return cut_out_table(read_delimited(text, dialect, job), job)
 
 

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
+from rlm_frames.analysts.team import Team
+from rlm_frames.claude.calls import Call, Meter
+from rlm_frames.core.charts import Chart
+from rlm_frames.core.database import Database
 from rlm_frames.core.figures import counted, dollars, listed
+from rlm_frames.core.sql import NUMBERED
 from rlm_frames.results.run import Level
+from rlm_frames.supervisor.labels import Labels
 from rlm_frames.supervisor.synthesis import Narrative
-from rlm_frames.survey.candidates import Anomaly
 from rlm_frames.survey.partitions import Partitioning
 
 _MOST_LOST_SHARE = 0.3
@@ -18,29 +23,30 @@ _MOST_LOST_SHARE = 0.3
 
 @dataclass(frozen=True)
 class ModelWork:
-    """What the models did. Partitions are known by their numbers, from 1."""
+    """What the models did."""
 
     narrative: Narrative | None
     limit: str | None
     failure: str | None
-    rows_read: Mapping[int, int]
-    lost: Mapping[int, str]
-    dropped: int
-    anomalies: tuple[Anomaly, ...]
-    filters: Mapping[str, tuple[str, int]] = field(default_factory=dict)
+    team: Team
+    labels: tuple[Labels, ...]
+    charts: tuple[tuple[str, Chart], ...]
+    remarks: tuple[str, ...]
 
 
 def level(work: ModelWork | None) -> Level:
     if work is None:
         return "offline"
-    if work.narrative is None:
+    if (narrative := work.narrative) is None:
         return "best_effort"
-    if len(work.lost) > _MOST_LOST_SHARE * len({*work.rows_read, *work.lost}):
+    if len(work.team.lost) > _MOST_LOST_SHARE * len(work.team.asked):
         return "supervisor_only"
-    return "partial" if work.lost or work.limit or not work.narrative.summary else "full"
+    is_short = not narrative.summary or narrative.open_parts or narrative.lacks_value
+    has_lost = work.team.lost or work.remarks or any(labels.failed for labels in work.labels)
+    return "partial" if is_short or has_lost or work.limit else "full"
 
 
-def warnings(work: ModelWork | None, partitioning: Partitioning, is_offline_by_choice: bool) -> list[str]:
+def warnings(work: ModelWork | None, is_offline_by_choice: bool) -> list[str]:
     if work is None:
         reason = (
             "as offline was asked for"
@@ -56,26 +62,35 @@ def warnings(work: ModelWork | None, partitioning: Partitioning, is_offline_by_c
         )
     elif work.limit:
         said.append(f"This is the best answer from the evidence so far: {work.limit}.")
-    if work.lost:
-        labels = listed([partitioning.parts[number - 1].label for number in work.lost], 20)
-        reasons = "; ".join(reason.rstrip(".") for reason in list(dict.fromkeys(work.lost.values()))[:3])
-        asked = counted(len({*work.rows_read, *work.lost}), "partition")
+    if lost := work.team.lost:
+        reasons = "; ".join(reason.rstrip(".") for reason in list(dict.fromkeys(lost.values()))[:3])
         said.append(
-            f"No analyst's report came for {len(work.lost)} of {asked}: {labels} ({reasons}). SQL still"
-            " covered their rows."
+            f"No analyst's report came for {len(lost)} of {counted(len(work.team.asked), 'partition')}:"
+            f" {listed(list(lost), 20)} ({reasons}). SQL still covered their rows."
         )
-    if work.narrative and work.narrative.withheld:
+    said += [*work.remarks, *dict.fromkeys(labels.remark for labels in work.labels if labels.remark)]
+    return said + (_shortfalls(work.narrative) if work.narrative else [])
+
+
+def _shortfalls(narrative: Narrative) -> list[str]:
+    said = []
+    if narrative.withheld:
+        said.append(f"Withheld: {counted(narrative.withheld, 'sentence')} that no evidence supports.")
+    if narrative.unanswerable:
         said.append(
-            f"Withheld: {counted(work.narrative.withheld, 'sentence')} with a figure that no evidence"
-            " supports."
+            f"Cannot be answered from this data with these tools: {'; '.join(narrative.unanswerable)}."
         )
+    if narrative.open_parts:
+        said.append(f"Left without evidence: {'; '.join(narrative.open_parts)}.")
+    if narrative.lacks_value:
+        said.append("No value of the type in output= could be made from the evidence, so the value is None.")
     return said
 
 
 def coverage(
-    work: ModelWork | None, partitioning: Partitioning, rejects: int, usage: pl.DataFrame
+    work: ModelWork | None, partitioning: Partitioning, rejects: int, calls: Sequence[Call]
 ) -> list[str]:
-    rows, read = sum(part.rows for part in partitioning.parts), sum(work.rows_read.values()) if work else 0
+    rows = sum(part.rows for part in partitioning.parts)
     said = [
         f"SQL covered all {counted(rows, 'row')}, in {counted(len(partitioning.parts), 'partition')}"
         f" ({partitioning.description})."
@@ -87,26 +102,42 @@ def coverage(
     if work is None:
         return [*said, "No model read any row, and nothing left this machine."]
     said.append(
-        f"Analysts read {counted(read, 'row')}. The supervisor saw only the survey and the results of"
-        " queries."
+        f"Analysts read {counted(len(work.team.rows_read), 'row')}. The supervisor saw only the survey and"
+        " the results of its tools."
     )
-    if work.dropped:
+    for labels in work.labels:
         said.append(
-            f"Left out of analysts' reports, after failing validation: {counted(work.dropped, 'item')}."
+            f"A model's answers for {listed(labels.rows.columns[1:])} cover"
+            f" {counted(len(labels.read), 'row')}."
         )
-    for model, calls, cost in usage.select("model", "calls", "dollars").iter_rows():
+    if prompts := sum(call.purpose == "llm_query" for call in calls):
         said.append(
-            f"{model}: {counted(calls, 'call')}, {'price not known' if cost is None else dollars(cost)}."
+            f"The supervisor's code sent {counted(prompts, 'prompt')}, which may hold rows, to a model."
         )
+    if work.team.dropped:
+        said.append(
+            f"Left out of analysts' reports, after failing validation: {counted(work.team.dropped, 'item')}."
+        )
+    for model, count, cost in Meter(calls).frame.select("model", "calls", "dollars").iter_rows():
+        said.append(
+            f"{model}: {counted(count, 'call')}, {'price not known' if cost is None else dollars(cost)}."
+        )
+    if cached := sum(call.is_cached for call in calls):
+        said.append(f"From the cache, at no cost: {counted(cached, 'reply', 'replies')}.")
     return said
 
 
-def partitions(work: ModelWork | None, partitioning: Partitioning) -> pl.DataFrame:
-    read, lost = (work.rows_read, work.lost) if work else ({}, {})
-    numbers = range(1, len(partitioning.parts) + 1)
+def partitions(work: ModelWork | None, partitioning: Partitioning, database: Database) -> pl.DataFrame:
+    lost, read = work.team.lost if work else {}, dict[object, int]()
+    if work:
+        labelled = (one.read for one in work.labels if database.is_first(one.source))
+        rows = pl.concat([pl.Series(list(work.team.rows_read), dtype=pl.Int64), *labelled]).unique()
+        counts = f"SELECT {partitioning.key}, count(*) FROM {NUMBERED} GROUP BY 1"
+        read = dict(database.only(rows).query(counts).iter_rows()) if len(rows) else {}
+    parts = partitioning.parts
     return partitioning.frame.with_columns(
-        rows_read=pl.Series([read.get(number, 0) for number in numbers], dtype=pl.Int64),
+        rows_read=pl.Series([read.get(part.key, 0) for part in parts], dtype=pl.Int64),
         status=pl.Series(
-            ["failed" if n in lost else "analysed" if n in read else "surveyed" for n in numbers]
+            ["failed" if p.label in lost else "analysed" if p.key in read else "surveyed" for p in parts]
         ),
     ).select("label", "rows", "rows_read", "start", "end", "status")

@@ -8,10 +8,15 @@ from typing import Any
 import polars as pl
 
 from rlm_frames.claude.calls import Call, Meter
+from rlm_frames.core.charts import Chart
+from rlm_frames.core.database import Database
 from rlm_frames.core.evidence import Finding, Statement
+from rlm_frames.core.sql import TABLE, quote
 from rlm_frames.results import account
 from rlm_frames.results.account import ModelWork
 from rlm_frames.results.run import Frames, Run
+from rlm_frames.supervisor.briefing import Earlier
+from rlm_frames.supervisor.labels import Labels
 from rlm_frames.survey.candidates import Anomaly
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey
@@ -26,14 +31,18 @@ def record(
     work: ModelWork | None,
     calls: Sequence[Call],
     is_offline_by_choice: bool,
+    exclusions: Sequence[str],
+    before: Run | None,
 ) -> Run:
-    narrative, dataset, usage = work and work.narrative, study.dataset, Meter(calls).frame
-    key_findings, others = _with_charts(narrative.findings if narrative else (), survey.findings)
+    narrative, dataset = work and work.narrative, study.dataset
+    drawn = list(work.charts if work else ())
+    key_findings, others = _with_charts(narrative.findings if narrative else (), survey.findings, drawn)
+    labels = work.labels if work else before.labels if before else ()
     return Run(
         question=question,
         source=dataset.name,
         level=account.level(work),
-        warnings=tuple(account.warnings(work, survey.partitioning, is_offline_by_choice)),
+        warnings=tuple(account.warnings(work, is_offline_by_choice)),
         summary=narrative.summary if narrative else None,
         confidence=narrative.confidence if narrative else None,
         value=narrative.value if narrative else None,
@@ -41,37 +50,73 @@ def record(
         key_findings=key_findings,
         sections={name: said for name, said in narrative.sections.items() if said} if narrative else {},
         survey_findings=others,
-        coverage=tuple(account.coverage(work, survey.partitioning, dataset.rejects.height, usage)),
-        reading=tuple(dataset.notes),
+        coverage=tuple(account.coverage(work, survey.partitioning, dataset.rejects.height, calls)),
+        reading=(*exclusions, *dataset.notes),
         frames=Frames(
-            frequencies=_frequencies(survey.frequencies, work, dataset.height),
-            by_partition=survey.by_partition.drop("number"),
+            frequencies=_frequencies(survey.frequencies, work, labels, dataset.height),
+            by_partition=_by_partition(survey, labels, dataset.database),
             distributions=survey.distributions,
-            anomalies=_anomalies([*survey.anomalies, *(work.anomalies if work else ())], study),
+            anomalies=_anomalies([*survey.anomalies, *(work.team.anomalies.values() if work else ())], study),
             trends=survey.trends,
             associations=survey.associations,
-            partitions=account.partitions(work, survey.partitioning),
+            partitions=account.partitions(work, survey.partitioning, dataset.database),
             rejects=dataset.rejects,
-            usage=usage,
+            usage=Meter(calls).frame,
         ),
         evidence=dict(study.ledger),
         calls=tuple(sorted(calls, key=lambda call: call.started)),
+        labels=labels,
+        history=(
+            *(before.history if before else ()),
+            Earlier(question, tuple(narrative.statements if narrative else ())),
+        ),
+        charts=tuple(chart for _, chart in drawn),
     )
 
 
 def _with_charts(
-    said: Sequence[Statement], surveyed: Sequence[Finding]
+    said: Sequence[Statement], surveyed: Sequence[Finding], drawn: list[tuple[str, Chart]]
 ) -> tuple[tuple[Finding, ...], tuple[Finding, ...]]:
-    """A key finding that rests on one of the survey's takes its chart and its place."""
+    """A key finding takes its chart out of `drawn`, or else the chart and place of one of the survey's."""
     key_findings, others = [], list(surveyed)
     for statement in said:
-        source = next((f for f in others if f.statement.evidence[0] in statement.evidence), None)
-        key_findings.append(Finding("key", statement, source.chart if source else None))
+        own = next((i for i, (name, _) in enumerate(drawn) if name in statement.evidence), None)
+        source = next(
+            (f for f in others if own is None and f.statement.evidence[0] in statement.evidence), None
+        )
+        chart = drawn.pop(own)[1] if own is not None else source.chart if source else None
+        key_findings.append(Finding("key", statement, chart))
         others = [finding for finding in others if finding is not source]
     return tuple(key_findings), tuple(others)
 
 
-def _frequencies(surveyed: pl.DataFrame, work: ModelWork | None, height: int) -> pl.DataFrame:
+def _column_of(labels: Labels) -> str:
+    """Counts over only some of the rows say so in their name."""
+    name = labels.rows.columns[1] if labels.source == TABLE else f"{labels.source}.{labels.rows.columns[1]}"
+    return f"{name} (where {' '.join(labels.chosen.split())})" if labels.chosen else name
+
+
+def _by_partition(survey: Survey, labels: Sequence[Labels], database: Database) -> pl.DataFrame:
+    found, parts = [survey.by_partition.drop("number")], survey.partitioning.parts
+    for one in labels:
+        if one.counts is not None and one.estimates is None and database.is_first(one.source):
+            counts = one.added_to(database).query(
+                "SELECT *, count / sum(count) OVER (PARTITION BY key) AS share FROM (SELECT"
+                f" {survey.partitioning.key} AS key, {quote(one.rows.columns[1])} AS value, count(*) AS"
+                f" count, FROM {one.table} GROUP BY 1, 2) ORDER BY key, count DESC, value"
+            )
+            named = {part.key: part.label for part in parts}
+            partition = pl.Series("partition", [named[key] for key in counts["key"]], pl.String)
+            counts = counts.with_columns(
+                partition, column=pl.lit(_column_of(one)), basis=pl.lit("labelled"), low="count", high="count"
+            )
+            found.append(counts.select(found[0].columns))
+    return pl.concat(found, how="vertical_relaxed")
+
+
+def _frequencies(
+    surveyed: pl.DataFrame, work: ModelWork | None, labels: Sequence[Labels], height: int
+) -> pl.DataFrame:
     rows = [
         {
             "column": FILTER,
@@ -83,10 +128,13 @@ def _frequencies(surveyed: pl.DataFrame, work: ModelWork | None, height: int) ->
             "high": count,
             "label": label,
         }
-        for words, (label, count) in (work.filters.items() if work else ())
+        for words, (label, count) in (work.team.filters.items() if work else ())
     ]
     surveyed = surveyed.with_columns(label=pl.lit(None, pl.String))
-    return pl.concat([surveyed, pl.DataFrame(rows, schema=surveyed.schema)])
+    counts = (
+        one.counts.with_columns(column=pl.lit(_column_of(one))) for one in labels if one.counts is not None
+    )
+    return pl.concat([surveyed, *counts, pl.DataFrame(rows, schema=surveyed.schema)], how="diagonal_relaxed")
 
 
 def _anomalies(anomalies: Sequence[Anomaly], study: Study) -> pl.DataFrame:

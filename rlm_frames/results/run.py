@@ -9,7 +9,10 @@ from typing import Any, Literal
 import polars as pl
 
 from rlm_frames.claude.calls import Call
+from rlm_frames.core.charts import Chart
 from rlm_frames.core.evidence import Evidence, Finding, Statement
+from rlm_frames.supervisor.briefing import Earlier
+from rlm_frames.supervisor.labels import Labels
 
 Level = Literal["full", "partial", "supervisor_only", "best_effort", "offline"]
 
@@ -51,6 +54,11 @@ class Run:
     frames: Frames
     evidence: Mapping[str, Evidence]
     calls: tuple[Call, ...]
+    labels: tuple[Labels, ...]
+    history: tuple[Earlier, ...]
+    """This question and those that it followed on, for the next."""
+    charts: tuple[Chart, ...]
+    """The supervisor's charts that stand beside no finding."""
 
     @property
     def findings(self) -> tuple[Finding, ...]:

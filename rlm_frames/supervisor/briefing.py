@@ -2,62 +2,165 @@
 
 from __future__ import annotations
 
-from rlm_frames.claude.prompting import as_json, as_text, fitting, row_lines, tagged
-from rlm_frames.core.evidence import SHOWN_ROWS, Evidence
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rlm_frames.claude.prompting import as_json, as_text, fitting, prompt, row_lines, tagged
+from rlm_frames.core.evidence import SHOWN_ROWS, Evidence, Statement
 from rlm_frames.core.figures import clipped
-from rlm_frames.core.secrets import is_secret_column
-from rlm_frames.core.sql import TABLE
+from rlm_frames.core.secrets import masked
+from rlm_frames.core.sql import TABLE, quote
+from rlm_frames.supervisor.labels import Labels
+from rlm_frames.supervisor.values import Output
+from rlm_frames.survey.partitions import Partitioning
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey
 
-_RESULT_CHARS = 8_000
+_RESULT_CHARS, _RESULTS_CHARS = 8_000, 20_000
 _SURVEY_CHARS, _SCHEMA_CHARS, _LIST_CHARS, _MOST_COLUMNS, _MOST_VALUES = 1_000, 16_000, 3_000, 40, 6
+_MOST_EARLIER, _MOST_TABLES = 3, 30
 
 
-def opening(study: Study, survey: Survey, question: str, context: str | None) -> str:
-    dataset, parts = study.dataset, survey.partitioning.parts
-    partitions = fitting(
-        (as_json([i, part.label, part.rows]) for i, part in enumerate(parts, 1)), _LIST_CHARS
+@dataclass(frozen=True)
+class Earlier:
+    """A question that was asked before this one, and what was said to it."""
+
+    question: str
+    said: tuple[Statement, ...]
+
+
+def system_prompt(has_repl: bool) -> str:
+    return prompt("supervisor", "system") + prompt("supervisor", "repl") * has_repl
+
+
+def given_text(study: Study, survey: Survey, asked: Sequence[str]) -> list[str]:
+    """Return the text whose figures need no evidence."""
+    parts = survey.partitioning.parts[:1_000]
+    dated = [part.label for part in parts if part.start and not isinstance(part.start, int)]
+    names = (
+        name for table in study.dataset.database.tables for name in study.dataset.database.column_types(table)
     )
-    others = (as_json({name: dataset.database.column_types(name)}) for name in dataset.other_tables)
+    return [*asked, study.dataset.name, *names, *dated]
+
+
+def partition_list(partitioning: Partitioning) -> list[str]:
+    return fitting((as_json([i, p.label, p.rows]) for i, p in enumerate(partitioning.parts, 1)), _LIST_CHARS)
+
+
+def opening(
+    study: Study,
+    survey: Survey,
+    question: str,
+    context: str | None,
+    output: Output | None = None,
+    labels: Sequence[Labels] = (),
+    earlier: Sequence[Earlier] = (),
+) -> str:
+    dataset, earlier = study.dataset, earlier[-_MOST_EARLIER:]
     statements = [survey.overview, *(finding.statement for finding in survey.findings)]
+    surveyed = dict.fromkeys(name for statement in statements for name in statement.evidence)
+    before = dict.fromkeys(
+        n for one in reversed(earlier) for s in one.said for n in s.evidence if n not in surveyed
+    )
+    made = (
+        as_json({"table": one.table, "adds": one.rows.columns[1:], "where": one.chosen, "basis": one.basis})
+        for one in labels
+    )
     sections = [
         tagged("question", as_text(question)),
         tagged("meaning_of_columns", as_text(context)) if context else "",
+        tagged("output", as_text(output.schema)) if output else "",
         tagged(f'columns table="{TABLE}" kind="{dataset.kind}"', *_columns(study, survey)),
-        tagged("other_tables", *fitting(others, _SCHEMA_CHARS)),
-        tagged("how_it_was_read", *fitting(map(as_json, dataset.notes), _LIST_CHARS)),
-        tagged(f'partitions count="{len(parts)}"', as_json(["number", "label", "rows"]), *partitions),
-        tagged("survey", *(as_json([statement.text, *statement.evidence]) for statement in statements)),
-        *(shown(evidence, _SURVEY_CHARS) for evidence in study.ledger.values()),
+        *(_other_table(study, name) for name in dataset.other_tables[:_MOST_TABLES]),
+        tagged(
+            "how_it_was_read", *fitting((as_json(clipped(note, 500)) for note in dataset.notes), _LIST_CHARS)
+        ),
+        tagged(
+            f'partitions count="{len(survey.partitioning.parts)}"',
+            as_json(["number", "label", "rows"]),
+            *partition_list(survey.partitioning),
+        ),
+        tagged("survey", *map(_cited, statements)),
+        *(shown(study.ledger[name], _SURVEY_CHARS) for name in surveyed),
+        *(
+            tagged("earlier_question", as_json(one.question), *fitting(map(_cited, one.said), _LIST_CHARS))
+            for one in earlier
+        ),
+        tagged("tables_made_earlier", *fitting(made, _LIST_CHARS)),
+        *shown_together([study.ledger[name] for name in itertools.islice(before, 10)]),
     ]
     return "\n".join(filter(None, sections))
 
 
+def _cited(statement: Statement) -> str:
+    return as_json([clipped(statement.text, 1_500), *statement.evidence])
+
+
+def _example(value: object) -> str | None:
+    return None if value is None else clipped(masked(str(value)[:2_000]), 80)
+
+
 def _columns(study: Study, survey: Survey) -> list[str]:
     types = study.dataset.database.column_types(TABLE)
-    common = survey.frequencies.group_by("column").head(_MOST_VALUES).partition_by("column", as_dict=True)
+    common = survey.frequencies.partition_by("column", as_dict=True)
     ranges = {row["column"]: row for row in survey.distributions.iter_rows(named=True)}
 
     def described(name: str) -> str:
         about: dict[str, object] = {"name": name, "type": types[name]}
         if name in ranges:
-            about["range"] = [ranges[name][end] for end in ("min", "max")]
-        elif not is_secret_column(name):
-            values = common[(name,)]["value"] if (name,) in common else study.rows[name].drop_nulls().head(2)
-            about["commonest" if (name,) in common else "examples"] = [
-                v if v is None else clipped(str(v), 80) for v in values
+            about["range"] = [
+                end and float(f"{end:.9g}") for end in (ranges[name]["min"], ranges[name]["max"])
             ]
-        return as_json(about)
+        elif (name,) in common:
+            about["commonest"] = list(map(_example, common[(name,)]["value"].head(_MOST_VALUES)))
+            about |= {"has_more": True} if common[(name,)].height > _MOST_VALUES else {}
+        else:
+            about["examples"] = list(map(_example, study.rows[name].drop_nulls().head(2)))
+        return as_json(about | ({"has_nulls": True} if study.rows[name].has_nulls() else {}))
 
     asked_first = sorted(types, key=lambda name: not study.is_asked_about([name]))
-    lines = fitting(map(described, asked_first if len(types) > _MOST_COLUMNS else types), _SCHEMA_CHARS)
-    more = len(types) - len(lines)
-    return (
-        [*lines, f"{more} more columns: SELECT column_name FROM (DESCRIBE {TABLE}) lists them."]
-        if more
-        else lines
+    return _with_the_rest(
+        fitting(map(described, asked_first if len(types) > _MOST_COLUMNS else types), _SCHEMA_CHARS),
+        len(types),
+        TABLE,
     )
+
+
+def _with_the_rest(lines: list[str], columns: int, table: str) -> list[str]:
+    more = (
+        f"{columns - len(lines)} more columns: SELECT column_name FROM (DESCRIBE {quote(table)}) lists them."
+    )
+    return [*lines, as_text(more)] if columns > len(lines) else lines
+
+
+def _other_table(study: Study, table: str) -> str:
+    """Say which columns are keys, since a join on any other repeats rows."""
+    database = study.dataset.database
+    types = database.column_types(table)
+    names = list(types)[:_MOST_COLUMNS]
+    keys = "".join(f", count(DISTINCT {quote(name)}) = count(*)" for name in names)
+    rows, *are_unique = database.query(f"SELECT count(*){keys} FROM {quote(table)}").row(0)
+    first = database.query(f"FROM {quote(table)} LIMIT 2")
+    described = (
+        as_json(
+            {
+                "name": name,
+                "type": types[name],
+                "examples": list(map(_example, first[name])),
+                "is_unique": is_unique,
+            }
+        )
+        for name, is_unique in zip(names, are_unique, strict=True)
+    )
+    lines = _with_the_rest(
+        fitting(described, _SCHEMA_CHARS // len(study.dataset.other_tables)), len(types), table
+    )
+    return tagged("other_table", as_json({"table": table, "rows": rows}), *lines)
+
+
+def shown_together(evidence: Sequence[Evidence]) -> list[str]:
+    return [shown(one, min(_RESULT_CHARS, _RESULTS_CHARS // len(evidence))) for one in evidence]
 
 
 def shown(evidence: Evidence, most_chars: int = _RESULT_CHARS) -> str:
@@ -67,7 +170,7 @@ def shown(evidence: Evidence, most_chars: int = _RESULT_CHARS) -> str:
     header, *rows = fitting(row_lines(frame, cell_chars), most_chars)
     lines = [
         as_json(evidence.title),
-        header,
+        clipped(header, most_chars),
         *(f"{i} {clipped(row, 2 * most_chars)}" for i, row in enumerate(rows)),
     ]
     if len(rows) < evidence.frame.height or frame.width < evidence.frame.width:

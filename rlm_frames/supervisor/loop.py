@@ -8,15 +8,17 @@ from typing import Any
 from pydantic import ValidationError
 
 from rlm_frames.claude.calls import Call
-from rlm_frames.claude.gateway import Gateway, Request
-from rlm_frames.claude.prompting import as_text, prompt
+from rlm_frames.claude.prompting import as_text
 from rlm_frames.core.errors import BudgetError, ModelError, QueryError, UsageError
-from rlm_frames.core.figures import clipped
+from rlm_frames.core.figures import clipped, listed
+from rlm_frames.core.secrets import masked
+from rlm_frames.supervisor.briefing import system_prompt
 from rlm_frames.supervisor.synthesis import Narrative
 from rlm_frames.supervisor.toolbox import Toolbox
-from rlm_frames.supervisor.tools import TOOLS, Submit, definitions
+from rlm_frames.supervisor.tools import TOOLS, Submit, definition
 
-MOST_TURNS = 12
+MOST_TURNS, MOST_ROUNDS = 12, 3
+_ENOUGH_COMPLETENESS, _ENOUGH_CONFIDENCE = 0.9, 0.8
 _MOST_TOOLS_A_TURN, _MOST_BAD_REPLIES, _SHORT_RESULTS = 8, 2, 2_000
 _LAST_CALL = (
     "No more tools can be run. Call submit now, with the best answer that the evidence so far supports, and"
@@ -44,24 +46,32 @@ class Ending:
 class Supervisor:
     """History is only ever added to, since the API ties each thinking block to all that came before it."""
 
-    def __init__(self, gateway: Gateway, toolbox: Toolbox, opening: str) -> None:
-        self._gateway, self._toolbox = gateway, toolbox
+    def __init__(self, toolbox: Toolbox, opening: str) -> None:
+        self._gateway, self._toolbox = toolbox.gateway, toolbox
+        self._is_delegated = toolbox.assignment.depth > 0
         self._history: list[dict[str, Any]] = []
         self._unsent: list[dict[str, Any]] = [_text(opening)]
         self._last: Call | None = None
         self._narrative: Narrative | None = None
         self._limit: str | None = None
-        self._bad_replies = 0
+        self._bad_replies, self._rounds = 0, 1
+        self._has_repaired = self._is_over = False
+        self._has_worked = True
+        """Whether a tool has been run since it was last sent back."""
 
     def run(self) -> Ending:
         try:
             for turn in range(1, MOST_TURNS + 2):
-                if turn == MOST_TURNS and not self._narrative:
+                if turn == MOST_TURNS:
                     self._stop_at(f"the limit of {MOST_TURNS} turns was reached")
-                if self._take_turn():
+                self._take_turn()
+                if self._is_over:
                     break
         except (ModelError, BudgetError) as error:
             return Ending(self._narrative, self._limit, None if self._narrative else str(error))
+        finally:
+            if not self._is_delegated:
+                self._gateway.budget.kept_for_answer = None
         return Ending(
             self._narrative,
             self._limit,
@@ -73,44 +83,53 @@ class Supervisor:
             self._limit = limit
             self._unsent.append(_text(_LAST_CALL))
 
-    def _request(self) -> Request:
-        settings = self._gateway.settings
+    def _request(self) -> dict[str, Any]:
+        settings, assignment = self._gateway.settings, self._toolbox.assignment
+        # A small budget must still leave room for a few worst cases, and slices run side by side.
+        most_tokens = 6_000 if self._is_delegated else 12_000
         return {
             "model": settings.supervisor,
-            # A small budget must still leave room for a few worst cases.
-            "max_tokens": int(min(max(settings.budget * 12_000, 2_000), 12_000)),
-            "system": prompt("supervisor", "system"),
-            "tools": definitions(),
+            "max_tokens": int(min(max(settings.budget * most_tokens, 2_000), 12_000)),
+            "system": system_prompt(assignment.repl),
+            "tools": list(map(definition, assignment.tools)),
             "messages": [*self._history, {"role": "user", "content": list(self._unsent)}],
             "cache_control": {"type": "ephemeral"},
         }
 
+    def _ask(self, purpose: str, *, is_answer: bool = False) -> Call:
+        return self._gateway.send(
+            purpose, self._request(), after=self._last, is_answer=is_answer, keep=_uses_tools
+        )
+
     def _send(self) -> Call:
-        gateway, request = self._gateway, self._request()
-        if not self._limit and not self._narrative:
+        # No money is kept for a slice's answer, since its evidence serves without one.
+        if self._is_delegated:
+            return self._ask("slice")
+        if not self._limit:
+            gateway, request = self._gateway, self._request()
             growth = request["max_tokens"] + 2 * _SHORT_RESULTS
             gateway.budget.kept_for_answer = gateway.worst_case(request, self._last, extra_tokens=growth)
             try:
-                return gateway.send("supervisor", request, after=self._last)
+                return self._ask("supervisor")
             except BudgetError as error:
                 self._stop_at(str(error))
         try:
-            return gateway.send("answer", self._request(), after=self._last, is_answer=True)
+            return self._ask("answer", is_answer=True)
         except BudgetError:
             # What was set aside pays only for the start of the last results.
             room = _SHORT_RESULTS // len(self._unsent)
             self._unsent = [
-                b | {"content": clipped(b["content"], room)} if "content" in b else b for b in self._unsent
+                b | {"content": clipped(masked(b["content"]), room)} if "content" in b else b
+                for b in self._unsent
             ]
-            return gateway.send("answer", self._request(), after=self._last, is_answer=True)
+            return self._ask("answer", is_answer=True)
 
-    def _take_turn(self) -> bool:
-        """Return whether the conversation is over."""
+    def _take_turn(self) -> None:
         call = self._send()
         uses = [block for block in call.blocks if block["type"] == "tool_use"]
         if call.stop_reason not in ("tool_use", "end_turn") or not call.blocks:
             self._note_bad_reply(call)
-            return False
+            return
         self._history += [
             {"role": "user", "content": self._unsent},
             {"role": "assistant", "content": call.blocks},
@@ -118,17 +137,14 @@ class Supervisor:
         self._unsent, self._last = [], call
         if not uses:
             self._note_bad_reply(call)
-        is_repair = self._narrative is not None
         for position, use in enumerate(uses):
             try:
                 content, is_error = self._use(use, position), False
-            except (QueryError, UsageError) as error:
+            except (QueryError, UsageError, BudgetError, ModelError) as error:
                 content, is_error = as_text(str(error)), True
             self._unsent.append(
                 {"type": "tool_result", "tool_use_id": use["id"], "content": content, "is_error": is_error}
             )
-        has_submitted = any(use["name"] == "submit" for use in uses)
-        return self._narrative is not None and has_submitted and (is_repair or not self._narrative.problems)
 
     def _note_bad_reply(self, call: Call) -> None:
         self._bad_replies += 1
@@ -137,26 +153,59 @@ class Supervisor:
         self._unsent.append(_text(_NUDGES.get(call.stop_reason or "", _NUDGES["end_turn"])))
 
     def _use(self, use: dict[str, Any], position: int) -> str:
-        if use["name"] not in TOOLS:
-            raise UsageError(f"There is no such tool. The tools are {', '.join(TOOLS)}.")
+        names = self._toolbox.assignment.tools
+        if use["name"] not in names:
+            raise UsageError(f"There is no such tool. The tools are {', '.join(names)}.")
         try:
             arguments = TOOLS[use["name"]].model_validate(use["input"])
         except ValidationError as error:
             raise UsageError(str(error)[:1_000]) from error
-        if isinstance(arguments, Submit):
-            self._narrative = self._toolbox.submit(arguments)
-            if problems := self._narrative.problems:
-                advice = (
-                    "Query what is missing or leave it out, then submit the whole answer once more. What"
-                    " fails again is withheld."
+        if use["name"] not in ("submit", "chart"):
+            if self._limit or self._is_over or position >= _MOST_TOOLS_A_TURN:
+                raise UsageError(
+                    _LAST_CALL if self._limit else f"At most {_MOST_TOOLS_A_TURN} tools are run in one turn."
                 )
-                raise UsageError("\n".join([*problems[:20], advice]))
+            self._has_worked = True
+        result = self._toolbox.run(arguments)
+        return self._judge(self._toolbox.narrative(result)) if isinstance(result, Submit) else result
+
+    def _judge(self, narrative: Narrative) -> str:
+        """Take the answer, and raise what sends the model back for a repair or for another round."""
+        self._narrative = narrative if narrative.summary or not self._narrative else self._narrative
+        gaps = (
+            self._gaps(narrative)
+            if self._has_worked and self._rounds < MOST_ROUNDS and not self._limit
+            else []
+        )
+        faults = list(narrative.problems[:20]) if gaps or not self._has_repaired else []
+        if not gaps and not faults:
+            self._is_over = True
             return "Submitted."
-        if self._limit or position >= _MOST_TOOLS_A_TURN:
-            raise UsageError(
-                _LAST_CALL if self._limit else f"At most {_MOST_TOOLS_A_TURN} tools are run in one turn."
-            )
-        return self._toolbox.run(arguments)
+        if gaps:
+            self._rounds, self._has_worked = self._rounds + 1, False
+        self._has_repaired = not gaps
+        advice = [
+            "Query what is missing or leave it out. A sentence that fails again is withheld."
+            if faults
+            else "",
+            "Work on these gaps if a tool can close them." if gaps else "",
+            "Then submit the whole answer once more.",
+        ]
+        raise UsageError("\n".join([*faults, *gaps, " ".join(filter(None, advice))]))
+
+    def _gaps(self, narrative: Narrative) -> list[str]:
+        team, gaps = self._toolbox.team, []
+        if len(narrative.open_parts) > (1 - _ENOUGH_COMPLETENESS) * narrative.parts:
+            gaps.append(f"These parts have no evidence: {'; '.join(narrative.open_parts)}.")
+        if len(team.lost) > (1 - _ENOUGH_COMPLETENESS) * len(team.asked) + 1e-9 and self._toolbox.can_fan_out:
+            gaps.append(f"No analyst's report came for: {listed(list(team.lost), 20)}.")
+        if narrative.confidence < _ENOUGH_CONFIDENCE and not narrative.unanswerable:
+            gaps.append("Your confidence is low. Test what you doubt.")
+        return gaps
+
+
+def _uses_tools(call: Call) -> bool:
+    return call.stop_reason == "tool_use"
 
 
 def _text(text: str) -> dict[str, Any]:

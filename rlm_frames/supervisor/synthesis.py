@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
-from rlm_frames.core.evidence import Evidence, Figure, Ledger, Statement
-from rlm_frames.core.figures import UNITS, clipped, figure
+from rlm_frames.core.evidence import Figure, Ledger, Statement
+from rlm_frames.core.figures import UNITS, clipped, figure, listed
+from rlm_frames.core.secrets import masked
 from rlm_frames.core.support import Support, is_percent_column
+from rlm_frames.supervisor.references import CELL, References, Unsupported
 from rlm_frames.supervisor.tools import Claim, KeyFinding, Submit
+from rlm_frames.supervisor.values import Output, value_of
 
 SECTIONS = ("patterns", "trends", "risks", "recommendations")
-_CELL = re.compile(
-    r"\s*(?P<id>[saq]\d+)(?:\[(?P<row>\d{1,9})\])?\.(?P<column>.+?)(?:\s*\|\s*(?P<unit>\w+))?\s*", re.DOTALL
-)
 _REFERENCE = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 _SENTENCE = re.compile(r"(?:\{\{.*?\}\}|.)+?(?:(?<=[.!?])[\"”’)]*\s+(?![a-z])|$)", re.DOTALL)
 _PERCENT_SIGN = re.compile(r" ?(?:%|per ?cent\b)")
@@ -23,7 +23,7 @@ _PERCENT_SIGN = re.compile(r" ?(?:%|per ?cent\b)")
 _ALTERED = re.compile(
     r"\0[.,]?[\d\0]|\d[.,]?\0|(?:^| )[-−]\0|\0(?: ?[KMB]|[kmb]|bn| (?:hundred|thousand|[a-z]+illion))\b"
 )
-_MOST_CLAIMS, _MOST_CHARS = 12, 4_000
+_MOST_CLAIMS, _MOST_CHARS, _MOST_LISTED, _SAME_WORDS = 12, 4_000, 30, 0.8
 
 
 @dataclass(frozen=True)
@@ -38,29 +38,41 @@ class Narrative:
     withheld: int
     problems: tuple[str, ...]
     """For the model's repair round. They quote the figures, so they are never shown to a reader."""
+    parts: int
+    open_parts: tuple[str, ...]
+    """What the question asks that has no evidence yet."""
+    unanswerable: tuple[str, ...]
+    lacks_value: bool
+
+    @property
+    def statements(self) -> list[Statement]:
+        rest = (statement for said in self.sections.values() for statement in said)
+        return [*filter(None, [self.summary]), *self.findings, *rest]
 
 
-class _Unsupported(Exception):
-    pass
-
-
-@dataclass
 class _Writer:
-    ledger: Ledger
-    given: Sequence[str]
-    problems: list[str] = field(default_factory=list)
-    withheld: int = 0
+    def __init__(self, ledger: Ledger, given: Sequence[str]) -> None:
+        self.ledger, self.references, self._given = ledger, References(ledger), [*given, *ledger]
+        self.problems: list[str] = []
+        self.withheld = 0
+        self._said: list[tuple[set[str], set[str]]] = []
 
-    def statement(self, claim: Claim) -> Statement | None:
+    def support(self, cited: Iterable[str]) -> Support:
+        return Support(self._given, (self.ledger[name] for name in cited if name in self.ledger))
+
+    def statement(self, claim: Claim, *, needs_evidence: bool, also: Sequence[str] = ()) -> Statement | None:
         text = " ".join(claim.text.split())
-        referenced = (match["id"] for inner in _REFERENCE.findall(text) if (match := _CELL.fullmatch(inner)))
+        referenced = (match["id"] for inner in _REFERENCE.findall(text) if (match := CELL.fullmatch(inner)))
         cited = [name for name in dict.fromkeys([*claim.evidence, *referenced]) if name in self.ledger]
-        support = Support([*self.given, *self.ledger], (self.ledger[name] for name in cited))
-        parts: list[str | Figure] = []
+        cited = cited or [name for name in dict.fromkeys(also) if name in self.ledger]
+        support, parts = self.support(cited), list[str | Figure]()
         for sentence in _SENTENCE.findall(text[:_MOST_CHARS]):
             try:
-                parts += self._sentence(sentence, support)
-            except _Unsupported as error:
+                written = self.sentence(sentence, support)
+                if needs_evidence and not any(self._is_computed(name) for name in cited):
+                    raise Unsupported("it cites no evidence that was computed from the data.")
+                parts += written
+            except Unsupported as error:
                 self.problems.append(f"In “{clipped(sentence.strip(), 120)}”: {error}")
                 self.withheld += 1
         if parts and isinstance(parts[-1], str):
@@ -68,99 +80,114 @@ class _Writer:
         confidence = _share(claim.confidence) if isinstance(claim, KeyFinding) else None
         return Statement(tuple(parts), tuple(cited), confidence) if parts else None
 
-    def statements(self, claims: Iterable[Claim]) -> tuple[Statement, ...]:
-        written = filter(None, map(self.statement, list(claims)[:_MOST_CLAIMS]))
-        return tuple({statement.text: statement for statement in written}.values())
+    def _is_computed(self, name: str) -> bool:
+        return len(self.ledger[name].typed) < self.ledger[name].frame.width
 
-    def _sentence(self, sentence: str, support: Support) -> list[str | Figure]:
+    def statements(self, claims: Sequence[Claim], *, needs_evidence: bool = True) -> tuple[Statement, ...]:
+        written = (self.statement(claim, needs_evidence=needs_evidence) for claim in claims[:_MOST_CLAIMS])
+        return tuple(statement for statement in written if statement and self._is_new(statement))
+
+    def _is_new(self, statement: Statement) -> bool:
+        """A duplicate has the same words, or the same figures and nearly the same words."""
+        words = set(re.findall(r"\w+", statement.text.lower()))
+        figures = {part.text for part in statement.parts if isinstance(part, Figure)}
+        is_new = not any(
+            words == other
+            or (figures and figures == its and len(words & other) >= _SAME_WORDS * len(words | other))
+            for other, its in self._said
+        )
+        self._said.append((words, figures))
+        return is_new
+
+    def sentence(self, sentence: str, support: Support) -> list[str | Figure]:
         pieces = _REFERENCE.split(sentence)
         words = " … ".join(pieces[::2])
         if "{{" in words or "}}" in words:
-            raise _Unsupported("a reference is not closed.")
+            raise Unsupported("a reference is not closed.")
         if _ALTERED.search(_REFERENCE.sub("\0", sentence)):
-            raise _Unsupported("a reference cannot be joined to a digit, a scale or another reference.")
+            raise Unsupported("a reference cannot be joined to a digit, a scale or another reference.")
         if figures := support.unsupported(words):
-            raise _Unsupported(f"the cited evidence does not hold {', '.join(figures)}.")
-        parts: list[str | Figure] = []
-        for i, piece in enumerate(pieces):
-            parts.append(self._figure(piece, pieces[i + 1], support) if i % 2 else piece)
+            raise Unsupported(f"the cited evidence does not hold {', '.join(figures)}.")
+        parts = (self._figure(p, pieces[i + 1], support) if i % 2 else p for i, p in enumerate(pieces))
         return list(filter(None, parts))
 
     def _figure(self, reference: str, following: str, support: Support) -> Figure | str:
-        evidence, column, value, unit = self.cell(reference)
+        cell = self.references.cell(reference)
+        column, value, unit = cell.column, cell.value, cell.unit
         if unit and unit not in UNITS and not unit.isdigit():
-            raise _Unsupported(f"the unit must be a number of decimals or one of {', '.join(UNITS)}.")
+            raise Unsupported(f"the unit must be a number of decimals or one of {', '.join(UNITS)}.")
         if _PERCENT_SIGN.match(following) and (unit == "percent" or not is_percent_column(column)):
-            raise _Unsupported("write a share as {{…|percent}} of a fraction of 1, with no % after it.")
+            raise Unsupported("write a share as {{…|percent}} of a fraction of 1, with no % after it.")
         if (
             unit == "percent"
             and isinstance(value, int | float)
             and abs(value) > 1
             and is_percent_column(column)
         ):
-            raise _Unsupported(f"|percent multiplies by 100, and {column} seems to be in percent already.")
-        if column in evidence.typed:
-            if not isinstance(value, str) or support.unsupported(value):
-                raise _Unsupported(f"{evidence.id}.{column} was not computed from the data.")
-            return value
-        is_code = isinstance(value, int) and re.search(r"(?i)(?:^|_)(?:year|id|code|port|pid|zip)$", column)
-        return Figure(
-            clipped(figure(value, unit or ("plain" if is_code else None)), 300), evidence.id, evidence.basis
-        )
-
-    def cell(self, reference: str) -> tuple[Evidence, str, Any, str | None]:
-        match = _CELL.fullmatch(reference)
-        if not match or match["id"] not in self.ledger:
-            raise _Unsupported(
-                f"{clipped(reference, 60)} names no evidence. Write it like q1.total or q1[2].total."
+            raise Unsupported(f"|percent multiplies by 100, and {column} seems to be in percent already.")
+        cell.require_computed(support)
+        is_code = re.search(r"(?i)(?:^|_)(?:year|id|code|port|pid|zip)$", column)
+        written = [
+            clipped(
+                masked(figure(one, unit or ("plain" if is_code and isinstance(one, int) else None))[:5_000]),
+                300,
             )
-        evidence, row, column = self.ledger[match["id"]], int(match["row"] or 0), match["column"].strip('"')
-        if column not in evidence.frame.columns or row >= evidence.frame.height:
-            raise _Unsupported(
-                f"{evidence.id} has {evidence.frame.height} rows and the columns"
-                f" {evidence.frame.columns[:40]}."
-            )
-        return evidence, column, evidence.frame[column][row], match["unit"]
-
-    def value(self, reference: str) -> Any:
-        reference = reference.strip().removeprefix("{{").removesuffix("}}").strip()
-        try:
-            if whole := self.ledger.get(reference):
-                if whole.is_cut or any(whole.frame[name].dtype.is_numeric() for name in whole.typed):
-                    raise _Unsupported(
-                        f"{whole.id} was cut, or holds numbers that were not computed from the data."
-                    )
-                return whole.frame.item() if whole.frame.shape == (1, 1) and not whole.typed else whole.frame
-            if reference:
-                evidence, column, value, _ = self.cell(reference)
-                if column in evidence.typed and (
-                    not isinstance(value, str) or Support(self.given).unsupported(value)
-                ):
-                    raise _Unsupported(f"{evidence.id}.{column} was not computed from the data.")
-                return value
-        except _Unsupported as error:
-            self.problems.append(f"In value: {error}")
-        return None
+            for one in (value if isinstance(value, list) else [value])
+        ]
+        text = listed(written, _MOST_LISTED) if written else "none"
+        return text if column in cell.evidence.typed else Figure(text, cell.evidence.id, cell.evidence.basis)
 
 
 def _share(confidence: float) -> float:
     return min(max(confidence, 0.0), 1.0)
 
 
-def synthesise(submitted: Submit, ledger: Ledger, given: Sequence[str]) -> Narrative:
+def synthesise(submitted: Submit, ledger: Ledger, given: Sequence[str], output: Output | None) -> Narrative:
     """`given` is what the user and the reader supplied, whose figures need no evidence."""
-    writer = _Writer(ledger, given)
-    summary, findings = writer.statement(submitted.summary), writer.statements(submitted.findings)
-    sections = {name: writer.statements(getattr(submitted, name)) for name in SECTIONS}
-    value = writer.value(submitted.value)
+    writer, parts = _Writer(ledger, given), submitted.parts[:_MOST_CLAIMS]
+    is_declined = bool(parts) and not any(part.is_answerable for part in parts)
+    answering = [name for part in parts for name in part.evidence]
+    summary = writer.statement(submitted.summary, needs_evidence=not is_declined, also=answering)
+    findings = writer.statements(submitted.findings)
+    sections = {
+        name: writer.statements(getattr(submitted, name), needs_evidence=name in ("patterns", "trends"))
+        for name in SECTIONS
+    }
     if not submitted.summary.text.strip():
         writer.problems.append("The summary is empty.")
+    support = writer.support([*answering, *(summary.evidence if summary else ())])
+
+    def say(text: str) -> str:
+        return Statement(tuple(writer.sentence(text, support))).text
+
+    value, lacks_value = None, False
+    try:
+        if not is_declined:
+            value = value_of(submitted.value, writer.references, support, say, output)
+    except Unsupported as error:
+        lacks_value = output is not None
+        writer.problems.append(f"In value: {error}")
+
+    def asks(words: str) -> str:
+        return (
+            "a part of the question"
+            if Support(given).unsupported(words)
+            else clipped(words.rstrip(".?"), 200)
+        )
+
     return Narrative(
-        summary,
-        findings,
-        sections,
-        value,
-        _share(submitted.confidence),
-        writer.withheld,
-        tuple(writer.problems),
+        summary=summary,
+        findings=findings,
+        sections=sections,
+        # No evidence means no answer.
+        value=value if summary else None,
+        confidence=_share(submitted.confidence),
+        withheld=writer.withheld,
+        problems=tuple(writer.problems),
+        parts=len(parts),
+        open_parts=tuple(
+            asks(p.asks) for p in parts if p.is_answerable and not ledger.keys() & set(p.evidence)
+        ),
+        unanswerable=tuple(asks(part.asks) for part in parts if not part.is_answerable),
+        lacks_value=lacks_value,
     )

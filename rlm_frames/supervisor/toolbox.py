@@ -1,73 +1,159 @@
-"""What each of the supervisor's tools does."""
+"""What each of the supervisor's tools does, and what it answers."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from rlm_frames.analysts.briefs import MOST_PARTITIONS_AT_ONCE
 from rlm_frames.analysts.team import Team
-from rlm_frames.claude.prompting import as_json
+from rlm_frames.claude.prompting import as_json, as_text
+from rlm_frames.core.charts import Chart
 from rlm_frames.core.errors import UsageError
-from rlm_frames.core.figures import clipped
-from rlm_frames.core.support import Support
-from rlm_frames.supervisor.briefing import shown
+from rlm_frames.core.evidence import Evidence
+from rlm_frames.core.sql import TABLE
+from rlm_frames.supervisor import tools
+from rlm_frames.supervisor.briefing import partition_list, shown, shown_together
+from rlm_frames.supervisor.charting import charted
+from rlm_frames.supervisor.labelling import Allowance, Labelling
+from rlm_frames.supervisor.queries import Queries
 from rlm_frames.supervisor.synthesis import Narrative, synthesise
-from rlm_frames.supervisor.tools import AskAnalysts, Sql, Submit
-from rlm_frames.survey.study import Study
-from rlm_frames.survey.survey import Survey
+from rlm_frames.supervisor.values import Output
+from rlm_frames.survey.partitions import by_condition, partition
+from rlm_frames.survey.schemes import parse_scheme
+from rlm_frames.survey.survey import Survey, repartitioned
 
-MOST_RESULT_ROWS, MOST_ROUNDS = 10_000, 3
+if TYPE_CHECKING:
+    from rlm_frames.claude.gateway import Gateway
+    from rlm_frames.supervisor.repl import Repl
+
+MOST_FAN_OUTS, MOST_CHARTS, MOST_DEPTH = 3, 8, 2
 
 
-class Toolbox:
-    """`asked` is the user's own words: the question and the context."""
+@dataclass(frozen=True)
+class Assignment:
+    """What one supervisor is asked. `depth` is 0 for the user's own question."""
+
+    question: str
+    context: str | None = None
+    output: Output | None = None
+    repl: bool = False
+    depth: int = 0
+
+    @property
+    def tools(self) -> list[str]:
+        unused = {"python": not self.repl, "delegate": self.depth == MOST_DEPTH, "chart": self.depth > 0}
+        return [name for name in tools.TOOLS if not unused.get(name)]
+
+
+class Toolbox(ExitStack):
+    """The state of one supervisor's work. Leaving it ends the sandbox, if there is one."""
 
     def __init__(
-        self, study: Study, survey: Survey, team: Team, asked: Sequence[str], timeout: float
+        self,
+        assignment: Assignment,
+        queries: Queries,
+        survey: Survey,
+        gateway: Gateway,
+        allowance: Allowance,
+        delegate: Callable[[Toolbox, tools.Delegate], str],
     ) -> None:
-        self._study, self._team, self._timeout = study, team, timeout
-        self._partitions, self._rounds = len(survey.partitioning.parts), 0
-        dated = [
-            part.label
-            for part in survey.partitioning.parts[:1_000]
-            if part.start and not isinstance(part.start, int)
-        ]
-        self._given = [*asked, study.dataset.name, *study.dataset.schema, *dated]
+        super().__init__()
+        self.assignment, self.queries, self.survey, self.gateway = assignment, queries, survey, gateway
+        self.team, self.labelling = Team(), Labelling(queries, gateway, allowance)
+        self.charts: list[tuple[str, Chart]] = []
+        """Each with the id of its evidence."""
+        self.remarks: list[str] = []
+        """What went wrong in delegated work."""
+        self._delegate, self._fan_outs = delegate, 0
 
-    def run(self, arguments: Sql | AskAnalysts) -> str:
-        return self._sql(arguments) if isinstance(arguments, Sql) else self._ask_analysts(arguments)
+    def run(self, use: tools.Tool) -> str | tools.Submit:
+        """Return what to tell the model, or the answer that it gave."""
+        match use:
+            case tools.Sql():
+                return shown(self.queries.sql(use))
+            case tools.Peek():
+                return shown(self.queries.peek(use))
+            case tools.Search():
+                found, where = self.queries.search(use)
+                return _told(found, f"As a condition: {where}" if where and len(where) < 1_500 else "")
+            case tools.AskAnalysts():
+                return self._ask_analysts(use)
+            case tools.Label():
+                return _told(*self.labelling.label(use))
+            case tools.Extract():
+                return _told(*self.labelling.extract(use))
+            case tools.Draw():
+                return self._draw(use)
+            case tools.Delegate():
+                return self._delegate(self, use)
+            case tools.Python():
+                return self._repl.run(use.code)
+        assert isinstance(use, tools.Submit)
+        return use
 
-    def submit(self, arguments: Submit) -> Narrative:
-        return synthesise(arguments, self._study.ledger, self._given)
+    def narrative(self, use: tools.Submit) -> Narrative:
+        return synthesise(use, self.queries.study.ledger, self.queries.given, self.assignment.output)
 
-    def _sql(self, arguments: Sql) -> str:
-        found = self._study.dataset.database.select(
-            arguments.query, timeout=self._timeout, limit=MOST_RESULT_ROWS
+    @property
+    def can_fan_out(self) -> bool:
+        return self._fan_outs < MOST_FAN_OUTS
+
+    @cached_property
+    def _repl(self) -> Repl:
+        from rlm_frames.supervisor.repl import Repl
+
+        return self.enter_context(Repl(self.queries, self.gateway))
+
+    def _draw(self, use: tools.Draw) -> str:
+        if not (evidence := self.queries.study.ledger.get(use.evidence)):
+            raise UsageError(f"There is no evidence {use.evidence}.")
+        if len(self.charts) == MOST_CHARTS:
+            raise UsageError(f"{MOST_CHARTS} charts have been drawn, which is the limit.")
+        values = (
+            str(value)
+            for name in (use.x, use.group)
+            if name in evidence.frame.columns
+            for value in evidence.frame[name].head(100)
         )
-        # The title reaches the reader too, so it is held to the same rule as the narrative.
-        is_plain = not Support([*self._given, *found.terms]).unsupported(arguments.title)
-        title = (
-            clipped(arguments.title.strip(), 120)
-            if is_plain and arguments.title.strip()
-            else "A query by the supervisor"
-        )
-        details = {name: getattr(found, name) for name in ("rows_query", "is_cut", "typed", "terms")}
-        return shown(self._study.ledger.add("q", title, arguments.query, found.frame, **details))
+        title = self.queries.titled(use.title, [*evidence.terms, *values], evidence.title)
+        self.charts.append((evidence.id, charted(use, evidence, title)))
+        return "Drawn."
 
-    def _ask_analysts(self, arguments: AskAnalysts) -> str:
-        numbers = sorted(set(arguments.partitions)) or list(range(1, self._partitions + 1))
-        if self._rounds == MOST_ROUNDS:
-            raise UsageError(f"Analysts have been sent {MOST_ROUNDS} times, which is the limit.")
-        if len(numbers) > MOST_PARTITIONS_AT_ONCE or numbers[0] < 1 or numbers[-1] > self._partitions:
-            raise UsageError(
-                f"Choose at most {MOST_PARTITIONS_AT_ONCE} partition numbers from 1 to {self._partitions}."
+    def _partitioned(self, use: tools.AskAnalysts) -> Survey:
+        study, scheme = self.queries.study, parse_scheme(use.partition.strip() or "auto")
+        if use.where.strip():
+            if scheme != "auto" or use.partitions:
+                raise UsageError("With where, leave partition as auto and partitions empty.")
+            where = study.dataset.database.plain_condition(TABLE, use.where)
+            return repartitioned(
+                study, self.survey, by_condition(study, where, "the rows that meet the condition")
             )
-        self._rounds += 1
-        evidence = self._team.ask(arguments.question, numbers)
-        lost = {number: self._team.failures[number] for number in numbers if number in self._team.failures}
-        return "\n".join(
-            [
-                *map(shown, evidence),
-                *([f"No report came from these partitions: {as_json(lost)}"] if lost else []),
-            ]
+        return (
+            self.survey if scheme == "auto" else repartitioned(study, self.survey, partition(study, scheme))
         )
+
+    def _ask_analysts(self, use: tools.AskAnalysts) -> str:
+        if not self.can_fan_out:
+            raise UsageError(f"Analysts have been sent {MOST_FAN_OUTS} times, which is the limit.")
+        survey = self._partitioned(use)
+        parts, numbers = survey.partitioning.parts, sorted(set(use.partitions)) or survey.partitioning.wanted
+        if len(numbers) > MOST_PARTITIONS_AT_ONCE or numbers[0] < 1 or numbers[-1] > len(parts):
+            raise UsageError(
+                f"Choose at most {MOST_PARTITIONS_AT_ONCE} partition numbers from 1 to {len(parts)}:"
+                f" {' '.join(partition_list(survey.partitioning))}"
+            )
+        self._fan_outs += 1
+        study, context = self.queries.study, self.assignment.context
+        evidence = self.team.ask(study, survey, self.gateway, numbers, use.question, context)
+        lost = {
+            n: self.team.lost[parts[n - 1].label] for n in numbers if parts[n - 1].label in self.team.lost
+        }
+        return _told(evidence, f"No report came from these partitions: {as_json(lost)}" if lost else "")
+
+
+def _told(evidence: Iterable[Evidence], remark: str) -> str:
+    return "\n".join(filter(None, [*shown_together(list(evidence)), as_text(remark)]))

@@ -21,6 +21,15 @@ _BINS, _MOST_DESCRIBED = 30, 3
 
 
 def overview(study: Study) -> Statement:
+    if study.dataset.kind == "text":
+        sizes = "count(*) AS rows, sum(length(text)) AS characters, count(DISTINCT source) AS files"
+        size = study.cite("Size and reach", f"SELECT {sizes} FROM {TABLE}")
+        files = " in {files} files" * (size.frame["files"][0] > 1)
+        return told(
+            size,
+            f"The text has {{rows}} line{'s' * (study.dataset.height != 1)} and {{characters}}"
+            f" characters{files}.",
+        )
     cells, is_log = ["count(*) AS rows"], study.dataset.kind == "log"
     words = (
         f"{'The log' if is_log else 'The table'} has {{rows}}"

@@ -9,12 +9,15 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.core.errors import UsageError
+from rlm_frames.core.errors import QueryError, UsageError, first_line
 from rlm_frames.core.figures import clipped, listed
-from rlm_frames.core.sql import NUMBERED, ROW, literal, quote
+from rlm_frames.core.secrets import masked
+from rlm_frames.core.sql import NUMBERED, ROW, TABLE, literal, quote
+from rlm_frames.survey import cuts
 from rlm_frames.survey.date_ranges import date_ranges
 from rlm_frames.survey.roles import Field
-from rlm_frames.survey.schemes import ByColumn, ByLines, ByRows, ByTime, Scheme
+from rlm_frames.survey.schemes import ByChars, ByColumn, ByLines, ByPattern, ByRows, BySearch, ByTime, Scheme
+from rlm_frames.survey.search import searching
 from rlm_frames.survey.study import Study
 
 MOST_PARTITIONS = 100_000
@@ -32,6 +35,7 @@ class Partition:
     end: Any
     where: str
     context: str | None = None
+    is_wanted: bool = True
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,11 @@ class Partitioning:
     parts: tuple[Partition, ...]
 
     @property
+    def wanted(self) -> list[int]:
+        """The numbers, from 1, of the partitions that analysts read unless others are chosen."""
+        return [number for number, part in enumerate(self.parts, 1) if part.is_wanted]
+
+    @property
     def frame(self) -> pl.DataFrame:
         return pl.DataFrame(
             {name: [getattr(p, name) for p in self.parts] for name in ("label", "rows", "start", "end")}
@@ -52,7 +61,7 @@ class Partitioning:
 def require_scheme(scheme: object) -> None:
     if not isinstance(scheme, Scheme) and scheme != "auto":
         raise UsageError(
-            f"partition takes 'auto', rlm.by_rows, by_time, by_lines or by_column, not {scheme!r}."
+            f"partition takes 'auto', rlm.by_rows, by_time or another of the by_ functions, not {scheme!r}."
         )
 
 
@@ -66,9 +75,21 @@ def partition(study: Study, scheme: Scheme | str) -> Partitioning:
             return _by_time(study, scheme)
         case ByColumn(name):
             return _by_column(study, name)
+        case ByChars(size):
+            return _by_cuts(study, cuts.at_size(study, size), f"runs of up to {size:,} characters")
+        case ByPattern(pattern):
+            starts = cuts.at_pattern(study, pattern)
+            return _by_cuts(study, starts, f"runs that start at {pattern}", cuts.text_of(study))
+        case BySearch():
+            return _by_search(study, scheme)
+    if study.dataset.kind == "text":
+        return _by_cuts(study, cuts.at_headings(study), "runs of files and sections", "section")
     height = study.dataset.height
     if height >= 2 * _FEWEST_ROWS and study.roles.time and (ranges := date_ranges(study)):
         return _by_ranges(study, study.roles.time, ranges)
+    # The rows of a slice keep their numbers, which are then far apart.
+    if study.query(f"SELECT max({ROW}) FROM {NUMBERED}").item() != height:
+        return _by_cuts(study, _even_starts(study, "true"), "runs of rows")
     size = _round_up(max(height / _AIMED_FOR, 5 * _FEWEST_ROWS))
     if study.dataset.kind == "log" and study.rows["source"].n_unique() <= _AIMED_FOR:
         return _by_lines(study, size, _LOG_OVERLAP)
@@ -100,7 +121,7 @@ def _by_rows(study: Study, size: int) -> Partitioning:
 
 
 def _by_lines(study: Study, size: int, overlap: int) -> Partitioning:
-    line, source = ("line", "source") if study.dataset.kind == "log" else (ROW, "''")
+    line, source = ("line", "source") if study.dataset.kind in ("log", "text") else (ROW, "''")
     key = f"({line} - 1) // {size} || ':' || {source}"
     groups = _groups(study, key, line, order=f"min({ROW})")
     has_files = len({group[0].partition(":")[2] for group in groups}) > 1
@@ -165,3 +186,61 @@ def _by_column(study: Study, name: str) -> Partitioning:
         for value, *rest in _groups(study, key, ROW, order=f"min({quote(name)})")
     )
     return Partitioning(f"values of {name}", key, tuple(parts))
+
+
+def _by_cuts(study: Study, starts: list[int], description: str, title: str = "NULL") -> Partitioning:
+    key, in_files = cuts.key_of_cuts(starts), study.dataset.kind in ("log", "text")
+    groups = _groups(study, key, ROW)
+    ends = ", ".join(str(row) for group in groups for row in group[2:])
+    place = "source, line" if in_files else f"'', {ROW}"
+    found = study.query(f"SELECT {ROW}, {place}, {title} FROM {NUMBERED} WHERE {ROW} IN ({ends})").rows()
+    places, noun = {row: rest for row, *rest in found}, "line" if in_files else "row"
+    has_files = len({file for file, *_ in places.values()}) > 1
+
+    def label(start: int, end: int) -> str:
+        (file, first, heading), (last_file, last, _) = places[start], places[end]
+        if file != last_file:
+            return f"{file}, line {first:,}, to {last_file}, line {last:,}"
+        said = f"{noun}s {first:,} to {last:,}"
+        if heading:
+            said = f"{noun} {first:,}: {clipped(masked(heading[:1_000].strip()), 80)}"
+        return f"{file}, {said}" if has_files else said[0].upper() + said[1:]
+
+    parts = (
+        Partition(start, label(start, end), rows, start, end, f"{ROW} BETWEEN {start} AND {end}")
+        for _, rows, start, end in groups
+    )
+    return Partitioning(description, key, tuple(parts))
+
+
+def _even_starts(study: Study, where: str) -> list[int]:
+    rows = f"SELECT {ROW}, row_number() OVER (ORDER BY {ROW}) - 1 AS i, count(*) OVER () AS n FROM {NUMBERED}"
+    size = f"greatest(ceil(n / {_AIMED_FOR}), {5 * _FEWEST_ROWS})"
+    return study.query(f"SELECT {ROW} FROM ({rows} WHERE {where}) WHERE i % {size} = 0 ORDER BY 1")[
+        ROW
+    ].to_list()
+
+
+def _by_search(study: Study, scheme: BySearch) -> Partitioning:
+    dataset = study.dataset
+    found = searching(
+        TABLE, dataset.database.column_types(TABLE), dataset.kind, scheme.query, scheme.mode
+    ).where
+    try:
+        return by_condition(study, found, f"the rows that hold {scheme.query}")
+    except QueryError as error:
+        raise UsageError(f"Cannot search for {scheme.query!r}: {first_line(error)}") from error
+
+
+def by_condition(study: Study, found: str, description: str) -> Partitioning:
+    """Cut the rows that meet a condition into runs. The rest are a partition that analysts do not read."""
+    if not (starts := _even_starts(study, found)):
+        raise UsageError(f"There are none of {description}. Try other words, or another partitioning.")
+    key = f"CASE WHEN {found} THEN {cuts.key_of_cuts(starts)} END"
+    parts = (
+        Partition(start, f"Found in rows {start:,} to {end:,}", rows, start, end, f"{key} = {start}")
+        if is_found
+        else Partition(None, "Not found by the search", rows, start, end, f"{key} IS NULL", is_wanted=False)
+        for is_found, rows, start, end in _groups(study, key, ROW)
+    )
+    return Partitioning(f"{description}, and the rest", key, tuple(parts))

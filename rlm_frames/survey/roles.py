@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from rlm_frames.core.secrets import is_secret_column
 from rlm_frames.core.sql import distinct_names, literal, quote
 from rlm_frames.reading.dataset import Dataset
 
@@ -76,8 +75,7 @@ def assign_roles(dataset: Dataset, sample: pl.DataFrame) -> Roles:
             continue
         if dataset.kind == "log" and name in _LOG_BOOKKEEPING:
             continue
-        # Its values would reach findings, and from there prompts and reports.
-        if dtype == pl.String and is_secret_column(name):
+        if dataset.kind == "text" and name in ("line", "text"):
             continue
         if time := _as_time(field, values):
             roles.times.append(time)

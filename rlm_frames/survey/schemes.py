@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from rlm_frames.core.errors import UsageError
 from rlm_frames.core.settings import require_count
 from rlm_frames.survey.periods import Period
+from rlm_frames.survey.search import Mode
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,33 @@ class ByColumn:
     column: str
 
 
-Scheme = ByRows | ByLines | ByTime | ByColumn
+@dataclass(frozen=True)
+class ByChars:
+    """Runs of whole rows, up to a length of text."""
+
+    size: int
+
+
+@dataclass(frozen=True)
+class ByPattern:
+    """Runs that each start at a matching row."""
+
+    pattern: str
+
+
+@dataclass(frozen=True)
+class BySearch:
+    """The rows that a search finds, in runs, and the rest."""
+
+    query: str
+    mode: Mode
+
+
+Scheme = ByRows | ByLines | ByTime | ByColumn | ByChars | ByPattern | BySearch
+WRITTEN_FORMS = (
+    "auto, time:1mo, time:1d:COLUMN, column:NAME, rows:5000, lines:200:20 (with overlap), chars:20000,"
+    " pattern:REGEX or search:WORDS"
+)
 
 
 def by_rows(size: int) -> ByRows:
@@ -101,3 +129,71 @@ def by_column(name: str) -> ByColumn:
     ['chat', 'email', 'phone']
     """
     return ByColumn(name)
+
+
+def by_chars(size: int) -> ByChars:
+    """Partition into runs of at most `size` characters. A longer row stands alone, and is never split.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.plan("README.md", "What is this?", partition=rlm.by_chars(1_000_000)).partitions.height
+    1
+    """
+    require_count("The size of a partition", size)
+    return ByChars(size)
+
+
+def by_pattern(regex: str) -> ByPattern:
+    """Start a partition at each file, and at each row whose text matches `regex` (in RE2's syntax).
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.plan("README.md", "What is this?", partition=rlm.by_pattern("^#+ ")).partitions["label"][0]
+    'Line 1: # rlm_frames'
+    """
+    if not isinstance(regex, str) or not regex:
+        raise UsageError("by_pattern takes a regular expression, as text.")
+    return ByPattern(regex)
+
+
+def by_search(query: str, mode: Mode = "words") -> BySearch:
+    """Partition the rows that hold any word of `query` in any field. Analysts do not read the rest.
+
+    `mode` may be ``"literal"`` or ``"regex"`` instead.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> plan = rlm.plan("sample_data/app.log", "Why?", partition=rlm.by_search("timeout"))
+    >>> plan.partitions["label"][-1]
+    'Not found by the search'
+    """
+    if mode not in ("words", "literal", "regex"):
+        raise UsageError(f"mode is 'words', 'literal' or 'regex', not {mode!r}.")
+    return BySearch(query, mode)
+
+
+def parse_scheme(text: str) -> Scheme | str:
+    """Read one of `WRITTEN_FORMS`."""
+    kind, _, rest = text.partition(":")
+    first, _, second = rest.partition(":")
+    if kind in ("rows", "chars") and rest.isdecimal():
+        return by_rows(int(rest)) if kind == "rows" else by_chars(int(rest))
+    if kind == "lines" and first.isdecimal() and (second or "0").isdecimal():
+        return by_lines(int(first), overlap=int(second or 0))
+    if kind == "time":
+        return by_time(first, column=second or None)
+    if kind in _TAKING_TEXT:
+        return _TAKING_TEXT[kind](rest)
+    if text != "auto":
+        raise UsageError(f"partition takes {WRITTEN_FORMS}, not {text!r}.")
+    return text
+
+
+_TAKING_TEXT: dict[str, Callable[[str], Scheme]] = {
+    "column": by_column,
+    "pattern": by_pattern,
+    "search": by_search,
+}

@@ -12,6 +12,7 @@ import polars as pl
 
 from rlm_frames.core.evidence import Evidence, Figure, Ledger, Statement
 from rlm_frames.core.figures import clipped, decimals_to_tell_apart, during, figure, number
+from rlm_frames.core.secrets import masked
 from rlm_frames.core.sql import NUMBERED, ROW, TABLE, literal, quote
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.logs.assemble import EVENT_ID
@@ -125,6 +126,14 @@ class Study:
         self, title: str, sql: str, frame: pl.DataFrame, where: str | None = None, method: str | None = None
     ) -> Evidence:
         rows_query = where and f"FROM {TABLE} WHERE {where}"
+        # A follow-up question finds much of its survey in the ledger already.
+        for known in self.ledger.values():
+            if (known.title, known.query, known.rows_query) == (
+                title,
+                sql,
+                rows_query,
+            ) and known.frame.equals(frame):
+                return known
         return self.ledger.add("s", title, sql, frame, rows_query=rows_query, method=method)
 
 
@@ -162,7 +171,11 @@ def told(evidence: Evidence, template: str, unit: str | None = None, **words: ob
 
 def named(value: object, length: int = 160) -> str:
     """Write a value from the data so that it stands apart from the words around it."""
-    return "(missing)" if value is None else f"“{clipped(' '.join(figure(value, 'plain').split()), length)}”"
+    return (
+        "(missing)"
+        if value is None
+        else f"“{clipped(' '.join(masked(figure(value, 'plain')[:10_000]).split()), length)}”"
+    )
 
 
 def joined(*statements: Statement | None) -> Statement:

@@ -59,7 +59,7 @@ def survey(study: Study, scheme: Scheme | str) -> Survey:
     with ThreadPoolExecutor(1) as pool:
         spread, counting = distributions(study), pool.submit(frequencies, study, partitioning)
         held = holding(list(_candidates(study, spread, all_series(study))))
-    if study.dataset.kind != "log":
+    if study.dataset.kind not in ("log", "text"):
         held += no_difference(study, held)
     held.sort(key=lambda candidate: -_rank(study, candidate))
     records = [candidate.record for candidate in held]
@@ -78,6 +78,9 @@ def survey(study: Study, scheme: Scheme | str) -> Survey:
 
 
 def _candidates(study: Study, spread: pl.DataFrame, series: list[Series]) -> Iterator[Candidate]:
+    if study.dataset.kind == "text":
+        yield from descriptions(study, spread, series)
+        return
     yield from coverage(study, spread)
     for one in series:
         yield from series_anomalies(study, one, len(series))
@@ -128,3 +131,8 @@ def _best(study: Study, held: Sequence[Candidate]) -> Iterator[Candidate]:
 def _frame(records: Sequence[object], kind: Any, dtypes: Sequence[Any]) -> pl.DataFrame:
     schema = dict(zip((field.name for field in dataclasses.fields(kind)), dtypes, strict=True))
     return pl.DataFrame([vars(record) for record in records if isinstance(record, kind)], schema=schema)
+
+
+def repartitioned(study: Study, surveyed: Survey, partitioning: Partitioning) -> Survey:
+    by_partition = frequencies(study, partitioning)[1]
+    return dataclasses.replace(surveyed, partitioning=partitioning, by_partition=by_partition)

@@ -40,7 +40,7 @@ def test_an_invented_figure_is_withheld_after_one_repair_round(standin):
     assert len(standin.requests) == 3
     assert "48,213" in last_told(standin)
     assert "The north has 200 orders." in result.answer
-    assert result.notes[0] == "Withheld: 2 sentences with a figure that no evidence supports."
+    assert result.notes[0] == "Withheld: 2 sentences that no evidence supports."
     shown = everything_shown(result) + result.to_html()
     assert "48,213" not in shown
     assert "71.93" not in shown

@@ -83,7 +83,7 @@ def test_a_long_result_is_shown_cut_and_says_so(standin):
         [tool("sql", title="All", query="FROM data")], [submit("Here.", value="q1")]
     )
     result = rlm.analyze(orders(), "Show everything")
-    assert "Cut: 50 of 600 rows" in last_told(standin)
+    assert "Cut: 100 of 600 rows" in last_told(standin)
     assert result.value.equals(orders())
 
 

@@ -5,7 +5,7 @@ import json
 import re
 
 from tests.standin.replies import Reply, text, tool
-from tests.standin.rows import answer_rows, label_of, rows_of
+from tests.standin.rows import answer_rows, label_of, plain, rows_of
 from tests.standin.rules import blocks
 
 
@@ -33,10 +33,15 @@ def claim(words, *evidence):
 
 
 def submit(summary, *evidence, **parts):
-    empty = {name: [] for name in ("findings", "patterns", "trends", "risks", "recommendations")}
-    return tool(
-        "submit", **{"summary": claim(summary, *evidence), "value": "", "confidence": 0.5, **empty, **parts}
-    )
+    asked = [{"asks": "the question", "evidence": list(evidence or ["s1"]), "is_answerable": True}]
+    usual = {
+        "parts": asked,
+        "summary": claim(summary, *evidence),
+        "value": "",
+        "findings": [],
+        "confidence": 0.9,
+    }
+    return tool("submit", **usual | parts)
 
 
 def report(**parts):
@@ -57,7 +62,7 @@ def item(words, conditions=(), rows=()):
 
 def play(request, labels):
     if is_supervisor(request):
-        return _supervise(request)
+        return _supervise(request, labels)
     if "format" in request.get("output_config", {}) and rows_of(request):
         return Reply([text(answer_rows(request, labels))])
     if "format" in request.get("output_config", {}):
@@ -65,14 +70,47 @@ def play(request, labels):
     return Reply([text("This is the stand-in.")])
 
 
-def _supervise(request):
+def _labelling(opening, labels):
+    """Label the first column whose examples start one of the known texts."""
+    for column in section(opening, "columns") if labels and "<tables_made_earlier>" not in opening else ():
+        starts = tuple(
+            plain(value)[:60] for value in column.get("examples") or column.get("commonest") or () if value
+        )
+        if starts and any(text.startswith(starts) for text in labels):
+            named = '"' + column["name"].replace('"', '""') + '"'
+            return [
+                tool("label", name="stand_in_label", text=named, instruction="Sort them.", labels=[], by=[])
+            ]
+    return []
+
+
+def _value(node, root, total):
+    """Give the count of rows the form that a schema asks for."""
+    if "$ref" in node or "anyOf" in node:
+        return _value(
+            node["anyOf"][0] if "anyOf" in node else root["$defs"][node["$ref"].split("/")[-1]], root, total
+        )
+    if "enum" in node:
+        return node["enum"][0]
+    if node.get("type") == "object":
+        return {name: _value(field, root, total) for name, field in node.get("properties", {}).items()}
+    if node.get("type") == "array":
+        return [_value(item, root, total) for item in node.get("prefixItems") or [node["items"]]]
+    plain_values = {"string": "stand-in", "boolean": True, None: total.partition(".")[0]}
+    return plain_values.get(node.get("type"), f"{{{{{total}}}}}")
+
+
+def _supervise(request, labels):
     opening, last = said(request["messages"][0]), said(request["messages"][-1])
     if len(request["messages"]) == 1 and "Call submit now" not in last:
-        numbers = [row["number"] for row in records(opening, "partitions")][:20]
+        numbers = [
+            row["number"] for row in records(opening, "partitions") if "Not found" not in row["label"]
+        ][:20]
         return Reply(
             [
                 tool("sql", title="All rows", query="SELECT count(*) AS total FROM data"),
                 tool("ask_analysts", question="What stands out?", partitions=numbers),
+                *_labelling(opening, labels),
             ]
         )
     everything = "\n".join(said(message) for message in request["messages"] if message["role"] == "user")
@@ -85,12 +123,14 @@ def _supervise(request):
             )
             | {"confidence": 0.5}
         )
-    total = "q1.total" if '<evidence id="q1" basis="exact">\n"All rows"' in everything else "s1.rows"
+    counts = re.findall(r'<evidence id="(q\d+)"[^\n]*\n"All rows"', everything)
+    total = f"{counts[-1]}.total" if counts else "s1.rows"
+    value = next((json.dumps(_value(schema, schema, total)) for schema in section(opening, "output")), total)
     summary = (
         "This answer is from the stand-in, which does not understand the question. The data has"
         f" {{{{{total}}}}} rows."
     )
-    return Reply([submit(summary, value=total, findings=findings)])
+    return Reply([submit(summary, value=value, findings=findings)])
 
 
 def _analyse(prompt, labels):
@@ -99,8 +139,8 @@ def _analyse(prompt, labels):
         if label := label_of(json.dumps(row), labels):
             by_label[label].append(row["_row"])
     frequencies = [item(label, rows=ids) for label, ids in by_label.items()][:5]
-    plain = [c for c in records(prompt, "counts") if re.fullmatch(r"[\w ./-]{1,60}", c["value"] or "")]
-    frequencies += [item("A common value", [(c["column"], "=", c["value"])]) for c in plain[:1]]
+    simple = [c for c in records(prompt, "counts") if re.fullmatch(r"[\w ./-]{1,60}", c["value"] or "")]
+    frequencies += [item("A common value", [(c["column"], "=", c["value"])]) for c in simple[:1]]
     measures = [row["column"] for row in records(prompt, "quantiles")]
     distributions = [
         {"column": name, "shape": "skewed", "text": "The stand-in did not look.", "confidence": 0.5}

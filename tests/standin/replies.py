@@ -44,5 +44,5 @@ def text(value):
     return {"type": "text", "text": value if isinstance(value, str) else json.dumps(value)}
 
 
-def tool(name, **arguments):
+def tool(name, /, **arguments):
     return {"type": "tool_use", "name": name, "input": arguments}

@@ -13,7 +13,7 @@ from scipy import special
 
 from rlm_frames.analysts.rows.session import Session
 from rlm_frames.analysts.rows.tasks import Task
-from rlm_frames.core.errors import UsageError
+from rlm_frames.core.errors import UsageError, require_extra
 
 if TYPE_CHECKING:
     from rlm_frames.analysts.rows.labeller import Labeller
@@ -151,11 +151,9 @@ def _sample_size(used: float, rate: float, risk: float) -> float:
 
 
 def _features(texts: list[str]) -> Any:
-    try:
-        from sklearn.feature_extraction.text import TfidfVectorizer
-    except ImportError as error:
-        raise UsageError("accuracy= needs scikit-learn: pip install 'rlm-frames[cascade]'.") from error
+    require_extra("accuracy=", "sklearn", "cascade")
     from scipy import sparse
+    from sklearn.feature_extraction.text import TfidfVectorizer
 
     # The start of a text is marked, since its first words often tell most.
     heads = [f"^ {text[:_FEATURE_CHARS]}" for text in texts]

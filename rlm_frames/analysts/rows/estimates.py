@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 from scipy import special
@@ -12,8 +12,7 @@ from rlm_frames.analysts.rows.session import Session, texts_of
 from rlm_frames.analysts.rows.tasks import Task
 from rlm_frames.claude.cache import key_of
 from rlm_frames.core.errors import UsageError
-from rlm_frames.core.sql import NUMBERED, ROW, quote
-from rlm_frames.reading.dataset import Dataset
+from rlm_frames.core.sql import ROW, quote
 
 MOST_GROUPS = 10_000
 _Z, _FEW = 1.959964, 30
@@ -27,20 +26,26 @@ COLUMNS = {
 }
 
 
+def sample_size(rows: int, margin: float) -> int:
+    """Return how many of `rows` must be read for a share to be within `margin`."""
+    most = math.floor((_Z / 2 / margin) ** 2)
+    return rows and math.ceil(most / (1 + (most - 1) / rows))
+
+
 def draw_sample(
-    dataset: Dataset, column: str, by: Sequence[str], margin: float, seed: int
+    run: Callable[[str], pl.DataFrame], source: str, column: str, by: Sequence[str], margin: float, seed: int
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return the groups (`g0`…, `group`, `rows`, `blank`), and the sample (`group`, `text`, `weight`)."""
     keys = "".join(f"{quote(name)} AS g{i}, " for i, name in enumerate(by))
     names = [f"g{i}" for i in range(len(by))]
     text = f"if(regexp_matches({quote(column)}::VARCHAR, '[^\\s\\v\\x85\\pZ]'), {quote(column)}, NULL)"
-    rows = f"(SELECT {keys}{text} AS text, {ROW} FROM {NUMBERED})"
+    rows = f"(SELECT {keys}{text} AS text, {ROW} FROM {source})"
     listed = "".join(f"{name}, " for name in names)
     groups = (
         f'(SELECT *, row_number() OVER ({"ORDER BY " + ", ".join(names) if by else ""}) AS "group" FROM'
         f" (SELECT {listed}count(text) AS rows, count(*) - count(text) AS blank FROM {rows} GROUP BY ALL))"
     )
-    found = dataset.database.query(f'FROM {groups} ORDER BY "group" LIMIT {MOST_GROUPS + 1}')
+    found = run(f'FROM {groups} ORDER BY "group" LIMIT {MOST_GROUPS + 1}')
     if found.height > MOST_GROUPS:
         raise UsageError(f"by= makes more than {MOST_GROUPS:,} groups. Choose coarser ones.")
     most = math.floor((_Z / 2 / margin) ** 2)
@@ -48,9 +53,9 @@ def draw_sample(
         " AND ".join(f"r.{n} IS NOT DISTINCT FROM g.{n}" for n in names) or "true"
     )
     wanted = f"ceil({most} / (1 + {most - 1} / rows))"
-    values = dataset.database.query(f"SELECT count(DISTINCT text) FROM {rows}").item()
+    values = run(f"SELECT count(DISTINCT text) FROM {rows}").item()
     # Where the distinct values are no more than the sample would be, all rows can be labelled for its price.
-    if values <= sum(math.ceil(most / (1 + (most - 1) / rows)) for rows in found["rows"] if rows):
+    if values <= sum(sample_size(rows, margin) for rows in found["rows"]):
         query = f'SELECT "group", text, count(*) AS weight FROM {joined} WHERE text IS NOT NULL GROUP BY ALL'
     else:
         luck = f"hash(xor(hash({ROW}), {int.from_bytes(key_of(str(seed))[:8])}::UBIGINT))"
@@ -60,13 +65,13 @@ def draw_sample(
             f' ** 64 <= (2 * {most} + 100) / rows QUALIFY row_number() OVER (PARTITION BY "group" ORDER BY'
             f" {luck}) <= {wanted}"
         )
-    return found, dataset.database.query(f"FROM ({query}) ORDER BY ALL")
+    return found, run(f"FROM ({query}) ORDER BY ALL")
 
 
 def estimated(
     session: Session, task: Task, labels: Sequence[str], groups: pl.DataFrame, sample: pl.DataFrame
-) -> tuple[pl.DataFrame, pl.Series]:
-    """Return the counts with the columns of `groups`, and the reason for each sampled row that failed."""
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the counts with the columns of `groups`, and the sample with its `value` and `reason`."""
     sample = sample.hstack(session.answers(task, texts_of(sample["text"])))
     seen = {
         (group, value): weight
@@ -87,7 +92,7 @@ def estimated(
     counts = pl.DataFrame(rows, schema={"group": pl.Int64, **COLUMNS}, orient="row")
     return (
         groups.drop("rows", "blank").join(counts, on="group", maintain_order="right").drop("group"),
-        sample["reason"],
+        sample,
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from rlm_frames.analysts.rows import packing
 from rlm_frames.analysts.rows.tasks import Task
 from rlm_frames.claude import batches
-from rlm_frames.claude.cache import Cache, key_of
+from rlm_frames.claude.cache import key_of
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.gateway import Gateway
 from rlm_frames.claude.prices import price
@@ -30,11 +30,11 @@ _WAYS_OUT = (
 class Labeller:
     """One task under one gateway. It remembers what it has been told, and is for one caller at a time."""
 
-    def __init__(self, task: Task, gateway: Gateway, cache: Cache, *, in_batches: bool = False) -> None:
+    def __init__(self, task: Task, gateway: Gateway, *, in_batches: bool = False) -> None:
         self.task, self.gateway = task, gateway
         self.answers: dict[str, Any] = {}
         self.reasons: dict[str, str] = {}
-        self._cache, self._in_batches, self._model = cache, in_batches, gateway.settings.analyst
+        self._cache, self._in_batches, self._model = gateway.cache, in_batches, gateway.settings.analyst
         # With the address in it, another server's answers are never taken for this one's.
         self._identity = key_of(str(gateway.client.base_url), self._model, task.identity).hex()
         self._tries, self._fruitless = Counter[str](), 0
@@ -106,9 +106,7 @@ class Labeller:
         if self._fruitless > 5 * self.gateway.settings.concurrency + 20:
             return self._retry(dict.fromkeys(pack, "the model's replies kept failing"), _MOST_TRIES), []
         try:
-            call = self.gateway.send(
-                "rows", packing.pack_request(self._model, self.task, pack), is_answer=True
-            )
+            call = self.gateway.send("rows", packing.pack_request(self._model, self.task, pack))
         except RejectedError as error:
             return self._spoiled(pack, str(error), is_refusal=False)
         except ModelError as error:
@@ -144,7 +142,7 @@ class Labeller:
     def _batch_round(self, pending: list[list[str]]) -> list[list[str]]:
         requests = [packing.pack_request(self._model, self.task, pack) for pack in pending]
         count, worst = batches.affordable(self.gateway, requests)
-        self.gateway.budget.reserve(worst, is_answer=True, calls=count)
+        self.gateway.budget.reserve(worst, calls=count)
         batch = batches.submit(self.gateway, requests[:count])
         keys = [[self._key(text).hex() for text in pack] for pack in pending[:count]]
         self._cache.put({key_of(self._identity): {"batch": batch, "keys": keys}})

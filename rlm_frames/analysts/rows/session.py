@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 import threading
 from collections.abc import Callable
@@ -13,14 +12,13 @@ import polars as pl
 
 from rlm_frames.analysts.rows import packing
 from rlm_frames.analysts.rows.tasks import Task
-from rlm_frames.claude.budget import Budget
-from rlm_frames.claude.cache import Cache, key_of
+from rlm_frames.claude.budget import budget_for
+from rlm_frames.claude.cache import key_of
 from rlm_frames.claude.calls import PROCESS_METER, Meter
 from rlm_frames.claude.credentials import find_client
-from rlm_frames.claude.prices import Tokens, price
 from rlm_frames.claude.prompting import as_json
 from rlm_frames.core.errors import AccessError, ModelError, UsageError
-from rlm_frames.core.settings import DEFAULT_MAX_CALLS, Settings
+from rlm_frames.core.settings import Settings
 
 if TYPE_CHECKING:
     from rlm_frames.analysts.rows.labeller import Labeller
@@ -35,13 +33,16 @@ class Session:
 
     def __init__(self, settings: Settings, *, meter: Meter = PROCESS_METER, in_batches: bool = False) -> None:
         self.settings, self.lock = settings, threading.Lock()
-        self.meter, self._in_batches, self._cache = meter, in_batches, Cache(settings)
-        # Dollars bound the job, where the price is known.
-        is_priced = price(settings.analyst, Tokens(), settings.client) is not None
-        self.budget = Budget(
-            settings.budget, settings.max_calls or (math.inf if is_priced else DEFAULT_MAX_CALLS)
-        )
+        self.meter, self._in_batches = meter, in_batches
+        self.budget = budget_for(settings, settings.analyst)
         self._labellers: dict[str, Labeller] = {}
+
+    @classmethod
+    def through(cls, gateway: Gateway) -> Session:
+        """Work as part of an analysis, under its budget and in its trace."""
+        session = cls(gateway.settings)
+        session.budget, session.gateway = gateway.budget, gateway
+        return session
 
     @cached_property
     def gateway(self) -> Gateway:
@@ -58,7 +59,7 @@ class Session:
         from rlm_frames.analysts.rows.labeller import Labeller
 
         if task.identity not in self._labellers:
-            self._labellers[task.identity] = Labeller(task, gateway, self._cache, in_batches=self._in_batches)
+            self._labellers[task.identity] = Labeller(task, gateway, in_batches=self._in_batches)
         return self._labellers[task.identity]
 
     def answers(self, task: Task, texts: pl.Series) -> pl.DataFrame:
@@ -80,17 +81,15 @@ class Session:
         """Ask one question whose reply has one field. `checked` raises ValueError for a bad answer."""
         request = packing.request(self.settings.analyst, system, content, schema, 3_000)
         key, (name,) = key_of(str(self.gateway.client.base_url), as_json(request)), schema["properties"]
-        if found := self._cache.get([key]):
+        if found := self.gateway.cache.get([key]):
             return found[key]
         for _ in range(_TRIES):
             try:
-                answer = checked(
-                    packing.reply_field(self.gateway.send(name, request, is_answer=True), name, (str, list))
-                )
+                answer = checked(packing.reply_field(self.gateway.send(name, request), name, (str, list)))
             except ValueError as error:
                 reason = str(error)
                 continue
-            self._cache.put({key: answer})
+            self.gateway.cache.put({key: answer})
             return answer
         raise ModelError(f"The model gave no usable {name}: {reason}.")
 

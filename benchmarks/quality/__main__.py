@@ -1,0 +1,67 @@
+"""How well the models answer. It uses your credentials and costs a few dollars."""
+
+import argparse
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import polars as pl
+
+import rlm_frames as rlm
+from benchmarks.quality.cases import SUITES
+
+
+def run(case, reports):
+    rows, result = [], None
+    for question in case.questions:
+        asking = {"output": question.output}
+        result = (
+            result.ask(question.text, **asking) if result else rlm.analyze(case.data, question.text, **asking)
+        )
+        if result.level == "offline":
+            sys.exit("There are no credentials. Set ANTHROPIC_API_KEY.")
+        turns = [call for call in result.trace if call.purpose in ("supervisor", "answer") and call.reply]
+        told = (
+            [block for message in turns[-1].request["messages"] for block in message["content"]]
+            if turns
+            else []
+        )
+        row = {
+            "group": case.group,
+            "question": question.name,
+            "score": float(question.mark(result)) if question.mark else None,
+            "turns": len(turns),
+            "tool_errors": sum(bool(block.get("is_error")) for block in told),
+            "withheld": any(note.startswith("Withheld") for note in result.notes),
+            "level": result.level,
+            "dollars": result.usage["dollars"].sum(),
+        }
+        print(f"\n{row}\nexpected: {question.expected}\ngiven: {result.value!r}", flush=True)
+        print(repr(result).partition("Also found by the survey")[0].strip(), flush=True)
+        if reports:
+            result.to_html(reports / f"{question.name.replace('/', ' ')}.html")
+        rows.append(row)
+    return rows
+
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
+parser.add_argument("data", type=Path, help="the folder that holds questions/, logs/, tickets/ and text/")
+parser.add_argument("--suite", choices=SUITES, action="append", help="default: all")
+parser.add_argument("--seed", type=int, default=0, help="chooses the closed questions and the complaints")
+parser.add_argument("--at-once", type=int, default=4)
+parser.add_argument("--timeout", type=float, help="seconds for one request; a relay needs many")
+parser.add_argument("--reports", type=Path, help="a folder for the HTML reports")
+options = parser.parse_args()
+
+rlm.configure(request_timeout=options.timeout)
+cases = [case for name in options.suite or SUITES for case in SUITES[name](options.data, options.seed)]
+with ThreadPoolExecutor(options.at_once) as pool:
+    marks = pl.DataFrame([row for rows in pool.map(lambda c: run(c, options.reports), cases) for row in rows])
+print(
+    marks.group_by("group", maintain_order=True).agg(
+        pl.len().alias("questions"),
+        pl.col("score").cast(pl.Float64).mean(),
+        pl.col("turns").median(),
+        pl.col("tool_errors", "withheld", "dollars").sum(),
+    )
+)

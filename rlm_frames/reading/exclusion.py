@@ -1,0 +1,107 @@
+"""A Dataset without the columns that no model may see."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from rlm_frames.core.errors import UsageError
+from rlm_frames.core.figures import counted, listed
+from rlm_frames.core.secrets import is_secret_column
+from rlm_frames.core.sql import TABLE, quote
+from rlm_frames.reading import documents
+from rlm_frames.reading.dataset import Dataset
+from rlm_frames.reading.logs.assemble import COLUMNS
+
+EXCLUDED = "[excluded]"
+_FROM_MESSAGE = {"template", "exception", "exception_message", "cause"}
+# A shorter value would be found inside unrelated words.
+_SHORTEST_SCRUBBED = 3
+
+
+def require_names(exclude: str | Sequence[str] | None) -> tuple[str, ...]:
+    names = (exclude,) if isinstance(exclude, str) else exclude or ()
+    if not isinstance(names, Collection) or not all(isinstance(name, str) for name in names):
+        raise UsageError("exclude takes the name of a column, or a list of names.")
+    return tuple(names)
+
+
+def without(dataset: Dataset, exclude: Sequence[str]) -> tuple[Dataset, list[str]]:
+    """Also leave out text columns named like credentials. Return the notes for the user beside it."""
+    database = dataset.database
+    types = {table: database.column_types(table) for table in database.tables}
+    spellings = {
+        (table, name): {name.lower(), f"{table}.{name}".lower()} for table in types for name in types[table]
+    }
+    asked = {name.lower() for name in exclude}
+    if unknown := [name for name in exclude if not any(name.lower() in s for s in spellings.values())]:
+        names = listed(list(dataset.schema), 30)
+        raise UsageError(f"exclude names {unknown[0]!r}, which is no column. There are {names}.")
+    chosen = {key for key, spelled in spellings.items() if spelled & asked}
+    secret = {(t, name) for t, name in spellings if types[t][name] == "VARCHAR" and is_secret_column(name)}
+    if not (chosen or secret):
+        return dataset, []
+    queries, hidden = {}, dict[str, set[str]]()
+    for table, rows in database.tables.items():
+        # The first table has two names.
+        gone = hidden[table] = {name for other, name in chosen | secret if database.tables[other] == rows}
+        is_log = types[table].keys() >= set(COLUMNS)
+        gone |= _FROM_MESSAGE & types[table].keys() if is_log and "message" in gone else set()
+        if gone == types[table].keys():
+            raise UsageError(f"No column of {table} is left once {listed(sorted(gone))} is left out.")
+        if gone:
+            queries[table] = _rows_without(rows, types[table], gone, is_log)
+    said = [
+        f"{words}: {listed(sorted({name for _, name in keys}), 20)}."
+        for words, keys in (
+            ("Excluded from the analysis", chosen),
+            ("Left out as they seem to hold credentials (rename a column to keep it)", secret - chosen),
+        )
+        if keys
+    ]
+    needed = {"log": COLUMNS, "text": tuple(documents.SCHEMA)}.get(dataset.kind, ())
+    if dataset.kind == "log" and hidden[TABLE]:
+        said.append(f"Where a record's other text repeats such a value, it reads {EXCLUDED}.")
+    is_whole = not hidden[TABLE].intersection(needed) and (dataset.kind != "timeseries" or not hidden[TABLE])
+    all_hidden = set[str]().union(*hidden.values())
+    named = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, all_hidden))})(?!\w)")
+    narrowed = replace(
+        dataset,
+        kind=dataset.kind if is_whole else "table",
+        schema=pl.Schema(
+            {name: dtype for name, dtype in dataset.schema.items() if name not in hidden[TABLE]}
+        ),
+        database=replace(
+            database.showing(queries), view_on_demand=database.view_on_demand if is_whole else None
+        ),
+        source_column=None if dataset.source_column in hidden[TABLE] else dataset.source_column,
+        _notes=tuple(note for note in dataset.notes if not named.search(note)),
+        # A line that could not be split into columns may hold any of them.
+        _rejects=dataset.rejects.with_columns(
+            text=pl.lit(EXCLUDED), reason=pl.col("reason").str.replace_many(sorted(all_hidden), [EXCLUDED])
+        ),
+    )
+    if dropped := len(dataset.notes) - len(narrowed.notes):
+        said.append(f"{counted(dropped, 'note')} on how such columns were read can be seen with rlm.read.")
+    return narrowed, said
+
+
+def _rows_without(rows: str, types: dict[str, str], gone: set[str], is_log: bool) -> str:
+    """A log's message often repeats its fields."""
+    values = [
+        f"{quote(name)}::VARCHAR" for name in sorted(gone - {"level", "line", "end_line", "template_id"})
+    ]
+
+    def scrubbed(text: str) -> str:
+        for value in values:
+            sought = f"if(length({value}) >= {_SHORTEST_SCRUBBED}, {value}, '')"
+            text = f"replace({text}, {sought}, '{EXCLUDED}')"
+        return text
+
+    texts = [name for name in types if types[name] == "VARCHAR" and name not in {*gone, "level", "source"}]
+    changed = ", ".join(f"{scrubbed(quote(name))} AS {quote(name)}" for name in texts if is_log)
+    replaced = f" REPLACE ({changed})" if changed else ""
+    return f"SELECT * EXCLUDE ({', '.join(map(quote, sorted(gone)))}){replaced} FROM ({rows})"

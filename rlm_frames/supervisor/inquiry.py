@@ -1,0 +1,145 @@
+"""One supervisor from its opening to its ending, and the supervisors to which it hands slices."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from rlm_frames.claude.prompting import as_json, tagged
+from rlm_frames.core.errors import UsageError
+from rlm_frames.core.evidence import BASES, Basis, Evidence, Ledger
+from rlm_frames.core.figures import clipped
+from rlm_frames.core.sql import NUMBERED, ROW, TABLE, numbered, quote
+from rlm_frames.supervisor.briefing import Earlier, given_text, opening, shown_together
+from rlm_frames.supervisor.labelling import Allowance
+from rlm_frames.supervisor.labels import Labels
+from rlm_frames.supervisor.loop import Ending, Supervisor
+from rlm_frames.supervisor.queries import Queries
+from rlm_frames.supervisor.toolbox import Assignment, Toolbox
+from rlm_frames.supervisor.tools import Delegate, Slice
+from rlm_frames.survey.study import Study
+from rlm_frames.survey.survey import Survey, survey
+
+if TYPE_CHECKING:
+    from rlm_frames.claude.gateway import Gateway
+
+MOST_SLICES, _MOST_HANDED_BACK = 5, 8
+
+
+def inquire(
+    assignment: Assignment,
+    study: Study,
+    surveyed: Survey,
+    gateway: Gateway,
+    allowance: Allowance,
+    labels: Sequence[Labels] = (),
+    earlier: Sequence[Earlier] = (),
+    basis: Basis = "exact",
+) -> tuple[Ending, Toolbox]:
+    given = given_text(study, surveyed, [assignment.question, assignment.context or ""])
+    queries = Queries(study, given, gateway.settings.query_timeout, gateway.cache, basis)
+    for known in labels:
+        queries.add(known)
+    first = opening(
+        study, surveyed, assignment.question, assignment.context, assignment.output, labels, earlier
+    )
+    with Toolbox(assignment, queries, surveyed, gateway, allowance, _delegate) as toolbox:
+        return Supervisor(toolbox, first).run(), toolbox
+
+
+def _delegate(parent: Toolbox, use: Delegate) -> str:
+    if not 0 < len(use.slices) <= MOST_SLICES:
+        raise UsageError(f"Give from 1 to {MOST_SLICES} slices.")
+    queries, allowance = parent.queries, parent.labelling.allowance
+    chosen = [queries.select(f"SELECT {ROW} {queries.rows_of(TABLE, one.where)}") for one in use.slices]
+    if empty := [one.where for one, rows in zip(use.slices, chosen, strict=True) if rows.frame.is_empty()]:
+        raise UsageError(f"No row meets {empty[0]}.")
+    # A fixed share each, so that what one slice may label does not depend on which ran first.
+    shares = [Allowance(allowance.dollars / len(chosen), allowance.calls / len(chosen)) for _ in chosen]
+
+    def analyse(position: int) -> tuple[Ending, Toolbox]:
+        one, rows, whole = use.slices[position], chosen[position], queries.study.dataset
+        dataset = replace(whole, database=whole.database.only(rows.frame[ROW]), height=rows.frame.height)
+        study = Study(dataset, one.question, Ledger())
+        assignment = replace(
+            parent.assignment, question=one.question, output=None, depth=parent.assignment.depth + 1
+        )
+        known = [labels for labels in queries.labels.values() if labels.estimates is None]
+        basis = queries.basis_of(one.where, rows.tables)
+        return inquire(
+            assignment, study, survey(study, "auto"), parent.gateway, shares[position], known, (), basis
+        )
+
+    endings = parent.gateway.in_parallel(analyse, range(len(chosen)))
+    allowance.dollars, allowance.calls = sum(s.dollars for s in shares), sum(s.calls for s in shares)
+    return "\n".join(
+        _handed_back(parent, one, *ended) for one, ended in zip(use.slices, endings, strict=True)
+    )
+
+
+def _handed_back(parent: Toolbox, one: Slice, ending: Ending, child: Toolbox) -> str:
+    """Take a slice's evidence, labels and account into the parent's, and write what it found."""
+    ledger, own = parent.queries.study.ledger, child.queries.study.ledger
+    name = f"d{1 + max((int(m[1]) for known in ledger if (m := re.match(r'd([0-9]+)', known))), default=0)}"
+    made = [labels for table, labels in child.queries.labels.items() if table not in parent.queries.labels]
+    for labels in made:
+        chosen = " AND ".join(f"({where})" for where in (one.where, labels.chosen) if where.strip())
+        parent.queries.add(replace(labels, table=f"{name}_{labels.table}", chosen=chosen))
+    parent.team.absorb(child.team, clipped(one.where, 80))
+    parent.remarks += child.remarks
+    if trouble := ending.failure or ending.limit:
+        parent.remarks.append(
+            f"The analysis of the rows where {clipped(one.where, 200)} was cut short: {trouble}."
+        )
+    said = ending.narrative.statements if ending.narrative else []
+    cited = [known for statement in said for known in statement.evidence] or [k for k in own if k[0] != "s"]
+    adopted = []
+    for evidence in (own[known] for known in dict.fromkeys([next(iter(own)), *cited])):
+        adopted.append(_adopted(evidence, name, one.where, parent.queries, made, child.queries.basis))
+        ledger[adopted[-1].id] = adopted[-1]
+    lines = [as_json([statement.text, *(name + known for known in statement.evidence)]) for statement in said]
+    return "\n".join(
+        [
+            tagged("slice", as_json(one.where), *(lines or ["It gave no answer."])),
+            *shown_together(adopted[:_MOST_HANDED_BACK]),
+            *(f"It made the table {name}_{labels.table}." for labels in made),
+        ]
+    )
+
+
+def _adopted(
+    evidence: Evidence, name: str, where: str, parent: Queries, made: list[Labels], basis: Basis
+) -> Evidence:
+    """Rewrite the queries, so that on the whole data they give what they gave on the slice."""
+
+    def on_the_slice(query: str) -> str:
+        views = {NUMBERED: parent.rows_of(TABLE, where)}
+        is_first = parent.database.is_first
+        for table in filter(is_first, parent.database.tables):
+            views.setdefault(numbered(table), f"FROM {NUMBERED}")
+            views[table] = f"SELECT * EXCLUDE ({ROW}) FROM {NUMBERED}"
+        beside = [
+            table
+            for table, labels in parent.labels.items()
+            if labels.estimates is None and is_first(labels.source)
+        ]
+        for table in (*re.findall(r"\btemplate_[0-9]+\b", query.lower()), *beside):
+            views[table] = f"FROM {table} WHERE {ROW} IN (SELECT {ROW} FROM {NUMBERED})"
+        views |= {labels.table: f"FROM {name}_{labels.table}" for labels in made}
+        used = (
+            f"{quote(v)} AS ({sql})"
+            for v, sql in views.items()
+            if v == NUMBERED or v.lower() in query.lower()
+        )
+        return f"WITH {', '.join(used)}\nFROM (\n{query.strip().rstrip(';')}\n)"
+
+    return replace(
+        evidence,
+        id=name + evidence.id,
+        title=f"{evidence.title}, in a slice",
+        query=on_the_slice(evidence.query),
+        rows_query=on_the_slice(evidence.rows_query or f"FROM {TABLE}"),
+        basis=max(evidence.basis, basis, key=BASES.index),
+    )

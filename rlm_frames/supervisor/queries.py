@@ -1,0 +1,127 @@
+"""The tools that need no model: `sql`, `peek` and `search`. Each result is kept as evidence."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from rlm_frames.claude.cache import Cache
+from rlm_frames.core.database import Selection
+from rlm_frames.core.errors import UsageError
+from rlm_frames.core.evidence import BASES, SHOWN_ROWS, Basis, Evidence
+from rlm_frames.core.figures import clipped, listed
+from rlm_frames.core.sql import ROW, TABLE, numbered, quote
+from rlm_frames.core.support import Support
+from rlm_frames.supervisor.labels import Labels
+from rlm_frames.supervisor.remembering import remembered
+from rlm_frames.supervisor.tools import Peek, Search, Sql
+from rlm_frames.survey.search import searching, spellings
+from rlm_frames.survey.study import Study
+
+MOST_RESULT_ROWS = 10_000
+_MOST_FOUND, _MOST_SPELLINGS, _MOST_LINES, _LINES_TO_A_ROW, _PEEK_CHARS = 15, 30, 400, 10, 3_000
+_CHOSEN_BY_HAND = re.compile(rf'(?i)\b{ROW}"?\s+IN\s*[(\[]\s*\d+\s*,')
+
+
+class Queries:
+    """`given` is the text whose figures need no evidence. `basis` is the firmest that a result can be."""
+
+    def __init__(
+        self, study: Study, given: Sequence[str], timeout: float, cache: Cache | None, basis: Basis = "exact"
+    ) -> None:
+        self.study, self.given, self.basis, self.timeout = study, list(given), basis, timeout
+        self.database, self._cache = study.dataset.database, cache
+        self.labels: dict[str, Labels] = {}
+
+    def add(self, labels: Labels) -> None:
+        self.labels[labels.table] = labels
+        self.database = labels.added_to(self.database)
+
+    def select(self, query: str, limit: int | None = None) -> Selection:
+        return self.database.select(query, timeout=self.timeout, limit=limit)
+
+    def basis_of(self, query: str, tables: Iterable[str]) -> Basis:
+        bases = [self.basis, *(self.labels[name].basis for name in tables if name in self.labels)]
+        if _CHOSEN_BY_HAND.search(query):
+            bases.append("labelled")
+        return max(bases, key=BASES.index)
+
+    def titled(self, words: str, terms: Iterable[str], otherwise: str) -> str:
+        """A title reaches the reader too, so it is held to the same rule as the narrative."""
+        is_plain = words.strip() and not Support([*self.given, *terms]).unsupported(words)
+        return clipped(words.strip(), 120) if is_plain else otherwise
+
+    def cite(self, title: str, query: str, rows_query: str | None = None) -> Evidence:
+        found = remembered(self._cache, self.database, query, lambda: self.select(query, MOST_RESULT_ROWS))
+        return self.study.ledger.add(
+            "q",
+            self.titled(title, found.terms, "A query by the supervisor"),
+            query,
+            found.frame,
+            basis=self.basis_of(query, found.tables),
+            rows_query=rows_query or found.rows_query,
+            is_cut=found.is_cut,
+            typed=found.typed,
+            terms=found.terms,
+            provenance=tuple(self.labels[name].provenance for name in sorted(found.tables & {*self.labels})),
+        )
+
+    def _cite_own(self, title: str, query: str, rows_query: str | None = None) -> Evidence:
+        """The constants of a query written here are its workings, which prove and disprove nothing."""
+        evidence = replace(self.cite("", query, rows_query), title=title, typed=frozenset(), terms=())
+        self.study.ledger[evidence.id] = evidence
+        return evidence
+
+    def rows_of(self, table: str, where: str) -> str:
+        """Write the FROM and WHERE for the numbered rows that a model chose."""
+        if table not in self.database.tables:
+            raise UsageError(f"table is one of {listed(list(self.database.tables), 30)}.")
+        # On a line of its own, in case it ends in a comment.
+        return f"FROM {quote(numbered(table))}" + (f" WHERE (\n{where}\n)" if where.strip() else "")
+
+    def sql(self, use: Sql) -> Evidence:
+        return self.cite(use.title, use.query)
+
+    def peek(self, use: Peek) -> Evidence:
+        chosen = f"({use.where}\n) AND " * bool(use.where.strip()) + f"{ROW} >= {use.first_row}"
+        is_text = use.table == TABLE and self.study.dataset.kind == "text"
+        count = min(max(use.rows, 1), _MOST_LINES if is_text else SHOWN_ROWS)
+        query = rows = f"{self.rows_of(use.table, chosen)} ORDER BY {ROW} LIMIT {count}"
+        if use.from_char > 0:
+            texts = [
+                name for name, kind in self.database.column_types(use.table).items() if kind == "VARCHAR"
+            ]
+            cells = "".join(
+                f", substr({quote(t)}, {use.from_char}, {_PEEK_CHARS}) AS {quote(t)}" for t in texts
+            )
+            query = f"SELECT {ROW}{cells} {rows}"
+        elif is_text:
+            query = (
+                f"SELECT min({ROW}) AS {ROW}, source, min(line) AS line, string_agg(text, chr(10) ORDER BY"
+                f" {ROW}) AS text FROM ({rows}) GROUP BY source, line // {_LINES_TO_A_ROW} ORDER BY 1"
+            )
+        return self._cite_own("A look at some rows", query, rows)
+
+    def search(self, use: Search) -> tuple[list[Evidence], str | None]:
+        """Return the evidence, and the condition for the rows found."""
+        self.rows_of(use.table, "")
+        types, sought = self.database.column_types(use.table), f"“{clipped(use.query, 80)}”"
+        if use.mode == "spellings":
+            query = spellings(use.table, types, use.query, _MOST_SPELLINGS)
+            return [self._cite_own(f"Values written like {sought}", query)], None
+        is_first = self.database.is_first(use.table)
+        kind, time = (self.study.dataset.kind, self.study.roles.time) if is_first else ("table", None)
+        search = searching(use.table, types, kind, use.query, use.mode)
+        rows = self.rows_of(use.table, search.where)
+        found = [self._cite_own(f"Rows that hold {sought}", search.counts(time.sql if time else None), rows)]
+        if found[0].frame["rows_found"][0]:
+            beside = {"log": ["template_id"], "text": ["source", "line", "section"]}.get(kind, [])
+            best = search.best("template_id" if kind == "log" else None, beside, _MOST_FOUND)
+            found.append(self._cite_own(f"The best matches for {sought}", best, rows))
+        return found, search.where
+
+    def frame(self, query: str) -> pl.DataFrame:
+        return self.select(query).frame
