@@ -36,8 +36,8 @@ def run(case, reports):
             "level": result.level,
             "dollars": result.usage["dollars"].sum(),
         }
-        print(f"\n{row}\nexpected: {question.expected}\ngiven: {result.value!r}", flush=True)
-        print(repr(result).partition("Also found by the survey")[0].strip(), flush=True)
+        answer = repr(result).partition("Also found by the survey")[0].strip()
+        print(f"\n{row}\nexpected: {question.expected}\ngiven: {result.value!r}\n{answer}", flush=True)
         if reports:
             result.to_html(reports / f"{question.name.replace('/', ' ')}.html")
         rows.append(row)

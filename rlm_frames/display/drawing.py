@@ -153,7 +153,7 @@ def _series(axes: Axes, chart: Chart) -> None:
         colour = _ORANGE if len(lines) > 1 and line["group"][0] == chart.highlight else _BLUE
         marker = "o" if line.height <= 40 else None
         handles += axes.plot(
-            _dates(axes, line["x"]),
+            line["x"] if line["x"].dtype.is_numeric() else _dates(axes, line["x"]),
             line["y"] / scale,
             color=colour,
             linewidth=1.1,

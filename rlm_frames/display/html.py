@@ -84,7 +84,13 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    templates.filters |= {"table": _table, "image": _image, "percent": percent, "one_line": one_line}
+    templates.filters |= {
+        "table": _table,
+        "image": _image,
+        "percent": percent,
+        "one_line": one_line,
+        "masked": masked,
+    }
     templates.filters["query"] = lambda query: clipped(masked(query), _QUERY_CHARS)
     templates.tests["figure"] = lambda part: isinstance(part, Figure)
     return templates

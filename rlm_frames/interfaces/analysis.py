@@ -168,7 +168,7 @@ class Analysis:
 
     @property
     def labelled(self) -> pl.DataFrame:
-        """Your rows, with a column for each label or field that a model gave, null in the rows without one."""
+        """Your rows, with a column for each label or field that a model gave, null where it gave none."""
         own = [one.rows for one in self._run.labels if self._dataset.database.is_first(one.source)]
         return with_labels(self._dataset.to_polars(), own)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import polars as pl
 
@@ -21,6 +21,7 @@ _CODE = re.compile(
     r"|sh|bash|ps1|sql|tf|proto|vue|svelte|s?css|html?|toml|ya?ml|ini|cfg|conf)$|(^|/)(Makefile|Dockerfile)$"
 )
 _NOT_WRITTEN_HERE = re.compile(r"(^|/)(node_modules|__pycache__|venv|site-packages)/")
+_ABSTAINS = re.compile(r"(?i)\.(txt|png|jpe?g|gif|svg|ico|webp|woff2?|ttf|pdf|lock|pyc|class|o|so)$")
 _DEFINITION = (
     r"^(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|final|abstract|async) +)*"
     r"(?:(?:def|class|function|func|fn|fun|struct|enum|trait|interface|impl|module|type) +(?:\([^)]*\)"
@@ -32,6 +33,14 @@ _CHAPTER = r"^\s*((?:Chapter|CHAPTER|Part|PART|Section|SECTION|Article|ARTICLE) 
 
 def is_document(file: File) -> bool:
     return any(kind.search(file.name) for kind in (_MARKDOWN, _PROSE, _CODE))
+
+
+def are_documents(files: Sequence[File], documents: Collection[File]) -> bool:
+    """Let the files vote. A `.txt` may be data or prose, and pictures and packages come with either."""
+    voters = [
+        file for file in files if not _ABSTAINS.search(file.name) and not _NOT_WRITTEN_HERE.search(file.name)
+    ]
+    return 2 * sum(file in documents for file in voters) > len(voters)
 
 
 def is_prose(lines: pl.Series) -> bool:

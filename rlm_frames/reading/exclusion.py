@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from rlm_frames.core.database import Database
 from rlm_frames.core.errors import UsageError
 from rlm_frames.core.figures import counted, listed
 from rlm_frames.core.secrets import is_secret_column
@@ -44,7 +45,7 @@ def without(dataset: Dataset, exclude: Sequence[str]) -> tuple[Dataset, list[str
     secret = {(t, name) for t, name in spellings if types[t][name] == "VARCHAR" and is_secret_column(name)}
     if not (chosen or secret):
         return dataset, []
-    queries, hidden = {}, dict[str, set[str]]()
+    queries, hidden, has_shifted = {}, dict[str, set[str]](), False
     for table, rows in database.tables.items():
         # The first table has two names.
         gone = hidden[table] = {name for other, name in chosen | secret if database.tables[other] == rows}
@@ -53,7 +54,11 @@ def without(dataset: Dataset, exclude: Sequence[str]) -> tuple[Dataset, list[str
         if gone == types[table].keys():
             raise UsageError(f"No column of {table} is left once {listed(sorted(gone))} is left out.")
         if gone:
-            queries[table] = _rows_without(rows, types[table], gone, is_log)
+            rows, is_shifted = _without_shifted(database, rows, types[table], gone)
+            queries[table], has_shifted = (
+                _rows_without(rows, types[table], gone, is_log),
+                has_shifted or is_shifted,
+            )
     said = [
         f"{words}: {listed(sorted({name for _, name in keys}), 20)}."
         for words, keys in (
@@ -65,6 +70,8 @@ def without(dataset: Dataset, exclude: Sequence[str]) -> tuple[Dataset, list[str
     needed = {"log": COLUMNS, "text": tuple(documents.SCHEMA)}.get(dataset.kind, ())
     if dataset.kind == "log" and hidden[TABLE]:
         said.append(f"Where a record's other text repeats such a value, it reads {EXCLUDED}.")
+    if has_shifted:
+        said.append("In rows with more cells than the header, the text after such a column is left out too.")
     is_whole = not hidden[TABLE].intersection(needed) and (dataset.kind != "timeseries" or not hidden[TABLE])
     all_hidden = set[str]().union(*hidden.values())
     named = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, all_hidden))})(?!\w)")
@@ -87,6 +94,23 @@ def without(dataset: Dataset, exclude: Sequence[str]) -> tuple[Dataset, list[str
     if dropped := len(dataset.notes) - len(narrowed.notes):
         said.append(f"{counted(dropped, 'note')} on how such columns were read can be seen with rlm.read.")
     return narrowed, said
+
+
+def _without_shifted(
+    database: Database, rows: str, types: dict[str, str], gone: set[str]
+) -> tuple[str, bool]:
+    """A stray separator pushes a cell into the next column, and the last into one that has no name."""
+    names = list(types)
+    unnamed = [quote(name) for i, name in enumerate(names, 1) if name == f"column_{i}"]
+    first = min(map(names.index, gone))
+    after = [quote(name) for name in names[first + 1 :] if types[name] == "VARCHAR"]
+    if not after or unnamed[-1:] != [quote(names[-1])] or len(unnamed) == len(names):
+        return rows, False
+    is_long = f"({' OR '.join(f'{name} IS NOT NULL' for name in unnamed)})"
+    if database.query(f"SELECT avg({is_long}::INTEGER) > 0.5 FROM ({rows})").item():
+        return rows, False
+    emptied = ", ".join(f"if({is_long}, NULL, {name}) AS {name}" for name in after)
+    return f"SELECT * REPLACE ({emptied}) FROM ({rows})", True
 
 
 def _rows_without(rows: str, types: dict[str, str], gone: set[str], is_log: bool) -> str:

@@ -9,7 +9,7 @@ import polars as pl
 
 from rlm_frames.core.errors import ReadError
 from rlm_frames.core.sql import distinct_names
-from rlm_frames.reading.documents import document_rows, is_document, is_prose
+from rlm_frames.reading.documents import are_documents, document_rows, is_document, is_prose
 from rlm_frames.reading.files import File, TextFile, as_text
 from rlm_frames.reading.frames import read_frame
 from rlm_frames.reading.job import Job, Rows
@@ -38,8 +38,7 @@ def read_files(files: Sequence[File], job: Job) -> Rows:
     options, parts = job.options, dict[str, _Part]()
     is_told = options.format or options.separator or options.pattern or options.header is not None
     named = set() if is_told else set(filter(is_document, files))
-    # A `.txt` may be data or prose, so it has no vote.
-    if options.format == "text" or 2 * len(named) > sum(f.path.suffix != ".txt" for f in files):
+    if options.format == "text" or are_documents(files, named):
         return document_rows(files, job)
     for file in files:
         if file in named:

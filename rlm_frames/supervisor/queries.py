@@ -18,11 +18,11 @@ from rlm_frames.core.support import Support
 from rlm_frames.supervisor.labels import Labels
 from rlm_frames.supervisor.remembering import remembered
 from rlm_frames.supervisor.tools import Peek, Search, Sql
-from rlm_frames.survey.search import searching, spellings
+from rlm_frames.survey.search import excerpt, searching, spellings
 from rlm_frames.survey.study import Study
 
 MOST_RESULT_ROWS = 10_000
-_MOST_FOUND, _MOST_SPELLINGS, _MOST_LINES, _LINES_TO_A_ROW, _PEEK_CHARS = 15, 30, 400, 10, 3_000
+_MOST_FOUND, _MOST_SPELLINGS, _MOST_LINES, _LINES_TO_A_ROW, _PEEK_CHARS = 15, 30, 400, 10, 2_500
 _CHOSEN_BY_HAND = re.compile(rf'(?i)\b{ROW}"?\s+IN\s*[(\[]\s*\d+\s*,')
 
 
@@ -95,7 +95,7 @@ class Queries:
                 name for name, kind in self.database.column_types(use.table).items() if kind == "VARCHAR"
             ]
             cells = "".join(
-                f", substr({quote(t)}, {use.from_char}, {_PEEK_CHARS}) AS {quote(t)}" for t in texts
+                f", {excerpt(quote(t), str(use.from_char), _PEEK_CHARS)} AS {quote(t)}" for t in texts
             )
             query = f"SELECT {ROW}{cells} {rows}"
         elif is_text:

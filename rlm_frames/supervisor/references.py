@@ -38,7 +38,10 @@ class Cell:
         typed = self.value if isinstance(self.value, list) else [self.value]
         is_plain = all(isinstance(v, str | bool) and not support.unsupported(str(v)) for v in typed)
         if self.column in self.evidence.typed and not is_plain:
-            raise Unsupported(f"{self.evidence.id}.{self.column} was not computed from the data.")
+            raise Unsupported(
+                f"{self.evidence.id}.{self.column} was not computed from the data. Have a query pick it, as"
+                " arg_max does."
+            )
 
 
 @dataclass(frozen=True)

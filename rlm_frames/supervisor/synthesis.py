@@ -19,6 +19,7 @@ SECTIONS = ("patterns", "trends", "risks", "recommendations")
 _REFERENCE = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 _SENTENCE = re.compile(r"(?:\{\{.*?\}\}|.)+?(?:(?<=[.!?])[\"”’)]*\s+(?![a-z])|$)", re.DOTALL)
 _PERCENT_SIGN = re.compile(r" ?(?:%|per ?cent\b)")
+_TIMES_100 = re.compile(r"\b100(?:\.0*)?\s*\*|\*\s*100\b")
 # With NUL for each reference: what would make a true figure read as another.
 _ALTERED = re.compile(
     r"\0[.,]?[\d\0]|\d[.,]?\0|(?:^| )[-−]\0|\0(?: ?[KMB]|[kmb]|bn| (?:hundred|thousand|[a-z]+illion))\b"
@@ -116,7 +117,12 @@ class _Writer:
         column, value, unit = cell.column, cell.value, cell.unit
         if unit and unit not in UNITS and not unit.isdigit():
             raise Unsupported(f"the unit must be a number of decimals or one of {', '.join(UNITS)}.")
-        if _PERCENT_SIGN.match(following) and (unit == "percent" or not is_percent_column(column)):
+        is_scaled = (
+            isinstance(value, float) and 1 < abs(value) <= 100 and _TIMES_100.search(cell.evidence.query)
+        )
+        if _PERCENT_SIGN.match(following) and (
+            unit == "percent" or not (is_percent_column(column) or is_scaled)
+        ):
             raise Unsupported("write a share as {{…|percent}} of a fraction of 1, with no % after it.")
         if (
             unit == "percent"

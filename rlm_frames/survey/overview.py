@@ -62,7 +62,7 @@ def descriptions(study: Study, distributions: pl.DataFrame, series: list[Series]
                 yield Candidate(0.12, measure.columns, partial(_distribution, study, measure, summary))
     for field in study.categories[:_MOST_DESCRIBED]:
         yield Candidate(0.1, field.columns, partial(_counts, study, field), effect=("counts", field.name))
-    if series and series[0].frame.height > 2:
+    if series and series[0].frame["value"].n_unique() > 2:
         yield Candidate(
             0.14,
             series[0].columns,

@@ -10,6 +10,7 @@ import polars as pl
 
 from rlm_frames.core.charts import Chart
 from rlm_frames.core.evidence import Finding
+from rlm_frames.core.secrets import masked_texts
 from rlm_frames.core.sql import literal
 from rlm_frames.survey.candidates import Candidate, Trend
 from rlm_frames.survey.group_findings import bars, share_over_time
@@ -32,7 +33,9 @@ with would you your january february march april may june july august september 
 def phrases(study: Study) -> Iterator[Candidate]:
     for field in study.chosen(study.roles.texts)[:_MOST_COLUMNS]:
         step = math.ceil(study.rows.height / _MOST_TEXTS)
-        texts = study.rows[field.name].cast(pl.String).gather_every(step)
+        texts = masked_texts(
+            study.rows[field.name].cast(pl.String).gather_every(step).str.head(2 * _MOST_CHARS)
+        )
         uses = _uses(texts)
         common = _distinct_phrases(uses.sort("rows", "length", "phrase", descending=[True, True, False]))
         if common:

@@ -73,8 +73,17 @@ _best AS (
   FROM _scored GROUP BY _kind ORDER BY 2 DESC, 1 LIMIT {most}
 )
 SELECT {ROW}, {kept}_score AS bm25, _alike AS rows_alike,
-  substr(_text, greatest({at} - {_BEFORE}, 0) + 1, {_SNIPPET}) AS around_the_match
-FROM _best JOIN _found USING ({ROW}) ORDER BY _score DESC, {ROW}"""
+  {excerpt("_text", "_start", _SNIPPET)} AS around_the_match
+FROM (SELECT *, greatest({at} - {_BEFORE}, 0) + 1 AS _start FROM _best JOIN _found USING ({ROW}))
+ORDER BY _score DESC, {ROW}"""
+
+
+def excerpt(text: str, start: str, length: int) -> str:
+    """Cut out whole words, with any `Bearer` or `password:` before them, so that masking still works."""
+    before = f"substr({text}, greatest({start} - 200, 1), least({start} - 1, 200))"
+    lead = rf"regexp_extract({before}, '(?i)(?:(?:bearer|basic|\S*:) )?\S*$')"
+    tail = rf"regexp_extract(substr({text}, {start} + {length}, 200), '^\S*')"
+    return f"{lead} || substr({text}, {start}, {length}) || {tail}"
 
 
 def searching(table: str, types: Mapping[str, str], kind: str, query: str, mode: Mode) -> Search:
@@ -133,7 +142,8 @@ def spellings(table: str, types: Mapping[str, str], value: str, most: int) -> st
   FROM (SELECT {", ".join(texts)} FROM {quote(table)}) UNPIVOT (value FOR "column" IN ({", ".join(texts)}))
   WHERE length(value) <= {3 * len(value) + 40} GROUP BY 1, 2
 )
-WHERE likeness >= 0.86 OR (length(sought) >= 3 AND contains(plain, sought))
+WHERE likeness >= 0.93 OR (length(sought) >= 5 AND damerau_levenshtein(plain, sought) <= 1)
+  OR (length(sought) >= 3 AND contains(plain, sought))
   OR (length(plain) >= 2 AND plain = {initials(literal(value))})
   OR (length(sought) >= 2 AND sought = {initials("value")})
 ORDER BY likeness DESC, rows DESC, 1, 2 LIMIT {most}"""

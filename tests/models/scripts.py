@@ -1,11 +1,13 @@
 """Data and scripts that the tests of model runs share."""
 
+import json
 from datetime import datetime, timedelta
 
 import polars as pl
 
-from tests.standin import Reply
-from tests.standin.player import is_supervisor, said, section
+import rlm_frames as rlm
+from tests.standin import Reply, tool
+from tests.standin.player import is_supervisor, said, section, submit
 
 
 def orders(days=10, each=60):
@@ -41,3 +43,31 @@ def partition_of(request):
 
 def last_told(standin):
     return said([request for request in standin.requests if is_supervisor(request)][-1]["messages"][-1])
+
+
+def scripted(standin, *turns, data=None, question="What is going on?", **options):
+    """Run these turns of tool calls, and then submit unless the last turn does."""
+    ending = [] if turns and turns[-1][-1]["name"] == "submit" else [[submit("Done.")]]
+    standin.script = supervisor_says(*turns, *ending)
+    return rlm.analyze(orders() if data is None else data, question, **options)
+
+
+def tool_errors(standin):
+    requests = [request for request in standin.requests if is_supervisor(request)]
+    blocks = {str(b): b for request in requests for m in request["messages"] for b in m["content"]}
+    return [block["content"] for block in blocks.values() if block.get("is_error")]
+
+
+def sent(standin):
+    return json.dumps(list(standin.requests), ensure_ascii=False)
+
+
+def label(name="mood", text="note", labels=("late", "fine"), using="label", **more):
+    choices = [{"name": one, "description": one} for one in labels]
+    return tool(
+        using, **{"name": name, "text": text, "instruction": "Sort.", "labels": choices, "by": []} | more
+    )
+
+
+def sql(query):
+    return tool("sql", title="A result", query=query)

@@ -127,3 +127,8 @@ def test_a_figure_in_the_title_of_a_query_is_held_to_the_same_rule(standin):
 
 def test_a_figure_must_be_in_the_evidence_that_its_statement_cites(standin):
     assert "Zebra" not in answered(standin, submit("Fine. Zebra has 400 orders.", "s1")).answer
+
+
+def test_a_figure_that_the_query_put_in_percent_takes_the_sign(standin):
+    query = "SELECT 100.0 * count_if(region = 'north') / count(*) AS rate FROM data"
+    assert answered(standin, submit("It is {{q1.rate|1}}%."), query=query).answer.startswith("It is 33.3%.")

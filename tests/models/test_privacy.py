@@ -1,0 +1,142 @@
+"""What must not leave, checked on the bytes that the stand-in receives and on all that is kept."""
+
+import base64
+import json
+import re
+import sqlite3
+
+import polars as pl
+import pytest
+
+import rlm_frames as rlm
+from tests.models.scripts import label, orders, scripted, sent, sql, tool_errors
+from tests.standin import tool
+from tests.standin.player import submit
+
+READ_EVERYTHING = [
+    sql("FROM data"),
+    sql("SELECT data::VARCHAR || '' AS whole FROM data"),
+    tool("peek", first_row=1, rows=50),
+    tool("search", query="mail", mode="literal"),
+    tool("ask_analysts", question="Why?", partitions=[]),
+    tool("delegate", slices=[{"question": "Why?", "where": "_row > 1"}]),
+]
+
+
+def kept(result, folder):
+    """The trace, the report with its charts, and the cache with its stored frames."""
+    page = result.to_html()
+    charts = [base64.b64decode(found).decode() for found in re.findall(r'svg\+xml;base64,([^"]+)', page)]
+    with sqlite3.connect(next(folder.glob(".cache/*.sqlite"))) as cache:
+        values = [json.loads(value) for (value,) in cache.execute("SELECT value FROM answers")]
+    frames = [
+        pl.read_ipc(base64.b64decode(value[0])).to_dicts() for value in values if isinstance(value, list)
+    ]
+    return str([result.trace, page, charts, result.to_markdown(), values, frames])
+
+
+def test_an_excluded_column_is_nowhere(standin, saved, tmp_path):
+    rows = orders().with_columns(contact=pl.format("user{}@mail.example", pl.int_range(pl.len()) % 3))
+    file = saved(
+        rows.write_csv() + "2025-03-11T00:00:00,north,user8@mail.example,late, again,user9@mail.example\n"
+    )
+    asking = [sql("SELECT contact FROM data"), label(text="contact")]
+    result = scripted(standin, READ_EVERYTHING + asking, data=file, exclude="Contact")
+    assert rlm.read(file).rejects.height == 1
+    assert "@mail" not in sent(standin) + kept(result, tmp_path) + str(
+        [e.frame.rows() for e in result.evidence.values()]
+    )
+    assert "contact" not in str(standin.requests[0])
+    assert len(tool_errors(standin)) == 2
+    assert "Excluded from the analysis: contact." in result.notes
+    assert result.labelled["contact"].head(600).equals(rows["contact"])
+
+
+@pytest.mark.parametrize("exclude", [["user"], ["user", "message"]])
+def test_a_log_does_not_repeat_an_excluded_field(standin, saved, tmp_path, exclude):
+    records = (
+        {
+            "time": f"2025-03-01T10:{i // 60:02}:{i % 60:02}",
+            "level": "error",
+            "user": "zanzibar",
+            "msg": f"zanzibar failed {i}",
+        }
+        for i in range(200)
+    )
+    file = saved("\n".join(map(json.dumps, records)) + '\n{"user": "zanzibar', "app.jsonl")
+    result = scripted(standin, [*READ_EVERYTHING, sql("FROM template_1")], data=file, exclude=exclude)
+    assert "zanzibar" not in sent(standin) + kept(result, tmp_path)
+    assert ("[excluded] failed" in sent(standin)) == ("message" not in exclude)
+
+
+def test_exclusion_reaches_every_table_and_follow_ups(standin):
+    data = {
+        "orders": orders().with_columns(owner=pl.lit("zanzibar")),
+        "more": pl.DataFrame({"owner": ["zanzibar"], "n": 1}),
+    }
+    result = scripted(
+        standin,
+        [sql("FROM orders"), sql("FROM data_numbered"), sql("FROM more")],
+        data=data,
+        exclude=["owner"],
+    )
+    result.ask("And now?")
+    assert not tool_errors(standin)
+    assert "zanzibar" not in sent(standin)
+
+
+def test_a_misspelt_exclusion_stops_everything(standin):
+    with pytest.raises(rlm.UsageError, match="exclude names 'regoin'"):
+        rlm.analyze(orders(), "Why?", exclude=["regoin"])
+    assert not standin.requests
+
+
+def test_a_column_of_passwords_cannot_be_had_under_another_name(standin):
+    result = scripted(
+        standin,
+        [sql("SELECT password AS word FROM data")],
+        data=orders().with_columns(password=pl.lit("letmein")),
+    )
+    assert "letmein" not in sent(standin)
+    assert any("credentials" in note and "password" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("key sk-ant-" + "a1" * 20, "a1a1a1"),
+        ("Authorization: Bearer Qw3rtyUiop12345", "Qw3rty"),
+        ("cannot reach postgres://app:hunter2pw@db.internal.example/orders", "hunter"),
+        (
+            (
+                "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKCAQEA\nMIIEowIBAAKCAQEB\n-----END RSA PRIVATE"
+                " KEY-----"
+            ),
+            "MIIEow",
+        ),
+    ],
+    ids=["key", "token", "url", "private key"],
+)
+def test_secrets_are_masked_in_requests_the_trace_the_cache_and_the_report(standin, tmp_path, text, secret):
+    data = orders().with_columns(note=pl.col("note").replace("all fine", text))
+    counts = sql("SELECT note, count(*) AS n FROM data GROUP BY 1 ORDER BY 2 DESC")
+    drawing = tool(
+        "chart", evidence="q1", kind="bars", title="Notes", x="note", y="n", group="", unit="plain"
+    )
+    turns = [counts, drawing, label(), *READ_EVERYTHING[:5]], [submit("Mostly {{q1.note}}.")]
+    result = scripted(standin, *turns, data=data, question=f"What about {text}?")
+    assert "[secret]" in repr(result).splitlines()[0]
+    assert secret not in sent(standin) + kept(result, tmp_path)
+
+
+def test_a_secret_stays_masked_where_only_a_part_of_its_text_is_shown(standin, saved):
+    body = ["MIIEow" + "Ab3/" * 14 + f"x{i}" for i in range(3)]
+    lines = [
+        "-----BEGIN PRIVATE KEY-----",
+        *body,
+        "-----END PRIVATE KEY-----",
+        "It sent Bearer Qw3rtyUiop12345",
+    ]
+    uses = [sql("FROM data"), tool("peek", first_row=1, rows=9, from_char=17), *READ_EVERYTHING[2:5]]
+    scripted(standin, uses, data=saved("\n".join(lines), "notes.md"))
+    assert not re.search("Ab3/|rtyUiop", sent(standin))
