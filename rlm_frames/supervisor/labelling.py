@@ -23,7 +23,7 @@ from rlm_frames.core.errors import UsageError
 from rlm_frames.core.evidence import Evidence, Provenance
 from rlm_frames.core.figures import counted, percent
 from rlm_frames.core.settings import Settings
-from rlm_frames.core.sql import ROW, distinct_names, quote
+from rlm_frames.core.sql import ROW, distinct_names, literal, quote
 from rlm_frames.supervisor.labels import Labels
 from rlm_frames.supervisor.queries import Queries
 from rlm_frames.supervisor.tools import Estimate, Extract, Label
@@ -86,15 +86,11 @@ class Labelling:
         if isinstance(use, Estimate) or not self._affords(task, chosen, chosen.distinct):
             return self._estimated(use, chosen, task, list(known))
         labels = self._read_all(f"labelled_{use.name}", use, chosen, task)
-        counts = (
-            labels.rows.group_by(value=use.name).len("count").sort("count", "value", descending=[True, False])
-        )
-        count = pl.col("count").cast(pl.Int64)
-        counts = counts.select(
-            "value", count, share=count / count.sum(), basis=pl.lit("labelled"), low=count, high=count
-        )
-        self._queries.add(replace(labels, counts=counts))
-        found = [self._counted(labels.table, use.name, [], [])]
+        self._queries.add(labels)
+        found = [self._totals(labels.table, use.name, list(known))]
+        counts = found[0].frame.rename({use.name: "value"})
+        counts = counts.with_columns(basis=pl.lit("labelled"), low="count", high="count")
+        self._queries.labels[labels.table] = replace(labels, counts=counts)
         found += [self._counted(labels.table, use.name, use.by, chosen.by)] if use.by else []
         return found, self._account(labels, known if not use.labels else None)
 
@@ -120,7 +116,8 @@ class Labelling:
             raise UsageError("Each name is one word of a to z, digits and _, in lower case.")
         if any(table.partition("_")[2] == use.name for table in self._queries.labels):
             raise UsageError(f"The name {use.name} is in use. Query its table, or choose another name.")
-        if distinct_names(columns, self._queries.database.column_types(use.table)) != list(columns):
+        taken = [*self._queries.database.column_types(use.table), "count", "share", "low", "high", "key"]
+        if distinct_names(columns, taken) != list(columns):
             raise UsageError("A name is that of a column, or is given twice. Choose another.")
 
     def _chosen(self, use: Label | Extract, by: Sequence[str]) -> _Chosen:
@@ -175,14 +172,23 @@ class Labelling:
             remark=remark,
         )
 
+    def _totals(self, table: str, name: str, labels: Sequence[str]) -> Evidence:
+        """Count each label, even one that no row has."""
+        listed, column = ", ".join(map(literal, labels)), quote(name)
+        query = (
+            f"SELECT {column}, count({ROW}) AS count, count({ROW}) / sum(count({ROW})) OVER () AS share FROM"
+            f" {table}\nFULL JOIN (SELECT unnest([{listed}]) AS {column}) USING ({column}) GROUP BY 1 ORDER"
+            " BY 2 DESC, 1"
+        )
+        return self._queries.cite_own(f"Rows by {name}", query, f"FROM {table}")
+
     def _counted(self, table: str, name: str, by: Sequence[str], names: Sequence[str]) -> Evidence:
         cells = "".join(f"{group}\n, " for group in by)
         groups = ", ".join(map(quote, names))
-        within = f"PARTITION BY {groups}" * bool(by)
         query = (
-            f"SELECT *, count / sum(count) OVER ({within}) AS share FROM (SELECT {cells}{quote(name)},"
-            f" count(*) AS count FROM {table} GROUP BY ALL) ORDER BY {f'{groups}, ' * bool(by)}count DESC,"
-            f" {quote(name)}"
+            f"SELECT *, count / sum(count) OVER (PARTITION BY {groups}) AS share FROM (SELECT"
+            f" {cells}{quote(name)}, count(*) AS count FROM {table} GROUP BY ALL) ORDER BY {groups}, count"
+            f" DESC, {quote(name)}"
         )
         return self._queries.cite(f"Rows by {' and '.join([*names, name])}", query, f"FROM {table}")
 

@@ -69,7 +69,7 @@ class Queries:
             provenance=tuple(self.labels[name].provenance for name in sorted(found.tables & {*self.labels})),
         )
 
-    def _cite_own(self, title: str, query: str, rows_query: str | None = None) -> Evidence:
+    def cite_own(self, title: str, query: str, rows_query: str | None = None) -> Evidence:
         """The constants of a query written here are its workings, which prove and disprove nothing."""
         evidence = replace(self.cite("", query, rows_query), title=title, typed=frozenset(), terms=())
         self.study.ledger[evidence.id] = evidence
@@ -103,7 +103,7 @@ class Queries:
                 f"SELECT min({ROW}) AS {ROW}, source, min(line) AS line, string_agg(text, chr(10) ORDER BY"
                 f" {ROW}) AS text FROM ({rows}) GROUP BY source, line // {_LINES_TO_A_ROW} ORDER BY 1"
             )
-        return self._cite_own("A look at some rows", query, rows)
+        return self.cite_own("A look at some rows", query, rows)
 
     def search(self, use: Search) -> tuple[list[Evidence], str | None]:
         """Return the evidence, and the condition for the rows found."""
@@ -111,16 +111,16 @@ class Queries:
         types, sought = self.database.column_types(use.table), f"“{clipped(use.query, 80)}”"
         if use.mode == "spellings":
             query = spellings(use.table, types, use.query, _MOST_SPELLINGS)
-            return [self._cite_own(f"Values written like {sought}", query)], None
+            return [self.cite_own(f"Values written like {sought}", query)], None
         is_first = self.database.is_first(use.table)
         kind, time = (self.study.dataset.kind, self.study.roles.time) if is_first else ("table", None)
         search = searching(use.table, types, kind, use.query, use.mode)
         rows = self.rows_of(use.table, search.where)
-        found = [self._cite_own(f"Rows that hold {sought}", search.counts(time.sql if time else None), rows)]
+        found = [self.cite_own(f"Rows that hold {sought}", search.counts(time.sql if time else None), rows)]
         if found[0].frame["rows_found"][0]:
             beside = {"log": ["template_id"], "text": ["source", "line", "section"]}.get(kind, [])
             best = search.best("template_id" if kind == "log" else None, beside, _MOST_FOUND)
-            found.append(self._cite_own(f"The best matches for {sought}", best, rows))
+            found.append(self.cite_own(f"The best matches for {sought}", best, rows))
         return found, search.where
 
     def frame(self, query: str) -> pl.DataFrame:

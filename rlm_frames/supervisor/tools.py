@@ -42,7 +42,7 @@ class Peek(Tool):
 
 
 class Search(Tool):
-    """Find text in every field, stack traces included. Gives the count, the best rows and their condition."""
+    """Find text in every field, stack traces included. Gives two results: the count, and the best rows."""
 
     query: str
     mode: Annotated[Literal["words", "literal", "regex", "spellings"], _AnyCase] = Field(

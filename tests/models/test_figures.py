@@ -132,3 +132,10 @@ def test_a_figure_must_be_in_the_evidence_that_its_statement_cites(standin):
 def test_a_figure_that_the_query_put_in_percent_takes_the_sign(standin):
     query = "SELECT 100.0 * count_if(region = 'north') / count(*) AS rate FROM data"
     assert answered(standin, submit("It is {{q1.rate|1}}%."), query=query).answer.startswith("It is 33.3%.")
+
+
+def test_a_name_with_digits_that_the_query_looks_for_is_no_figure(standin):
+    query = "SELECT count_if(note ILIKE '%printer546%') AS n FROM data"
+    assert answered(standin, submit("Printer546 is in {{q1.n}}."), query=query).answer.startswith(
+        "Printer546 is"
+    )

@@ -112,3 +112,10 @@ def test_a_follow_up_reuses_labels_and_evidence_and_leaves_the_first_result_alon
     assert second.labelled.equals(first.labelled)
     assert first.evidence == before
     assert all(second.evidence[name] is evidence for name, evidence in before.items())
+
+
+def test_a_label_that_no_row_has_is_counted_as_none(standin):
+    result = scripted(
+        standin, [label(labels=("late", "fine", "lost"))], [submit("Here.", value="q1[2].count")]
+    )
+    assert result.value == 0

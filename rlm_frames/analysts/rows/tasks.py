@@ -98,7 +98,7 @@ def classifying(
         f" {'all the labels that fit, which may be none' if multi else 'the label that fits best'}: "
     )
     words += as_json(dict(labels) if isinstance(labels, Mapping) else names)
-    words += f"\n{require_words('context', context)}" if context else ""
+    words = f"{require_words('context', context)}\n{words}" if context else words
     try:
         shown = {
             text: checked([label] if multi and isinstance(label, str) else label)
