@@ -98,7 +98,9 @@ class Support:
             self._add_text("\n".join(item.terms))
             # A name such as db-2 is no figure, wherever in the query it stands.
             self._names.update(
-                m.text for m in _mentions(item.query[:20_000]) if m.text[0].isalpha() and m.value is None
+                m.text
+                for m in _mentions(item.query[:20_000].replace("%", " "))
+                if m.text[0].isalpha() and m.value is None
             )
             if not item.is_cut and len(item.typed) < item.frame.width:
                 self._numbers.add(item.frame.height)
