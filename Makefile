@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint samples
+.PHONY: demo lab test lint samples
 
 demo: .venv/.installed
 	$(BIN)/rlm-frames analyze sample_data/app.log "Why did errors spike on 3 March?" -o report.html
+
+lab: .venv/.installed-notebook
+	$(BIN)/jupyter lab notebooks
 
 test: .venv/.installed-dev
 	$(BIN)/pytest -q -n 2
@@ -23,6 +26,10 @@ $(BIN)/python:
 .venv/.installed: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e .
 	touch $@
+
+.venv/.installed-notebook: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -e '.[notebook]'
+	touch $@ .venv/.installed
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e '.[dev]'

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rlm_frames.core.errors import UsageError as UsageError
     from rlm_frames.core.settings import configure as configure
     from rlm_frames.interfaces.analysis import Analysis as Analysis
+    from rlm_frames.interfaces.api import Plan as Plan
     from rlm_frames.interfaces.api import analyze as analyze
     from rlm_frames.interfaces.api import plan as plan
     from rlm_frames.interfaces.operators import classify as classify
@@ -26,11 +27,10 @@ if TYPE_CHECKING:
     from rlm_frames.interfaces.operators import extract as extract
     from rlm_frames.interfaces.operators import matches as matches
     from rlm_frames.interfaces.operators import score as score
+    from rlm_frames.interfaces.reading import Dataset as Dataset
+    from rlm_frames.interfaces.reading import read as read
     from rlm_frames.interfaces.sql_functions import register as register
-    from rlm_frames.reading.dataset import Dataset as Dataset
     from rlm_frames.reading.logs.templates import mine_templates as mine_templates
-    from rlm_frames.reading.read import read as read
-    from rlm_frames.results.plan import Plan as Plan
     from rlm_frames.survey.schemes import by_chars as by_chars
     from rlm_frames.survey.schemes import by_column as by_column
     from rlm_frames.survey.schemes import by_lines as by_lines
@@ -55,11 +55,9 @@ _MODULES = {
     ),
     "core.settings": ("configure",),
     "interfaces.analysis": ("Analysis",),
-    "interfaces.api": ("analyze", "plan"),
-    "reading.dataset": ("Dataset",),
+    "interfaces.api": ("Plan", "analyze", "plan"),
+    "interfaces.reading": ("Dataset", "read"),
     "reading.logs.templates": ("mine_templates",),
-    "reading.read": ("read",),
-    "results.plan": ("Plan",),
     "survey.schemes": ("by_chars", "by_column", "by_lines", "by_pattern", "by_rows", "by_search", "by_time"),
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}

@@ -15,6 +15,7 @@ from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens, price
 from rlm_frames.claude.prompting import prompt
 from rlm_frames.core.errors import UsageError, require_extra
 from rlm_frames.core.evidence import Ledger
+from rlm_frames.core.progress import progress
 from rlm_frames.core.settings import Settings
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
@@ -68,6 +69,8 @@ def run(dataset: Dataset, job: Job, budget: Budget | None = None, before: Run | 
     client, (visible, exclusions) = find_client(job.settings), without(dataset, job.exclude)
     study = Study(visible, job.question, Ledger(before.evidence if before else {}))
     surveyed = survey(study, job.scheme)
+    for finding in surveyed.findings[:3]:
+        progress().found(finding.statement.text)
     work, calls = _ask_models(client, budget, study, surveyed, job, before) if client else (None, [])
     return record(job.question, study, surveyed, work, calls, job.settings.offline, exclusions, before)
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from rlm_frames.analysts.briefs import briefs
+from rlm_frames.analysts.briefs import Brief, briefs
 from rlm_frames.core.evidence import Evidence
+from rlm_frames.core.progress import progress
 from rlm_frames.core.sql import ROW
 from rlm_frames.survey.candidates import Anomaly
 
@@ -40,13 +41,18 @@ class Team:
         context: str | None,
     ) -> list[Evidence]:
         # pandera is slow to import, and a question that SQL answers never needs it.
-        from rlm_frames.analysts.analyst import report_on
+        from rlm_frames.analysts.analyst import Outcome, report_on
         from rlm_frames.analysts.merging import Merger
 
-        outcomes = gateway.in_parallel(
-            lambda one: report_on(one, study, gateway, question),
-            briefs(study, survey, numbers, question, context),
-        )
+        def read(brief: Brief) -> Outcome:
+            outcome = report_on(brief, study, gateway, question)
+            if outcome.report and (said := outcome.report.anomalies[:1] or outcome.report.frequencies[:1]):
+                progress().found(f"{brief.digest.partition.label}: {said[0].text}")
+            progress().advance(1, "partitions")
+            return outcome
+
+        progress().begin("Analysts are reading", len(numbers), "partitions", is_slow=True)
+        outcomes = gateway.in_parallel(read, briefs(study, survey, numbers, question, context))
         for outcome in outcomes:
             self.asked.add(label := outcome.brief.digest.partition.label)
             self.lost.pop(label, None)

@@ -21,6 +21,7 @@ class Budget:
         self.kept_for_answer: float | None = None
         """Dollars that only the request for a final answer may use. One call is then kept for it too."""
         self._used_dollars, self._used_calls, self._in_flight = 0.0, 0, 0
+        self._spent = 0.0
         self._changed = threading.Condition()
 
     def reserve(self, worst: float, *, is_answer: bool = False, calls: int = 1) -> None:
@@ -37,9 +38,13 @@ class Budget:
     def settle(self, worst: float, cost: float, *, was_served: bool) -> None:
         with self._changed:
             self._used_dollars += cost - worst
+            self._spent += cost
             self._used_calls -= not was_served
             self._in_flight -= 1
             self._changed.notify_all()
+
+    def spending(self) -> str:
+        return f"{dollars(self._spent)} of {dollars(self.dollars)}"
 
     def has_room(self, cost: float, calls: int) -> bool:
         return self._used_dollars + cost <= self.dollars and self._used_calls + calls <= self.calls

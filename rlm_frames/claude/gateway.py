@@ -8,7 +8,8 @@ import random
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ from rlm_frames.claude.limiter import limiter_for
 from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens, price
 from rlm_frames.claude.prompting import masked_request
 from rlm_frames.core.errors import AccessError, ModelError
+from rlm_frames.core.progress import progress
 from rlm_frames.core.settings import Settings
 
 Request = dict[str, Any]
@@ -29,6 +31,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 # The API adds instructions of its own for tools and schemas.
 _HIDDEN_TOKENS = 1_000
+_REFRESH_SECONDS = 0.15
 # A rate limit is no fault, so it is waited out more often than other errors are retried.
 _TRIES_PER_RETRY_AT_A_LIMIT = 4
 
@@ -42,6 +45,7 @@ class Gateway:
         self.calls: list[Call] = []
         self.stopped, self.cache = threading.Event(), Cache(settings)
         self._meter = meter
+        progress().spending = budget.spending
 
     def worst_case(self, request: Request, after: Call | None = None, extra_tokens: int = 0) -> float:
         """Price a token for each byte, and a full reply. `after` is a call whose request this one extends."""
@@ -86,11 +90,11 @@ class Gateway:
             if error is None:
                 return call
             self.raise_if_final(error, request["model"])
-            wait = failures.seconds_to_wait(error, attempts) * random.uniform(1, 1.25)
+            pause = failures.seconds_to_wait(error, attempts) * random.uniform(1, 1.25)
             attempts += 1 / _TRIES_PER_RETRY_AT_A_LIMIT if isinstance(error, anthropic.RateLimitError) else 1
             if attempts > self.settings.retries:
                 raise ModelError(call.error)
-            self.stopped.wait(wait)
+            self.stopped.wait(pause)
 
     def raise_if_final(self, error: anthropic.AnthropicError, model: str) -> None:
         if final := failures.final_error(error, model):
@@ -102,9 +106,13 @@ class Gateway:
         """Return the results in order. After an interrupt or an error, no further request is sent."""
         pool, is_interrupted = ThreadPoolExecutor(self.settings.concurrency, "rlm-frames"), False
         try:
-            futures = [pool.submit(work, item) for item in items]
-            for future in as_completed(futures):
-                future.result()
+            futures = [pool.submit(copy_context().run, work, item) for item in items]
+            running = set(futures)
+            while running:
+                ended, running = wait(running, _REFRESH_SECONDS, FIRST_EXCEPTION)
+                for future in ended:
+                    future.result()
+                progress().refresh()
             return [future.result() for future in futures]
         except BaseException as error:
             self.stopped.set()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -9,6 +10,7 @@ from typing import Literal
 import polars as pl
 
 ChartKind = Literal["series", "bars", "histogram", "heatmap", "boxes", "scatter"]
+MOST_POINTS = 600
 
 
 @dataclass(frozen=True)
@@ -34,3 +36,16 @@ class Chart:
     """The label or group that the title is about."""
     periods: tuple[tuple[datetime, datetime], ...] = ()
     """Stretches of a series to shade."""
+    band: str = "95% interval"
+    """What lies between `low` and `high`."""
+    whole: pl.DataFrame | None = None
+    """All of a series, where `frame` is only the part around its event."""
+
+
+def with_peaks(points: pl.DataFrame) -> pl.DataFrame:
+    """Reduce a line to the lowest and highest `y` of each stretch, so that no peak is lost."""
+    if points.height <= MOST_POINTS:
+        return points
+    stretch = pl.int_range(pl.len()) // math.ceil(2 * points.height / MOST_POINTS)
+    position, y = pl.int_range(pl.len()), pl.col("y")
+    return points.filter(((position == y.arg_max()) | (position == y.arg_min())).over(stretch))

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import tempfile
-import threading
+import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,12 +21,14 @@ from rlm_frames.core import guard, lineage
 from rlm_frames.core.errors import QueryError
 from rlm_frames.core.fetching import fetch_untrusted, to_polars
 from rlm_frames.core.isolation import Order, run_apart, stopped_after
+from rlm_frames.core.progress import progress
 from rlm_frames.core.scope import Scope
 from rlm_frames.core.settings import current_settings
 from rlm_frames.core.sql import ROW, TABLE, literal, numbered, quote
 from rlm_frames.core.store import Store, views_of
 
 _QUERY_BYTES, _LEAST_SPILL_BYTES = 1.5e9, 2e9
+_LOOK_EVERY = 0.05
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,7 @@ class Database:
     def query(self, sql: str) -> pl.DataFrame:
         """Run a query that this package wrote."""
         with self._cursor(sql) as cursor:
-            return to_polars(cursor.sql(sql))
+            return _awaited(cursor, lambda: to_polars(cursor.sql(sql)), math.inf)
 
     def select(self, sql: str, *, timeout: float, limit: int | None = None) -> Selection:
         """Run a query that a model or a user wrote, if it only reads this database's tables."""
@@ -116,7 +120,7 @@ class Database:
                 frame = self._apart(scope, sql, wanted, timeout)
             else:
                 scope.set_up(cursor)
-                frame = _within(timeout, cursor, sql, wanted)
+                frame = _awaited(cursor, lambda: fetch_untrusted(cursor, sql, wanted), timeout)
             return Selection(
                 frame=frame if limit is None else frame.head(limit),
                 is_cut=limit is not None and frame.height > limit,
@@ -164,15 +168,24 @@ class Database:
             yield cursor
 
 
-def _within(timeout: float, cursor: duckdb.DuckDBPyConnection, sql: str, limit: int | None) -> pl.DataFrame:
-    timer = threading.Timer(timeout, cursor.interrupt)
-    timer.start()
-    try:
-        return fetch_untrusted(cursor, sql, limit)
-    except duckdb.InterruptException as error:
-        raise stopped_after(timeout) from error
-    finally:
-        timer.cancel()
+def _awaited(
+    cursor: duckdb.DuckDBPyConnection, work: Callable[[], pl.DataFrame], timeout: float
+) -> pl.DataFrame:
+    """Wait on another thread, since a caller inside DuckDB may not see Ctrl-C until the query ends."""
+    deadline = time.monotonic() + timeout
+    with ThreadPoolExecutor(1, "rlm-frames") as pool:
+        result = pool.submit(work)
+        try:
+            progress().refresh()
+            while not wait([result], _LOOK_EVERY).done:
+                progress().refresh()
+                if time.monotonic() > deadline:
+                    raise stopped_after(timeout)
+        finally:
+            while not result.done():
+                cursor.interrupt()
+                wait([result], _LOOK_EVERY)
+        return result.result()
 
 
 def _rows_query(cursor: duckdb.DuckDBPyConnection, tree: guard.Node) -> str | None:

@@ -15,6 +15,8 @@ _Scope = dict[str, _Outputs]
 
 _CONDITIONS = {"where_clause", "having", "qualify", "filter", "when_expr", "condition", "modifiers"}
 _COUNTS_ROWS = {"count", "count_star", "row_number", "rank", "dense_rank"}
+# Their later arguments, such as the 0.25 of a quartile, never come out as the result.
+_TAKES_SETTINGS = re.compile(r"\w*quantile\w*|round|left|right|substr(?:ing)?|time_bucket")
 # One column of unknown name stands for all of a stored table's, or of a generated one's.
 _STORED: _Outputs = [("*", False)]
 _GENERATED: _Outputs = [("*", True)]
@@ -61,6 +63,9 @@ def echoing_columns(tree: Node, frame: pl.DataFrame) -> frozenset[str]:
 def _result_constants(node: Node) -> Iterator[str]:
     if node.get("class") == "CONSTANT":
         yield str(node["literal"].get("text", ""))
+    elif _TAKES_SETTINGS.fullmatch(node.get("function_name", "").lower()):
+        for child in children(node["arguments"][:1]):
+            yield from _result_constants(child)
     elif node.get("class") not in ("COMPARISON", "BETWEEN"):
         for child in children([value for key, value in node.items() if key not in _CONDITIONS]):
             yield from _result_constants(child)

@@ -29,6 +29,7 @@ class Settings:
     request_timeout: float = 180.0
     query_timeout: float = 60.0
     memory_limit: str | None = None
+    progress: bool = True
     cache: bool = True
     cache_megabytes: float = 500.0
 
@@ -74,6 +75,8 @@ def configure(**settings: Any) -> Settings:
         Seconds allowed for one request, and for one query by a model or `Dataset.sql`.
     memory_limit : str
         DuckDB's memory for each dataset read from now on, such as ``"2GB"``. The rest spills to disk.
+    progress : bool
+        Show progress in a notebook or a terminal.
     cache : bool
         Keep replies on disk, so that a rerun costs nothing.
     cache_megabytes : float

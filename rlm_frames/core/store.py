@@ -38,7 +38,7 @@ def connect(spill_folder: Path, file: Path | None, limits: Mapping[str, str]) ->
 def lock(cursor: duckdb.DuckDBPyConnection, zone: str) -> None:
     """Set the zone in which days begin, and close every way to files and settings."""
     cursor.execute(
-        f"SET GLOBAL TimeZone = {literal(zone)}; SET enable_progress_bar = false;"
+        f"SET GLOBAL TimeZone = {literal(zone)};"
         "SET enable_external_access = false; SET lock_configuration = true"
     ).fetchall()
 
@@ -131,6 +131,10 @@ class Store:
             raise QueryError(said.strip()[:1500]) from error
         except RecursionError as error:
             raise QueryError("The query is nested too deeply. Make it simpler.") from error
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":
+                raise KeyboardInterrupt from None
+            raise
         finally:
             cursor.close()
 

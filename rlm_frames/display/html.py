@@ -1,27 +1,29 @@
-"""The result as HTML. The notebook cell and the file share their templates."""
+"""Results, datasets and plans as HTML. The notebook cell and the file share their templates."""
 
 from __future__ import annotations
 
 import base64
+import re
 import uuid
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING
-
-import polars as pl
+from typing import TYPE_CHECKING, Any
 
 from rlm_frames.core.charts import Chart
 from rlm_frames.core.evidence import Figure
-from rlm_frames.core.figures import clipped, figure, percent
+from rlm_frames.core.figures import clipped, counted, dollars, figure, percent
 from rlm_frames.core.secrets import masked
-from rlm_frames.display.text import SECTION_TITLES, one_line, survey_title
-from rlm_frames.results.run import Run
+from rlm_frames.display import glances
+from rlm_frames.display.tables import short, table
+from rlm_frames.display.text import SECTION_TITLES, survey_title, without_controls
 
 if TYPE_CHECKING:
     import jinja2
 
-_MOST_COLUMNS, _CELL_CHARS, _QUERY_CHARS = 16, 200, 6_000
-_SHARES = ("share", "usual_share", "share_of_others")
+    from rlm_frames.results.run import Run
+
+MOST_BYTES = 1_900_000
 _FRAME_TITLES = {
     "anomalies": "Anomalies",
     "trends": "Trends",
@@ -35,42 +37,59 @@ _FRAME_TITLES = {
 
 
 @dataclass(frozen=True)
-class _Table:
-    columns: list[tuple[str, bool]]
-    rows: list[list[str]]
-    height: int
-    width: int
+class _Room:
+    """How much of each thing a page shows."""
+
+    rows: int
+    cell_chars: int
+    query_chars: int
+    evidence: int
+    chart_bytes: int
+    parts: int
+    """Of one statement, each with up to `query_chars` characters."""
 
 
-def _table(frame: pl.DataFrame, most_rows: int) -> _Table:
-    filled = [
-        column for column in frame.head(most_rows) if column.null_count() < len(column) or frame.is_empty()
-    ]
-    shown = filled[:_MOST_COLUMNS]
-    cells = [[_cell(value, column.name) for value in column] for column in shown]
-    columns = [(clipped(column.name, _CELL_CHARS), column.dtype.is_numeric()) for column in shown]
-    return _Table(columns, [list(row) for row in zip(*cells, strict=True)], frame.height, len(filled))
+_ROOMS = (
+    _Room(30, 200, 6_000, 120, 1_200_000, 200),
+    _Room(8, 80, 2_000, 80, 800_000, 100),
+    _Room(2, 30, 500, 40, 400_000, 40),
+    _Room(1, 20, 120, 20, 200_000, 12),
+)
 
 
-def _cell(value: object, column: str) -> str:
-    if value is None:
-        return ""
-    is_share = column in _SHARES and isinstance(value, float) and 0 <= value <= 1
-    return clipped(
-        one_line(
-            figure(
-                value.to_list() if isinstance(value, pl.Series) else value, "percent" if is_share else None
-            )[:1_000]
-        ),
-        _CELL_CHARS,
-    )
-
-
-def _image(chart: Chart) -> str:
+def image(chart: Chart) -> str:
     """Embed a chart as an image, in which a browser runs no script and fetches nothing."""
     from rlm_frames.display.drawing import draw
 
     return "data:image/svg+xml;base64," + base64.b64encode(draw(chart)._repr_svg_().encode()).decode()
+
+
+def _quoted(text: str) -> list[str]:
+    """Split so that every second piece is a value from the data."""
+    return re.split("(“[^“”]*”)", text)
+
+
+def _glued(parts: Sequence[str | Figure]) -> list[tuple[str, str | Figure, str]]:
+    """Give each figure the punctuation on either side, which a line break would part from a button."""
+    pieces: list[str | Figure] = []
+    for part in parts:
+        if isinstance(part, Figure) and " to " in part.text:
+            # A button cannot break across lines, so a period is two.
+            start, _, end = part.text.partition(" to ")
+            pieces += [replace(part, text=start), " to ", replace(part, text=end)]
+        else:
+            pieces.append(part)
+    before, after = [""] * len(pieces), [""] * len(pieces)
+    for i in range(len(pieces)):
+        if isinstance(text := pieces[i], str):
+            if i and isinstance(pieces[i - 1], Figure):
+                after[i - 1], text = text[: len(text) - len(rest := text.lstrip(").,;:"))], rest
+            if text.endswith("(") and any(
+                isinstance(following, Figure) for following in pieces[i + 1 : i + 2]
+            ):
+                before[i + 1], text = "(", text[:-1]
+            pieces[i] = text
+    return list(zip(before, pieces, after, strict=True))
 
 
 @cache
@@ -85,39 +104,67 @@ def _templates() -> jinja2.Environment:
         undefined=jinja2.StrictUndefined,
     )
     templates.filters |= {
-        "table": _table,
-        "image": _image,
+        "table": table,
+        "short": short,
         "percent": percent,
-        "one_line": one_line,
-        "masked": masked,
+        "quoted": _quoted,
+        "glued": _glued,
     }
-    templates.filters["query"] = lambda query: clipped(masked(query), _QUERY_CHARS)
+    templates.filters |= {"figure": figure, "counted": counted, "dollars": dollars}
+    templates.filters["verbatim"] = lambda text, most: clipped(
+        without_controls(masked(text[: most + 2_000])), most
+    )
+    templates.filters["across"] = lambda share: f"{100 * min(max(share, 0), 1):.1f}%"
     templates.tests["figure"] = lambda part: isinstance(part, Figure)
     return templates
 
 
-def _render(template: str, run: Run, anchor: str) -> str:
+def fragment(template: str, **values: Any) -> str:
+    # Several results can share a notebook page, so their ids must differ.
+    usual = {"anchor": f"rlm-{uuid.uuid4().hex[:8]}", "room": _ROOMS[0], "image": image, "evidence": {}}
+    return _templates().get_template(template).render(usual | values)
+
+
+def _images_within(most_bytes: int, drawn: dict[int, str]) -> Callable[[Chart], str]:
+    def next_image(chart: Chart) -> str:
+        nonlocal most_bytes
+        if id(chart) not in drawn:
+            drawn[id(chart)] = image(chart)
+        most_bytes -= len(drawn[id(chart)])
+        return drawn[id(chart)] if most_bytes >= 0 else ""
+
+    return next_image
+
+
+def _result(template: str, run: Run, **values: Any) -> str:
+    """Show less of each table and query until the whole fits."""
     frames = {title: getattr(run.frames, name) for name, title in _FRAME_TITLES.items()}
-    frames["Frequencies"] = (
-        run.frames.frequencies.group_by("column", maintain_order=True).head(5).drop("low", "high")
-    )
-    return (
-        _templates()
-        .get_template(template)
-        .render(
+    frames["Frequencies"] = run.frames.frequencies.group_by("column", maintain_order=True).head(5)
+    cited_first = dict.fromkeys([*(name for said in run.statements for name in said.evidence), *run.evidence])
+    drawn: dict[int, str] = {}
+    for room in _ROOMS:
+        kept = set(list(cited_first)[: room.evidence])
+        written = fragment(
+            template,
             run=run,
-            anchor=anchor,
+            room=room,
+            image=_images_within(room.chart_bytes, drawn),
+            evidence={name: item for name, item in run.evidence.items() if name in kept},
             survey_title=survey_title(run),
             section_titles=SECTION_TITLES,
             frames={title: frame for title, frame in frames.items() if frame.height},
+            columns=glances.columns(run.frames, room.rows),
+            timeline=glances.timeline(run.calls),
+            **values,
         )
-    )
+        if len(written.encode(errors="replace")) <= MOST_BYTES:
+            break
+    return written
 
 
 def page(run: Run) -> str:
-    return _render("page.html", run, "evidence")
+    return _result("page.html", run, anchor="evidence", is_page=True)
 
 
 def cell(run: Run) -> str:
-    # Several results can share a notebook page, so their anchors must differ.
-    return _render("result.html", run, f"evidence-{uuid.uuid4().hex[:8]}")
+    return _result("result.html", run, is_page=False)

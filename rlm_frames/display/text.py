@@ -5,11 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from rlm_frames.core.evidence import Figure, Statement
 from rlm_frames.core.figures import percent
 from rlm_frames.core.secrets import masked
-from rlm_frames.results.run import Run
+
+if TYPE_CHECKING:
+    from rlm_frames.results.run import Run
 
 SECTION_TITLES = {
     "patterns": "Patterns across partitions",
@@ -18,15 +21,19 @@ SECTION_TITLES = {
     "recommendations": "Recommendations",
 }
 # Escapes and marks of direction in the data could rewrite what a terminal or a page shows.
-_CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROLS = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _MARKUP = re.compile(
     r"[\\`*\[\]<>&$~|#!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )|(?<=^\d\d)[.)](?= )"
 )
 _ADDRESS = re.compile(r"(?i)(?:[a-z][a-z0-9+.-]{0,30}://|www\.|mailto:|[\w.+-]{1,64}@(?=[\w-]+\.))[^\s“”`]*")
 
 
+def without_controls(text: str) -> str:
+    return _CONTROLS.sub("\ufffd", text)
+
+
 def one_line(text: str) -> str:
-    return _CONTROLS.sub("\ufffd", " ".join(masked(text).split()))
+    return without_controls(" ".join(masked(text).split()))
 
 
 def _escaped(text: str) -> str:

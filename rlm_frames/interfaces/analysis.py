@@ -20,6 +20,7 @@ from rlm_frames.core.figures import listed
 from rlm_frames.core.settings import CALL_SETTINGS, current_settings
 from rlm_frames.display import html, text
 from rlm_frames.display.gallery import Gallery
+from rlm_frames.display.progress import shown_progress
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
 from rlm_frames.results.run import Level, Run
@@ -28,6 +29,8 @@ from rlm_frames.supervisor.values import Output
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from rlm_frames.interfaces.explorer import Explorer
 
 _FINDINGS: dict[str, Any] = {
     "text": pl.String,
@@ -156,6 +159,9 @@ class Analysis:
             raise UsageError(
                 f"{evidence} does not select particular rows. Its result is .evidence[{evidence!r}].frame."
             )
+        return self._select(query)
+
+    def _select(self, query: str) -> pl.DataFrame:
         return self._database.select(query, timeout=current_settings().query_timeout).frame
 
     @cached_property
@@ -197,7 +203,21 @@ class Analysis:
             output=None if output is None else Output(output),
             settings=self._job.settings.overridden(**settings),
         )
-        return Analysis(pipeline.run(self._dataset, job, before=self._run), self._dataset, job)
+        with shown_progress():
+            return Analysis(pipeline.run(self._dataset, job, before=self._run), self._dataset, job)
+
+    def explore(self) -> Explorer:
+        """Return a widget in which to choose a finding, an anomaly or a partition, and to ask follow-ups.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> rlm.analyze("sample_data/metrics.csv", "What stands out?", offline=True).explore().follow_ups
+        []
+        """
+        from rlm_frames.interfaces.explorer import Explorer
+
+        return Explorer(self, self._run, self._select)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
         """Return the report as one page that needs no network, and write it to `path` if one is given.

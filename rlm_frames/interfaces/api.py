@@ -7,12 +7,21 @@ from typing import Any
 
 from rlm_frames import pipeline
 from rlm_frames.core.settings import CALL_SETTINGS, Settings, current_settings
+from rlm_frames.display import html
+from rlm_frames.display.progress import shown_progress
 from rlm_frames.interfaces.analysis import Analysis
+from rlm_frames.interfaces.reading import read
 from rlm_frames.reading.exclusion import require_names
-from rlm_frames.reading.read import read
-from rlm_frames.results.plan import Plan
+from rlm_frames.results import plan as planning
 from rlm_frames.supervisor.values import Output
 from rlm_frames.survey.schemes import Scheme
+
+
+class Plan(planning.Plan):
+    __doc__ = planning.Plan.__doc__
+
+    def _repr_html_(self) -> str:
+        return html.fragment("plan.html", plan=self)
 
 
 def analyze(
@@ -74,8 +83,9 @@ def analyze(
     models = {"client": client, "supervisor": supervisor, "analyst": analyst, "offline": offline}
     settings = current_settings().overridden(budget=budget, max_calls=max_calls, cache=cache, **models)
     job = _job(question, settings, partition, context, output, exclude, repl)
-    dataset = read(data, **options)
-    return Analysis(pipeline.run(dataset, job), dataset, job)
+    with shown_progress():
+        dataset = read(data, **options)
+        return Analysis(pipeline.run(dataset, job), dataset, job)
 
 
 def plan(data: Any, question: str, **options: Any) -> Plan:
@@ -96,7 +106,8 @@ def plan(data: Any, question: str, **options: Any) -> Plan:
         if name in options
     }
     job = _job(question, settings, **asked)
-    return pipeline.plan(read(data, **options), job)
+    with shown_progress():
+        return Plan(**vars(pipeline.plan(read(data, **options), job)))
 
 
 def _job(

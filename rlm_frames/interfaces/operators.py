@@ -17,6 +17,7 @@ from rlm_frames.core.errors import FailedRowsWarning, UsageError
 from rlm_frames.core.figures import listed
 from rlm_frames.core.settings import current_settings
 from rlm_frames.core.sql import NUMBERED
+from rlm_frames.display.progress import shown_progress
 
 _SETTINGS = ("budget", "max_calls", "client", "analyst", "cache")
 
@@ -132,7 +133,7 @@ def estimate(
     ['value', 'count', 'low', 'high', 'share', 'basis']
     """
     from rlm_frames.analysts.rows.estimates import COLUMNS, draw_sample, estimated
-    from rlm_frames.reading.read import read
+    from rlm_frames.interfaces.reading import read
 
     if not isinstance(margin, float) or not 0 < margin < 0.5:
         raise UsageError(f"margin is a share between 0 and 0.5, such as 0.02, not {margin!r}.")
@@ -145,11 +146,11 @@ def estimate(
         raise UsageError(f"There is no column {absent[0]!r}. There are {listed(list(dataset.schema), 30)}.")
     if taken := [name for name in keys if name in COLUMNS]:
         raise UsageError(f"The result has a column {taken[0]!r} of its own. Rename that one to group by it.")
-    groups, sample = draw_sample(dataset.database.query, NUMBERED, column, keys, margin, seed or 0)
-    known = _known(labels, session, texts_of(sample["text"]), context)
-    counts, answered = estimated(
-        session, tasks.classifying(known, context=context), list(known), groups, sample
-    )
+    with shown_progress():
+        groups, sample = draw_sample(dataset.database.query, NUMBERED, column, keys, margin, seed or 0)
+        known = _known(labels, session, texts_of(sample["text"]), context)
+        task = tasks.classifying(known, context=context)
+        counts, answered = estimated(session, task, list(known), groups, sample)
     warn_of_failures(answered["reason"], "The intervals allow for them.")
     return counts.rename({f"g{i}": name for i, name in enumerate(keys)})
 
@@ -181,13 +182,14 @@ def _applied(
     **options: Any,
 ) -> pl.Series | pl.DataFrame:
     session, texts = _session(**options), texts_of(values)
-    task = task_for(session, texts)
-    if accuracy is None:
-        found = session.answers(task, texts)
-    else:
-        from rlm_frames.analysts.rows.cascade import cascaded
+    with shown_progress():
+        task = task_for(session, texts)
+        if accuracy is None:
+            found = session.answers(task, texts)
+        else:
+            from rlm_frames.analysts.rows.cascade import cascaded
 
-        found = cascaded(session, task, texts, accuracy)
+            found = cascaded(session, task, texts, accuracy)
     if details:
         return found
     warn_of_failures(found["reason"], "They are null; details=True gives each reason.")

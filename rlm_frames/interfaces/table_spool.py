@@ -16,7 +16,7 @@ from rlm_frames.analysts.rows.session import Session
 from rlm_frames.core.errors import ReadError
 from rlm_frames.core.evidence import Statement
 from rlm_frames.core.fetching import to_polars
-from rlm_frames.reading.read import read
+from rlm_frames.reading.read import read_data
 
 _ROWS_IN_A_FILE = 100_000
 
@@ -54,7 +54,7 @@ class TableSpool:
             if self._held:
                 self._write()
             rows = pl.concat(map(pl.scan_ipc, self._files), how="vertical_relaxed")
-            run = pipeline.run(read(rows), job, session.budget)
+            run = pipeline.run(read_data(rows), job, session.budget)
         for call in run.calls:
             session.meter.add(call)
         lines = [("warning", Statement((warning,))) for warning in run.warnings]

@@ -13,6 +13,7 @@ import chardet
 import pyarrow as pa
 
 from rlm_frames.core.errors import ReadError, first_line
+from rlm_frames.core.progress import progress
 
 BLOCK_CHARS = 8 << 20
 MAX_LINE_CHARS = 64 << 20
@@ -70,6 +71,7 @@ class TextFile:
         self, chars: int = BLOCK_CHARS, *, newline: str | None = None, errors: str = "strict"
     ) -> Iterator[str]:
         """Yield the text in blocks of whole lines."""
+        progress().begin(f"Reading {self.name}", self.file.path.stat().st_size, "bytes")
         with self.file.open() as raw:
             stream = io.TextIOWrapper(raw, self.encoding, errors, newline)
             try:
@@ -79,6 +81,7 @@ class TextFile:
                         raise ReadError(f"{self.name} has a line of over {MAX_LINE_CHARS:,} characters.")
                     # Files joined end to end hold a byte-order mark where each begins.
                     yield (block + rest).replace("\ufeff", "")
+                    progress().advance(len(block), "bytes")
             except UnicodeError as error:
                 raise ReadError(f"{self.name} is not {self.encoding} throughout. Pass encoding=.") from error
 

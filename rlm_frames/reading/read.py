@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import duckdb
@@ -13,6 +13,7 @@ import polars as pl
 from rlm_frames.core.database import Database
 from rlm_frames.core.errors import QueryError, ReadError, UsageError, first_line
 from rlm_frames.core.figures import counted, listed
+from rlm_frames.core.progress import progress
 from rlm_frames.core.settings import current_settings
 from rlm_frames.core.sql import ROW, TABLE, distinct_names, numbered, quote
 from rlm_frames.core.store import Store
@@ -28,24 +29,7 @@ from rlm_frames.reading.spool import Workspace
 _MOST_SPOOLED_BYTES = 600e6
 
 
-def read(data: Any, **options: Any) -> Dataset:
-    """Read a table or a log once, to ask several questions of it.
-
-    Parameters
-    ----------
-    data
-        A polars, pandas or Arrow frame, a DuckDB relation, a path, a folder, a glob, a list of paths,
-        or a dict of those by table name.
-    **options
-        Overrides for what is guessed about a file, such as ``encoding=``, ``header=`` or ``date_order=``.
-        The manual's page on reading lists them.
-
-    Examples
-    --------
-    >>> import rlm_frames as rlm
-    >>> rlm.read("sample_data/app.log").kind
-    'log'
-    """
+def read_data(data: Any, **options: Any) -> Dataset:
     if unknown := sorted(options.keys() - ReadOptions.__dataclass_fields__.keys()):
         known = ", ".join(ReadOptions.__dataclass_fields__)
         raise UsageError(f"There is no option {unknown[0]!r}. The options for reading are {known}.")
@@ -118,12 +102,19 @@ def _load(table: str, data: Any, store: Store, job: Job) -> tuple[str, Rows, int
         if renamed := [new for new, old in zip(names, rows.schema, strict=True) if new != old]:
             job.note(f"Names that SQL or polars would mistake for others became {listed(renamed)}.")
         schema = pl.Schema(zip(names, rows.schema.dtypes(), strict=True))
-        height = store.load(table, schema, rows.batches)
+        height = store.load(table, schema, _counted(rows.batches, name))
     except (pl.exceptions.PolarsError, duckdb.Error, QueryError, OSError) as error:
         raise ReadError(f"Cannot read {name}: {first_line(error)}") from error
     if not height:
         raise ReadError(f"There are no rows in {name}.")
     return name, Rows(schema, (), rows.kind, rows.source_column), height
+
+
+def _counted(batches: Iterable[pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:
+    progress().begin(f"Storing {name}", unit="rows")
+    for batch in batches:
+        yield batch
+        progress().advance(batch.height, "rows")
 
 
 def _kind(rows: Rows, database: Database) -> Kind:

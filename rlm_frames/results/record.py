@@ -14,6 +14,7 @@ from rlm_frames.core.evidence import Finding, Statement
 from rlm_frames.core.sql import TABLE, quote
 from rlm_frames.results import account
 from rlm_frames.results.account import ModelWork
+from rlm_frames.results.items import MOST_LISTED
 from rlm_frames.results.run import Frames, Run
 from rlm_frames.supervisor.briefing import Earlier
 from rlm_frames.supervisor.labels import Labels
@@ -38,6 +39,7 @@ def record(
     drawn = list(work.charts if work else ())
     key_findings, others = _with_charts(narrative.findings if narrative else (), survey.findings, drawn)
     labels = work.labels if work else before.labels if before else ()
+    anomalies = [*survey.anomalies, *(work.team.anomalies.values() if work else ())]
     return Run(
         question=question,
         source=dataset.name,
@@ -56,7 +58,7 @@ def record(
             frequencies=_frequencies(survey.frequencies, work, labels, dataset.height),
             by_partition=_by_partition(survey, labels, dataset.database),
             distributions=survey.distributions,
-            anomalies=_anomalies([*survey.anomalies, *(work.team.anomalies.values() if work else ())], study),
+            anomalies=_anomalies(anomalies, study),
             trends=survey.trends,
             associations=survey.associations,
             partitions=account.partitions(work, survey.partitioning, dataset.database),
@@ -71,6 +73,8 @@ def record(
             Earlier(question, tuple(narrative.statements if narrative else ())),
         ),
         charts=tuple(chart for _, chart in drawn),
+        anomaly_conditions=tuple(anomaly.where for anomaly in anomalies),
+        partition_conditions=tuple(part.where for part in survey.partitioning.parts[:MOST_LISTED]),
     )
 
 

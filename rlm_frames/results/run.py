@@ -59,7 +59,17 @@ class Run:
     """This question and those that it followed on, for the next."""
     charts: tuple[Chart, ...]
     """The supervisor's charts that stand beside no finding."""
+    anomaly_conditions: tuple[str, ...]
+    partition_conditions: tuple[str, ...]
+    """The SQL that selects the rows of each anomaly, and of each partition."""
 
     @property
     def findings(self) -> tuple[Finding, ...]:
         return self.key_findings + self.survey_findings
+
+    @property
+    def statements(self) -> list[Statement]:
+        """All that is said, in the order of the report."""
+        sections = (statement for said in self.sections.values() for statement in said)
+        key, surveyed = ([f.statement for f in some] for some in (self.key_findings, self.survey_findings))
+        return [*filter(None, [self.summary]), self.overview, *key, *sections, *surveyed]

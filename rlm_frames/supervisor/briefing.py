@@ -163,10 +163,15 @@ def shown_together(evidence: Sequence[Evidence]) -> list[str]:
     return [shown(one, min(_RESULT_CHARS, _RESULTS_CHARS // len(evidence))) for one in evidence]
 
 
-def shown(evidence: Evidence, most_chars: int = _RESULT_CHARS) -> str:
+def shown_whole(evidence: Evidence) -> str:
+    """Show fewer rows rather than cut any, as for lines of a document."""
+    return shown(evidence, 2 * _RESULT_CHARS, _RESULT_CHARS)
+
+
+def shown(evidence: Evidence, most_chars: int = _RESULT_CHARS, cell_chars: int = 0) -> str:
     """Write evidence with numbered rows, saying where it was cut."""
     frame = evidence.frame[:SHOWN_ROWS, :_MOST_COLUMNS]
-    cell_chars = min(max(most_chars // max(frame.height * frame.width, 1) * 2, 160), 3_000)
+    cell_chars = cell_chars or min(max(most_chars // max(frame.height * frame.width, 1) * 2, 160), 3_000)
     header, *rows = fitting(row_lines(frame, cell_chars), most_chars)
     lines = [
         as_json(evidence.title),

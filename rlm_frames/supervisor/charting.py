@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import polars as pl
 
-from rlm_frames.core.charts import Chart
+from rlm_frames.core.charts import MOST_POINTS, Chart, with_peaks
 from rlm_frames.core.errors import UsageError
 from rlm_frames.core.evidence import Evidence
 from rlm_frames.core.figures import figure
 from rlm_frames.supervisor.tools import Draw
 
-_MOST_BARS, _MOST_LINES, _MOST_POINTS, _MOST_STRIPS, _MOST_CELLS = 24, 6, 600, 16, 200
+_MOST_BARS, _MOST_LINES, _MOST_STRIPS, _MOST_CELLS = 24, 6, 16, 200
 
 
 def charted(use: Draw, evidence: Evidence, title: str) -> Chart:
@@ -51,8 +51,11 @@ def charted(use: Draw, evidence: Evidence, title: str) -> Chart:
         + {"exact": "", "labelled": " (from a model's labels)", "estimated": " (estimated)"}[evidence.basis]
     )
     measured += f", {drawn:,} of {whole:,} shown" if drawn < whole else ""
+    band = "95% interval" if evidence.basis == "estimated" else "from low to high"
     x_label, y_label = (measured, use.x) if use.kind == "bars" else (use.x, measured)
-    return Chart(use.kind, title, shaped, x_label, y_label, None if use.unit == "plain" else use.unit)
+    return Chart(
+        use.kind, title, shaped, x_label, y_label, None if use.unit == "plain" else use.unit, band=band
+    )
 
 
 def _columns(use: Draw, evidence: Evidence) -> pl.DataFrame:
@@ -94,11 +97,7 @@ def _bars(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _series(frame: pl.DataFrame) -> pl.DataFrame:
     lines = _largest_groups(frame, _MOST_LINES).partition_by("group") if "group" in frame.columns else [frame]
-    position, y = pl.int_range(pl.len()), pl.col("y")
-    stretch = position * (_MOST_POINTS // 2) // pl.len()
-    # The highest and the lowest point of each stretch keep the peaks.
-    is_end = (y.rank("ordinal").over(stretch) == 1) | (y.rank("ordinal", descending=True).over(stretch) == 1)
-    return pl.concat(line.sort("x").filter(is_end | (pl.len() <= _MOST_POINTS)) for line in lines)
+    return pl.concat(with_peaks(line.sort("x")) for line in lines)
 
 
 def _heatmap(frame: pl.DataFrame) -> pl.DataFrame:
@@ -118,7 +117,7 @@ def _scatter(frame: pl.DataFrame) -> pl.DataFrame:
     is_end = pl.any_horizontal(
         pl.col("x", "y") == pl.col("x", "y").max(), pl.col("x", "y") == pl.col("x", "y").min()
     )
-    step = frame.height // (2 * _MOST_POINTS) + 1
+    step = frame.height // MOST_POINTS + 1
     ends = frame.with_row_index().filter(is_end).head(20)["index"]
     return frame.filter(
         (pl.int_range(pl.len()) % step == 0) | pl.int_range(pl.len()).is_in(ends.to_list())

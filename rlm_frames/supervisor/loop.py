@@ -11,6 +11,7 @@ from rlm_frames.claude.calls import Call
 from rlm_frames.claude.prompting import as_text
 from rlm_frames.core.errors import BudgetError, ModelError, QueryError, UsageError
 from rlm_frames.core.figures import clipped, listed
+from rlm_frames.core.progress import progress
 from rlm_frames.core.secrets import masked
 from rlm_frames.supervisor.briefing import system_prompt
 from rlm_frames.supervisor.synthesis import Narrative
@@ -24,6 +25,7 @@ _LAST_CALL = (
     "No more tools can be run. Call submit now, with the best answer that the evidence so far supports, and"
     " say what is left open."
 )
+_STEPS = {"delegate": "Analysing slices", "submit": "Checking the answer", "python": "Running Python"}
 _NUDGES = {
     "end_turn": "Call submit to give your answer, or another tool to go on.",
     "max_tokens": "Your last reply was too long and was lost. Take a smaller step, and be brief.",
@@ -64,6 +66,7 @@ class Supervisor:
             for turn in range(1, MOST_TURNS + 2):
                 if turn == MOST_TURNS:
                     self._stop_at(f"the limit of {MOST_TURNS} turns was reached")
+                progress().begin(f"The supervisor is thinking (turn {turn})", is_slow=True)
                 self._take_turn()
                 if self._is_over:
                     break
@@ -166,6 +169,7 @@ class Supervisor:
                     _LAST_CALL if self._limit else f"At most {_MOST_TOOLS_A_TURN} tools are run in one turn."
                 )
             self._has_worked = True
+        progress().begin(_STEPS.get(use["name"], "Running the supervisor's queries"))
         result = self._toolbox.run(arguments)
         return self._judge(self._toolbox.narrative(result)) if isinstance(result, Submit) else result
 

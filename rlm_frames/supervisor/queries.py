@@ -22,7 +22,7 @@ from rlm_frames.survey.search import excerpt, searching, spellings
 from rlm_frames.survey.study import Study
 
 MOST_RESULT_ROWS = 10_000
-_MOST_FOUND, _MOST_SPELLINGS, _MOST_LINES, _LINES_TO_A_ROW, _PEEK_CHARS = 15, 30, 400, 10, 2_500
+_MOST_FOUND, _MOST_SPELLINGS, _MOST_LINES, _LINES_TO_A_ROW, _PEEK_CHARS = 15, 30, 300, 10, 2_500
 _CHOSEN_BY_HAND = re.compile(rf'(?i)\b{ROW}"?\s+IN\s*[(\[]\s*\d+\s*,')
 
 
@@ -100,8 +100,9 @@ class Queries:
             query = f"SELECT {ROW}{cells} {rows}"
         elif is_text:
             query = (
-                f"SELECT min({ROW}) AS {ROW}, source, min(line) AS line, string_agg(text, chr(10) ORDER BY"
-                f" {ROW}) AS text FROM ({rows}) GROUP BY source, line // {_LINES_TO_A_ROW} ORDER BY 1"
+                f"SELECT min({ROW}) AS {ROW}, source, min(line) AS line, string_agg(line || '| ' || text,"
+                f" chr(10) ORDER BY {ROW}) AS text FROM ({rows}) GROUP BY source, line // {_LINES_TO_A_ROW}"
+                " ORDER BY 1"
             )
         return self.cite_own("A look at some rows", query, rows)
 

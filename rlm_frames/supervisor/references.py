@@ -39,8 +39,8 @@ class Cell:
         is_plain = all(isinstance(v, str | bool) and not support.unsupported(str(v)) for v in typed)
         if self.column in self.evidence.typed and not is_plain:
             raise Unsupported(
-                f"{self.evidence.id}.{self.column} was not computed from the data. Have a query pick it, as"
-                " arg_max does."
+                f"{self.evidence.id}.{self.column} was typed into the query, or equals a constant in it."
+                " Have a query compute it, or pick it as arg_max does."
             )
 
 

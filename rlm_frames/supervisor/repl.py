@@ -136,7 +136,12 @@ class Repl(ExitStack):
 
 
 def _handed(evidence: Evidence) -> dict[str, Any]:
-    return {"id": evidence.id, "rows": _plain(evidence.frame.to_dicts()), "is_cut": evidence.is_cut}
+    return {
+        "id": evidence.id,
+        "rows": _plain(evidence.frame.to_dicts()),
+        "is_cut": evidence.is_cut,
+        "not_computed": sorted(evidence.typed),
+    }
 
 
 def _plain(value: Any) -> Any:

@@ -16,7 +16,7 @@ from rlm_frames.core.errors import UsageError
 from rlm_frames.core.evidence import Evidence
 from rlm_frames.core.sql import TABLE
 from rlm_frames.supervisor import tools
-from rlm_frames.supervisor.briefing import partition_list, shown, shown_together
+from rlm_frames.supervisor.briefing import partition_list, shown, shown_together, shown_whole
 from rlm_frames.supervisor.charting import charted
 from rlm_frames.supervisor.labelling import Allowance, Labelling
 from rlm_frames.supervisor.queries import Queries
@@ -76,7 +76,8 @@ class Toolbox(ExitStack):
             case tools.Sql():
                 return shown(self.queries.sql(use))
             case tools.Peek():
-                return shown(self.queries.peek(use))
+                found = [self.queries.peek(use)]
+                return shown_whole(found[0]) if self.queries.study.dataset.kind == "text" else shown(found[0])
             case tools.Search():
                 found, where = self.queries.search(use)
                 return _told(found, f"As a condition: {where}" if where and len(where) < 1_500 else "")

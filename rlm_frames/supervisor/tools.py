@@ -33,7 +33,7 @@ class Peek(Tool):
     """Show rows in file order with their numbers, such as those around a row that a search found."""
 
     first_row: int = Field(description="The least _row to show, from 1.")
-    rows: int = Field(description="At most 100, or 400 lines of a document.")
+    rows: int = Field(description="At most 100, or 300 lines of a document.")
     where: Where = ""
     from_char: int = Field(
         default=0, description="Show text from this character on, to read through a long cell."
@@ -55,7 +55,10 @@ class Search(Tool):
 
 
 class AskAnalysts(Tool):
-    """Have one analyst read each partition and report what recurs and what is odd, which is then counted."""
+    """Have one analyst read each partition and report what recurs and what is odd, which is then counted.
+
+    An analyst sees about 150 rows: of a larger partition, the anomalous, the rare and a random few.
+    """
 
     question: str = Field(description="What to look for. The analysts see nothing of this conversation.")
     partitions: list[int] = Field(description="Partition numbers, at most 20. Empty means all.")
@@ -119,7 +122,7 @@ class Extract(Tool):
 
 
 class Draw(Tool):
-    """Chart a piece of evidence. It is shown beside the first finding that cites that evidence."""
+    """Chart a piece of evidence. It is shown beside the first finding that cites it, or under the summary."""
 
     evidence: str
     kind: Annotated[Literal["bars", "series", "heatmap", "scatter"], _AnyCase] = Field(

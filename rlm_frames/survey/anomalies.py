@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
 from functools import partial
 
 import numpy as np
 import polars as pl
 
+from rlm_frames.core.charts import Chart, with_peaks
 from rlm_frames.core.evidence import Finding
 from rlm_frames.core.figures import figure, listed, span
 from rlm_frames.survey.candidates import Anomaly, Candidate
@@ -18,6 +21,7 @@ from rlm_frames.survey.segments import accounting_segment
 from rlm_frames.survey.series import Series
 from rlm_frames.survey.study import Study, joined, told
 
+_AROUND = 150
 _CELLS = ("start", "end", "at", "observed", "expected", "score")
 _METHOD = (
     "The stretches of this series that stand out. Expected is the median, at that time of day or week"
@@ -128,5 +132,32 @@ def _finding(
         if found.kind == "spike" or (found.kind == "dip" and series.measure)
         else None
     )
-    chart = series.chart(title, tuple(evidence.frame.select("start", "end").iter_rows()))
+    chart = _chart(series, frame, found, title, tuple(evidence.frame.select("start", "end").iter_rows()))
     return Finding("anomaly", joined(statement, segment), chart)
+
+
+def _chart(
+    series: Series,
+    frame: pl.DataFrame,
+    found: Departure,
+    title: str,
+    periods: tuple[tuple[datetime, datetime], ...],
+) -> Chart:
+    """Show the event against the usual range, and from close up where the series is long."""
+    phases = np.zeros(frame.height) if found.phases is None else found.phases
+    position, points = pl.int_range(pl.len()), frame.select(x="at", y="value", phase=pl.Series(phases))
+    is_event = (
+        position >= found.peak if found.kind == "shift" else position.is_between(found.first, found.last)
+    )
+    usual = pl.when(~is_event).then("y").alias("usual")
+    ends = {
+        end: pl.col("usual").quantile(share).over("phase") for end, share in (("low", 0.05), ("high", 0.95))
+    }
+    points = points.with_columns(usual).select("x", "y", **ends)
+    band = "usual range (5% to 95%)" + (" at that time of day or week" if np.ptp(phases) else "")
+    chart = replace(series.chart(title, periods), band=band)
+    reach = max(2 * (found.last - found.first), _AROUND)
+    near = points[max(found.first - reach, 0) : found.last + reach]
+    if 2 * near.height > points.height:
+        return replace(chart, frame=with_peaks(points))
+    return replace(chart, frame=with_peaks(near), whole=chart.frame)

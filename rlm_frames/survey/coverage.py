@@ -113,7 +113,14 @@ def _missing(study: Study) -> Iterator[Candidate]:
         shares = ", ".join(f"{{name[{i}]}} ({{share[{i}]:percent}})" for i in range(min(len(names), 4)))
         frame = evidence.frame.select(label="name", value="share")
         chart = (
-            Chart("bars", "Missing values", frame, "share of rows", "column", "percent")
+            Chart(
+                "bars",
+                f"{frame['label'][0]} is missing most often",
+                frame,
+                "share of rows",
+                "column",
+                "percent",
+            )
             if names[2:]
             else None
         )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -29,6 +29,8 @@ class Departure:
     peak: int
     score: float
     expected: float
+    phases: np.ndarray | None = field(default=None, compare=False)
+    """Each point's place in the cycle against which the event was judged."""
 
 
 def departures(
@@ -134,9 +136,8 @@ def _described(values: Floats, seen: list[View], scores: Floats, start: int, sto
         inside = np.flatnonzero(signed >= signed.max() / 4)
         first, last = (first + int(inside[0]), first + int(inside[-1])) if len(inside) else (first, last)
     score = round(min(float(scores.max()), _HIGHEST_SCORE), 2)
-    return Departure(
-        view.kind, first, last, peak, score, float(np.median(values[view.phases == view.phases[peak]]))
-    )
+    expected = float(np.median(values[view.phases == view.phases[peak]]))
+    return Departure(view.kind, first, last, peak, score, expected, view.phases)
 
 
 def _top(view: View, start: int, stop: int) -> int:

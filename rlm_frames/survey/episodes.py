@@ -122,7 +122,10 @@ def _finding(
     near = runs.filter(pl.col("start").is_between(start, start + 12 * (end - start + reach)))
     margin = (near["end"][-1] - start + reach) / 2
     series = count_series(study, "events", where, (start - margin, near["end"][-1] + margin))
-    chart = series.chart(evidence.title, tuple(near.select("start", "end").iter_rows()))
+    chart = series.chart(
+        f"{evidence.title.removeprefix('Episodes of ')} came in {counted(runs.height, 'burst')}",
+        tuple(near.select("start", "end").iter_rows()),
+    )
     return Finding("episode", joined(statement, *edges), chart)
 
 

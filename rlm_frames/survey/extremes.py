@@ -9,13 +9,14 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from rlm_frames.core.charts import Chart
 from rlm_frames.core.evidence import Finding
 from rlm_frames.core.figures import figure
 from rlm_frames.core.sql import NUMBERED, ROW
 from rlm_frames.survey.candidates import Anomaly, Candidate
 from rlm_frames.survey.group_findings import MOST_BARS, bars
 from rlm_frames.survey.roles import Field
-from rlm_frames.survey.study import Study, told
+from rlm_frames.survey.study import Study, named, told
 
 _MOST_LABELS, _MOST_MEASURES, _FEWEST_VALUES = 4, 4, 20
 _TAIL, _MOST_OUTLIERS, _FEWEST_ROWS, _FAR = 30, 10, 50, 5.0
@@ -62,7 +63,11 @@ def _concentration_finding(study: Study, label: Field, measure: Field, few: int)
     )
     words += " {value:name} alone has {total:unit} ({share:percent})."
     statement = told(evidence, words, measure.unit, label=label.name, measure=measure.name)
-    return Finding("group", statement, bars(evidence, evidence.title, label.name, measure.unit))
+    title = (
+        f"{named(evidence.frame['value'][0], 40)} alone has {figure(evidence.frame['share'][0], 'percent')}"
+        f" of all {measure.name}"
+    )
+    return Finding("group", statement, bars(evidence, title, label.name, measure.unit))
 
 
 def outlying_rows(study: Study) -> Iterator[Candidate]:
@@ -138,4 +143,12 @@ def _outlier_finding(study: Study, measure: Field, where: str, end: str) -> Find
         ", while no other goes past {furthest_other:unit}. The mean is {mean:unit}, or {mean_of_others:unit}"
         " for the others."
     )
-    return Finding("anomaly", told(evidence, words, measure.unit, column=measure.name))
+    names = {
+        "furthest": "the furthest",
+        "furthest_other": "furthest of the rest",
+        "mean_of_others": "mean of the rest",
+    }
+    values = pl.DataFrame({"label": list(names.values()), "value": evidence.frame.select(*names).row(0)})
+    title = f"{measure.name} has values far from all others"
+    chart = Chart("bars", title, values, measure.name, "", measure.unit, names["furthest"])
+    return Finding("anomaly", told(evidence, words, measure.unit, column=measure.name), chart)

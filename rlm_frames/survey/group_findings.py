@@ -13,6 +13,7 @@ from rlm_frames.survey.timelines import counting_period
 
 MOST_BARS = 12
 _LINE_POINTS = 30
+_FEW_VALUES = 10
 
 
 def value_counts(study: Study, field: Field, where: str = "true") -> Evidence:
@@ -30,6 +31,18 @@ def bars(evidence: Evidence, title: str, label: str, unit: str | None = None) ->
     return Chart("bars", title, frame, evidence.frame.columns[1], label, unit, frame["label"][0])
 
 
+def commonest(counts: Evidence, what: str) -> str:
+    """Write the title of a chart of counts, whose first row has the most."""
+    values, sizes = counts.frame[:, 0], counts.frame[:, 1]
+    if len(sizes) > 1 and sizes[0] == sizes[1]:
+        return f"No single {what} is the commonest"
+    return (
+        f"{what} is most often missing"
+        if values[0] is None
+        else f"{named(values[0], 60)} is the commonest {what}"
+    )
+
+
 def imbalance(study: Study, field: Field) -> Finding:
     evidence = value_counts(study, field)
     first, second = [i for i, value in enumerate(evidence.frame["value"]) if value is not None][:2]
@@ -39,7 +52,7 @@ def imbalance(study: Study, field: Field) -> Finding:
     words += (
         f" ({{share[{first}]:percent}}); next is {{value[{second}]:name}} with {{{study.noun}s[{second}]}}."
     )
-    title = f"{named(evidence.frame['value'][first], 40)} is the commonest {field.name}"
+    title = commonest(evidence, field.name)
     return Finding("group", told(evidence, words, column=field.name), bars(evidence, title, field.name))
 
 
@@ -74,14 +87,30 @@ def level(study: Study, field: Field, value: object, measure: Field) -> Finding:
         f" mean, avg({measure.sql}) FILTER ({rest}) AS mean_of_others\nFROM {study.source}"
     )
     evidence = study.cite(f"{measure.name} where {field.name} is {named(value, 40)}", query, member)
-    boxes = _boxes(study, field, measure, member)
     words = (
         "{measure} averages {mean:unit} where {column} is {value:name} ({rows} rows), against"
         " {mean_of_others:unit} for the other values."
     )
     statement = told(evidence, words, measure.unit, measure=measure.name, column=field.name, value=value)
-    title = f"{measure.name} differs where {field.name} is {named(value, 40)}"
+    direction = "higher" if evidence.frame["mean"][0] > evidence.frame["mean_of_others"][0] else "lower"
+    title = f"{measure.name} is {direction} where {field.name} is {named(value, 40)}"
+    # The quartiles of a flag or a grade show nothing.
+    if study.numbers[measure.name].n_unique() <= _FEW_VALUES:
+        return Finding("group", statement, _means_chart(title, study, field, measure, member))
+    boxes = _boxes(study, field, measure, member)
     return Finding("group", statement, _box_chart(title, boxes, field, measure, boxes.frame["label"][0]))
+
+
+def _means_chart(title: str, study: Study, field: Field, measure: Field, first: str) -> Chart:
+    reach = f"1.96 * stddev({measure.sql}) / sqrt(count(*))"
+    query = (
+        f"SELECT {field.sql}::VARCHAR AS label, count(*) AS rows, avg({measure.sql}) AS value,\n  value -"
+        f" {reach} AS low, value + {reach} AS high\nFROM {study.source} WHERE {field.sql} IS NOT NULL AND"
+        f" {measure.sql} IS NOT NULL GROUP BY 1 ORDER BY bool_or({first}) DESC, 2 DESC, 1 LIMIT {MOST_BARS}"
+    )
+    means = study.cite(f"Mean {measure.name} by {field.name}", query).frame
+    ranked = means.sort("value", "label", descending=True)
+    return Chart("bars", title, ranked, f"mean {measure.name}", field.name, measure.unit, means["label"][0])
 
 
 def no_difference(study: Study, field: Field, measure: Field) -> Finding:

@@ -9,6 +9,7 @@ import polars as pl
 
 from rlm_frames.core.charts import Chart
 from rlm_frames.core.evidence import Finding
+from rlm_frames.core.figures import counted, percent
 from rlm_frames.core.sql import ROW, literal, quote
 from rlm_frames.survey.candidates import Candidate
 from rlm_frames.survey.group_findings import MOST_BARS, bars
@@ -66,7 +67,8 @@ def _commonest(study: Study, where: str, noun: str, what: str) -> Finding:
         "The {all_events} {noun}s are of {kinds} kinds. The commonest, with {events} ({share:percent}), is"
         " {kind:name}."
     )
-    return Finding("log", told(evidence, words, noun=noun), bars(evidence, evidence.title, what))
+    title = f"One kind makes {percent(evidence.frame['share'][0])} of the {noun}s"
+    return Finding("log", told(evidence, words, noun=noun), bars(evidence, title, what))
 
 
 def _templates(study: Study) -> Finding:
@@ -76,8 +78,13 @@ def _templates(study: Study) -> Finding:
     )
     words = words if evidence.frame["kinds"][0] > 1 else "All messages are of one kind: {kind:name}."
     statement, extent = told(evidence, words), study.extent
+    title = (
+        f"The {counted(evidence.frame.height, 'commonest kind')} of message make"
+        f" {percent(float(evidence.frame['share'].sum()))} of events"
+    )
+    title = title if evidence.frame.height > 1 else "All messages are of one kind"
     if not extent or not extent.seconds:
-        return Finding("log", statement, bars(evidence, evidence.title, "message"))
+        return Finding("log", statement, bars(evidence, title, "message"))
     period, kinds = counting_period(study, _HEATMAP_PERIODS), evidence.frame.select(label="kind")
     counts = study.query(
         f"SELECT {period.start_of('timestamp', extent.first)} AS x, template AS label, count(*) AS value FROM"
@@ -87,9 +94,7 @@ def _templates(study: Study) -> Finding:
     cells = cells.join(counts, on=["x", "label"], how="left", maintain_order="left").with_columns(
         pl.col("value").fill_null(0)
     )
-    return Finding(
-        "log", statement, Chart("heatmap", f"{evidence.title} over time", cells, "", f"events per {period}")
-    )
+    return Finding("log", statement, Chart("heatmap", title, cells, "", f"events per {period}"))
 
 
 def _traffic(study: Study) -> Iterator[Candidate]:

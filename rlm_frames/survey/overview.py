@@ -9,10 +9,10 @@ import polars as pl
 
 from rlm_frames.core.charts import Chart
 from rlm_frames.core.evidence import Finding, Statement
-from rlm_frames.core.figures import counted
+from rlm_frames.core.figures import counted, figure
 from rlm_frames.core.sql import TABLE, literal
 from rlm_frames.survey.candidates import Candidate
-from rlm_frames.survey.group_findings import bars, value_counts
+from rlm_frames.survey.group_findings import bars, commonest, value_counts
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.series import Series
 from rlm_frames.survey.study import IS_ERROR, Study, told
@@ -96,7 +96,14 @@ def _distribution(study: Study, measure: Field, summary: pl.DataFrame) -> Findin
         start=low + pl.col("bin") * width, end=low + (pl.col("bin") + 1) * width, value="value"
     )
     axis = measure.name + (" (the last bar holds all larger values)" if top < high else "")
-    chart = Chart("histogram", evidence.title, frame, axis, "rows", measure.unit)
+    chart = Chart(
+        "histogram",
+        f"Half of {measure.name} is at most {figure(median, measure.unit)}",
+        frame,
+        axis,
+        "rows",
+        measure.unit,
+    )
     return Finding("distribution", told(evidence, words, measure.unit, column=measure.name), chart)
 
 
@@ -106,7 +113,7 @@ def _counts(study: Study, field: Field) -> Finding:
         f"{{value[{i}]:name}} ({{share[{i}]:percent}})" for i in range(min(evidence.frame.height, 3))
     )
     statement = told(evidence, f"The commonest values of {{column}} are {shown}.", column=field.name)
-    return Finding("frequency", statement, bars(evidence, evidence.title, field.name))
+    return Finding("frequency", statement, bars(evidence, commonest(evidence, field.name), field.name))
 
 
 def _course(study: Study, series: Series) -> Finding:
@@ -120,4 +127,4 @@ def _course(study: Study, series: Series) -> Finding:
         series.unit,
         series=series.title,
     )
-    return Finding("series", statement, series.chart(f"{series.subject} over time"))
+    return Finding("series", statement, series.chart(f"{series.subject} peaked at {figure(frame['at'][0])}"))

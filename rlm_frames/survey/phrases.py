@@ -13,7 +13,7 @@ from rlm_frames.core.evidence import Finding
 from rlm_frames.core.secrets import masked_texts
 from rlm_frames.core.sql import literal
 from rlm_frames.survey.candidates import Candidate, Trend
-from rlm_frames.survey.group_findings import bars, share_over_time
+from rlm_frames.survey.group_findings import bars, commonest, share_over_time
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.statistics import normal_p
 from rlm_frames.survey.study import Study, named, told
@@ -95,7 +95,7 @@ def _common_finding(study: Study, field: Field, common: list[str]) -> Finding:
     )
     chart = Chart(
         "bars",
-        f"Common words in {field.name}",
+        f"{named(evidence.frame['phrase'][0])} is the commonest telling word in {field.name}",
         evidence.frame.select(label="phrase", value="rows"),
         "rows",
         "",
@@ -126,7 +126,9 @@ def _identifier_finding(study: Study, field: Field) -> Finding:
     words = "One identifier stands out in {column}: {name:name}, in {rows} rows"
     words += "; next is {name[1]:name}, in {rows[1]}." if evidence.frame.height > 1 else "."
     return Finding(
-        "text", told(evidence, words, column=field.name), bars(evidence, evidence.title, "identifier")
+        "text",
+        told(evidence, words, column=field.name),
+        bars(evidence, commonest(evidence, f"identifier in {field.name}"), "identifier"),
     )
 
 

@@ -8,13 +8,13 @@ from datetime import datetime, timedelta
 
 import polars as pl
 
-from rlm_frames.core.charts import Chart
+from rlm_frames.core.charts import Chart, with_peaks
 from rlm_frames.core.sql import literal
 from rlm_frames.survey.periods import Period
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.study import Study
 
-_CHART_POINTS, _SMOOTHED_POINTS = 600, 40
+_SMOOTHED_POINTS = 40
 
 
 @dataclass(frozen=True)
@@ -90,12 +90,7 @@ class Series:
         )
 
     def chart(self, title: str, periods: tuple[tuple[datetime, datetime], ...] = ()) -> Chart:
-        points = self.frame.select(x="at", y="value")
-        if points.height > _CHART_POINTS:
-            # The lowest and highest point of each stretch, so that no peak is lost.
-            stretch = pl.int_range(pl.len()) // math.ceil(2 * points.height / _CHART_POINTS)
-            position, y = pl.int_range(pl.len()), pl.col("y")
-            points = points.filter(((position == y.arg_max()) | (position == y.arg_min())).over(stretch))
+        points = with_peaks(self.frame.select(x="at", y="value"))
         return Chart("series", title, points, "", self.title, self.unit, periods=periods)
 
     def smoothed_chart(self, title: str) -> Chart:

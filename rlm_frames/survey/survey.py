@@ -12,6 +12,7 @@ from typing import Any
 import polars as pl
 
 from rlm_frames.core.evidence import Finding, Statement
+from rlm_frames.core.progress import progress
 from rlm_frames.survey.anomalies import series_anomalies
 from rlm_frames.survey.associations import correlations, dependences
 from rlm_frames.survey.candidates import Anomaly, Association, Candidate, Trend, holding
@@ -54,6 +55,7 @@ class Survey:
 
 
 def survey(study: Study, scheme: Scheme | str) -> Survey:
+    progress().begin("Surveying the data")
     partitioning, summary = partition(study, scheme), overview(study)
     # DuckDB counts while Python tests.
     with ThreadPoolExecutor(1) as pool:

@@ -158,7 +158,13 @@ def _season_finding(study: Study, series: Series, frame: pl.DataFrame, name: str
     words = f"There is a {name} pattern in {{subject}}: the {axis} is highest for {{label[{high}]}}"
     words += f" ({{value[{high}]:unit}}) and lowest for {{label[{low}]}} ({{value[{low}]:unit}})."
     highest = evidence.frame["label"][high or 0]
-    chart = Chart(
-        "bars", evidence.title, evidence.frame, f"{series.name}, {axis}", phase, series.unit, highest
+    title, measured = (
+        f"{subject} is highest {'at' if name == 'daily' else 'on'} {highest}",
+        f"{series.name}, {axis}",
     )
+    chart = Chart("bars", title, evidence.frame, measured, phase, series.unit, highest)
+    if name == "daily":
+        chart = Chart(
+            "series", title, means.sort("order").select(x="order", y="value"), phase, measured, series.unit
+        )
     return Finding("season", told(evidence, words, series.unit, subject=subject), chart)

@@ -139,3 +139,8 @@ def test_a_name_with_digits_that_the_query_looks_for_is_no_figure(standin):
     assert answered(standin, submit("Printer546 is in {{q1.n}}."), query=query).answer.startswith(
         "Printer546 is"
     )
+
+
+def test_a_share_that_happens_to_equal_a_quartile_is_still_evidence(standin):
+    query = "SELECT avg((note LIKE '%late')::INT) AS share, quantile_cont(amount, 0.25) AS low FROM data"
+    assert answered(standin, submit("It is {{q1.share}}.", value="q1.share"), query=query).value == 0.25

@@ -84,7 +84,9 @@ def test_the_same_loop_reads_every_line_of_a_document(standin, saved):
         row for r in standin.requests if partition_of(r) for row in records(said(r["messages"][0]), "rows")
     ]
     assert [row["text"] for row in sorted(shown, key=lambda row: row["_row"])] == book(0).splitlines()
-    assert result.evidence["q1"].frame["text"].str.join("\n").item().split("\n") == book(0).splitlines()[:25]
+    assert result.evidence["q1"].frame["text"].str.join("\n").item().split("\n") == [
+        f"{i}| {line}" for i, line in enumerate(book(0).splitlines()[:25], 1)
+    ]
 
 
 @pytest.mark.parametrize(

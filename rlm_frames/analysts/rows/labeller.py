@@ -17,6 +17,7 @@ from rlm_frames.claude.gateway import Gateway
 from rlm_frames.claude.prices import price
 from rlm_frames.core.errors import BudgetError, ModelError, RejectedError
 from rlm_frames.core.figures import counted
+from rlm_frames.core.progress import progress
 
 MOST_CHARS = 200_000
 _MOST_TRIES, _MOST_REFUSALS, _PARTS = 8, 2, 4
@@ -64,6 +65,9 @@ class Labeller:
     def _label(self, texts: Sequence[str]) -> None:
         pending = list(packing.packs(self.task, self.unanswered(texts)))
         self._require_affordable(pending)
+        if pending:
+            step = "Waiting for a batch" if self._in_batches else "Reading rows"
+            progress().begin(step, sum(map(len, pending)), "distinct values", is_slow=True)
         try:
             while pending:
                 pending = self._batch_round(pending) if self._in_batches else self._round(pending)
@@ -121,6 +125,7 @@ class Labeller:
             return self._spoiled(pack, str(error), call.stop_reason == "refusal")
         self._cache.put({self._key(pack[position]): answer for position, answer in answers.items()})
         self.answers.update({pack[position]: answer for position, answer in answers.items()})
+        progress().advance(len(answers), "distinct values")
         self._fruitless = 0 if answers else self._fruitless + 1
         return self._retry({pack[position]: reason for position, reason in reasons.items()}), []
 

@@ -1,0 +1,43 @@
+"""`read`, and a Dataset that a notebook can show."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import polars as pl
+
+from rlm_frames.display import html
+from rlm_frames.display.progress import shown_progress
+from rlm_frames.reading import dataset
+from rlm_frames.reading.read import read_data
+
+
+class Dataset(dataset.Dataset):
+    __doc__ = dataset.Dataset.__doc__
+
+    def _repr_html_(self) -> str:
+        types = pl.DataFrame({"column": self.schema.names(), "type": list(map(str, self.schema.dtypes()))})
+        return html.fragment("dataset.html", dataset=self, first=self.sql("FROM data LIMIT 8"), types=types)
+
+
+def read(data: Any, **options: Any) -> Dataset:
+    """Read a table or a log once, to ask several questions of it.
+
+    Parameters
+    ----------
+    data
+        A polars, pandas or Arrow frame, a DuckDB relation, a path, a folder, a glob, a list of paths,
+        or a dict of those by table name.
+    **options
+        Overrides for what is guessed about a file, such as ``encoding=``, ``header=`` or ``date_order=``.
+        The manual's page on reading lists them.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.read("sample_data/app.log").kind
+    'log'
+    """
+    with shown_progress():
+        found = read_data(data, **options)
+    return found if isinstance(found, Dataset) else Dataset(**vars(found))
