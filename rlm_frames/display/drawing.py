@@ -93,7 +93,7 @@ def draw(chart: Chart) -> NotebookFigure:
         axes.set_ylabel("" if is_named else wrapped(chart.y_label, min(inside + 0.5, 1.9), 3))
         if chart.frame.height:
             marks.MARKS[chart.kind](axes, chart)
-        left, right = min(_left_inches(axes) / _WIDTH, 0.5), 1 - 0.25 / _WIDTH
+        left, right = min(max(_left_inches(axes), 0.25) / _WIDTH, 0.5), 1 - 0.25 / _WIDTH
         drawn.subplots_adjust(left=left, right=right, bottom=below / height, top=1 - above / height)
         if chart.whole is not None:
             marks.overview(drawn.add_axes((left, 0.5 / height, right - left, 0.4 / height)), chart, axes)

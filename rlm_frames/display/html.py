@@ -83,11 +83,11 @@ def _glued(parts: Sequence[str | Figure]) -> list[tuple[str, str | Figure, str]]
     for i in range(len(pieces)):
         if isinstance(text := pieces[i], str):
             if i and isinstance(pieces[i - 1], Figure):
-                after[i - 1], text = text[: len(text) - len(rest := text.lstrip(").,;:"))], rest
-            if text.endswith("(") and any(
+                after[i - 1], text = text[: len(text) - len(rest := text.lstrip(").,;:”"))], rest
+            if text.endswith(("(", "“")) and any(
                 isinstance(following, Figure) for following in pieces[i + 1 : i + 2]
             ):
-                before[i + 1], text = "(", text[:-1]
+                before[i + 1], text = text[-1], text[:-1]
             pieces[i] = text
     return list(zip(before, pieces, after, strict=True))
 

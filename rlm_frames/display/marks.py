@@ -19,7 +19,7 @@ from rlm_frames.display.axes import dated, fitted, inches, measured
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, PALE, INK, GREY = "#0072B2", "#D55E00", "#8FBBD9", "#24292F", "#8C959F"
 _LINES = ((BLUE, "-"), (ORANGE, "-"), ("#009E73", "--"), ("#CC79A7", "-."), ("#E69F00", ":"), (INK, "--"))
-_BESIDE_INCHES, _ABOVE_INCHES, _LEGEND_INCHES = 1.5, 4.7, 1.7
+_BESIDE_INCHES, _ABOVE_INCHES, _LEGEND_INCHES = 1.5, 4.6, 1.7
 
 
 def labels_of(chart: Chart) -> pl.Series:
