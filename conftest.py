@@ -44,3 +44,12 @@ def standin(monkeypatch, tmp_path):
 def standin_for_docstrings(request):
     if isinstance(request.node, pytest.DoctestItem):
         request.getfixturevalue("standin")
+        request.getfixturevalue("among_samples")
+
+
+@pytest.fixture
+def among_samples(request, tmp_path, monkeypatch):
+    """Work in a scratch folder that has the files which examples name."""
+    for name in ("sample_data", "README.md"):
+        (tmp_path / name).symlink_to(request.config.rootpath / name)
+    monkeypatch.chdir(tmp_path)

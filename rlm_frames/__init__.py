@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from rlm_frames.interfaces.analysis import Analysis as Analysis
     from rlm_frames.interfaces.api import Plan as Plan
     from rlm_frames.interfaces.api import analyze as analyze
+    from rlm_frames.interfaces.api import load as load
     from rlm_frames.interfaces.api import plan as plan
     from rlm_frames.interfaces.operators import classify as classify
     from rlm_frames.interfaces.operators import estimate as estimate
@@ -55,7 +56,7 @@ _MODULES = {
     ),
     "core.settings": ("configure",),
     "interfaces.analysis": ("Analysis",),
-    "interfaces.api": ("Plan", "analyze", "plan"),
+    "interfaces.api": ("Plan", "analyze", "load", "plan"),
     "interfaces.reading": ("Dataset", "read"),
     "reading.logs.templates": ("mine_templates",),
     "survey.schemes": ("by_chars", "by_column", "by_lines", "by_pattern", "by_rows", "by_search", "by_time"),

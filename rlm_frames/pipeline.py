@@ -60,12 +60,12 @@ class Job:
                 " data."
             )
         require_scheme(self.scheme)
-        if self.repl:
-            require_extra("repl=True", "pydantic_monty", "repl")
 
 
 def run(dataset: Dataset, job: Job, budget: Budget | None = None, before: Run | None = None) -> Run:
     """`budget` is that of a larger job, and `before` the run that this one follows on."""
+    if job.repl:
+        require_extra("repl=True", "pydantic_monty", "repl")
     client, (visible, exclusions) = find_client(job.settings), without(dataset, job.exclude)
     study = Study(visible, job.question, Ledger(before.evidence if before else {}))
     surveyed = survey(study, job.scheme)

@@ -90,11 +90,31 @@ class Database:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Differs wherever a query's result could, under one version of DuckDB."""
+        """Differs wherever a query's result could. It is quick, and holds for one version of DuckDB."""
+        return self._digest(lambda _: "hash(hash(*COLUMNS(*)))")
+
+    @cached_property
+    def lasting_fingerprint(self) -> str:
+        """The same for the same rows under any version. Saved results hold it, so it must never change."""
+
+        def row_hash(types: Mapping[str, str]) -> str:
+            values = (
+                f"epoch_us({quote(n)})" if kind.endswith("TIME ZONE") else quote(n)
+                for n, kind in types.items()
+            )
+            return (
+                "md5_number_lower(concat_ws(chr(31),"
+                f" {', '.join(f'coalesce({v}::VARCHAR, chr(30))' for v in values)}))"
+            )
+
+        return self._digest(row_hash)
+
+    def _digest(self, row_hash: Callable[[Mapping[str, str]], str]) -> str:
         digest = hashlib.sha256(self.store.zone.encode())
         for name in (*map(numbered, self.tables), *self.added.views):
-            total = self.query(f"SELECT sum(hash(hash(*COLUMNS(*))))::VARCHAR FROM {quote(name)}").item()
-            digest.update(json.dumps([name, self.column_types(name), total]).encode())
+            types = self.column_types(name)
+            total = self.query(f"SELECT sum({row_hash(types)})::VARCHAR FROM {quote(name)}").item()
+            digest.update(json.dumps([name, types, total]).encode())
         return digest.hexdigest()
 
     def column_types(self, table: str) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -52,8 +53,12 @@ class Ledger(dict[str, Evidence]):
     That of a delegated analysis has its number before it, as in `d2q1`.
     """
 
+    taken: Collection[str] = ()
+    """Ids that are in use elsewhere."""
+
     def add(self, prefix: str, title: str, query: str, frame: pl.DataFrame, **details: Any) -> Evidence:
-        name = next(name for number in itertools.count(1) if (name := f"{prefix}{number}") not in self)
+        names = (f"{prefix}{number}" for number in itertools.count(1))
+        name = next(name for name in names if name not in self and name not in self.taken)
         evidence = Evidence(name, title, query, frame, **details)
         self[evidence.id] = evidence
         return evidence

@@ -16,7 +16,7 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from rlm_frames.core.errors import QueryError, UsageError
+from rlm_frames.core.errors import QueryError, ReadError, UsageError, first_line
 from rlm_frames.core.sql import ROW, literal, numbered, quote
 
 _INSERT_ROWS, _MOST_UNCOMPRESSED_BYTES = 400_000, 350e6
@@ -46,20 +46,23 @@ def lock(cursor: duckdb.DuckDBPyConnection, zone: str) -> None:
 class Store:
     """Holds the rows of one Dataset, spilling to a private folder that goes when it does."""
 
-    def __init__(self, memory_limit: str | None = None) -> None:
+    def __init__(self, memory_limit: str | None = None, file: Path | None = None) -> None:
+        """`file` is the copy of an earlier store, to read in place."""
         self.folder, self.zone = Path(tempfile.mkdtemp(prefix="rlm-frames-")), "UTC"
         self.tables: dict[str, str] = {}
         """For each table, the query for its stored rows with their numbers."""
-        self._copying, self._is_copied = threading.Lock(), False
+        self._copying, self._file = threading.Lock(), file
         try:
             limits = {"memory_limit": memory_limit} if memory_limit else {}
-            self._connection = connect(self.folder / "spill", None, limits)
+            self._connection = connect(self.folder / "spill", file, limits)
         except duckdb.Error as error:
             self.folder.rmdir()
+            if file:
+                raise ReadError(f"The stored rows cannot be read: {first_line(error)}") from error
             raise UsageError(f"memory_limit={memory_limit!r} is no size like '2GB'.") from error
         weakref.finalize(self, _discard, self._connection, self.folder)
         self._connection.execute(
-            "CREATE SCHEMA store; SET GLOBAL TimeZone = 'UTC';"
+            f"{'CREATE SCHEMA store;' * (not file)} SET GLOBAL TimeZone = 'UTC';"
             f"SET allowed_directories = [{literal(self.folder / 'copy')}]"
         ).fetchall()
 
@@ -109,15 +112,15 @@ class Store:
         """Return a file of the same tables, which other processes can read. It is written once."""
         file = self.folder / "copy" / "rows.duckdb"
         with self._copying, self.cursor() as cursor:
-            if not self._is_copied:
+            if not self._file:
                 cursor.execute("DETACH DATABASE IF EXISTS twin").fetchall()
                 shutil.rmtree(file.parent, ignore_errors=True)
                 file.parent.mkdir()
                 cursor.execute(
                     f"ATTACH {literal(file)} AS twin; COPY FROM DATABASE memory TO twin; DETACH twin"
                 ).fetchall()
-                self._is_copied = True
-        return file
+                self._file = file
+        return self._file
 
     @contextmanager
     def cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:

@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rlm_frames.core.charts import Chart
@@ -168,3 +169,8 @@ def page(run: Run) -> str:
 
 def cell(run: Run) -> str:
     return _result("result.html", run, is_page=False)
+
+
+def is_report(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return b'<meta name="generator" content="rlm_frames">' in stream.read(500)

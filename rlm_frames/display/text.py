@@ -53,6 +53,7 @@ class Style:
     title: str
     heading: str
     warning: str
+    cites: bool = True
 
 
 MARKDOWN = Style(_escaped, "# {}", "## {}", "> **{}**")
@@ -65,7 +66,7 @@ def survey_title(run: Run) -> str:
 
 def _said(statement: Statement, style: Style) -> str:
     bases = sorted({part.basis for part in statement.parts if isinstance(part, Figure)} - {"exact"})
-    asides = [", ".join(statement.evidence), *(f"{basis} figures" for basis in bases)]
+    asides = [", ".join(statement.evidence) * style.cites, *(f"{basis} figures" for basis in bases)]
     if statement.confidence is not None:
         asides.append(f"the model's confidence: {percent(statement.confidence)}")
     aside = "; ".join(filter(None, asides))

@@ -6,7 +6,6 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -18,11 +17,13 @@ from rlm_frames.core.errors import UsageError
 from rlm_frames.core.evidence import Evidence
 from rlm_frames.core.figures import listed
 from rlm_frames.core.settings import CALL_SETTINGS, current_settings
+from rlm_frames.core.writing import replacing
 from rlm_frames.display import html, text
 from rlm_frames.display.gallery import Gallery
 from rlm_frames.display.progress import shown_progress
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
+from rlm_frames.results import archive
 from rlm_frames.results.run import Level, Run
 from rlm_frames.supervisor.labels import with_labels
 from rlm_frames.supervisor.values import Output
@@ -44,8 +45,19 @@ _FINDINGS: dict[str, Any] = {
 class Analysis:
     """An answer, the frames and charts behind it, and an account of the run. A notebook displays it."""
 
-    def __init__(self, run: Run, dataset: Dataset, job: pipeline.Job) -> None:
-        self._run, self._dataset, self._job = run, dataset, job
+    def __init__(
+        self, run: Run, dataset: Dataset | None, job: pipeline.Job, origin: Mapping[str, Any] | None = None
+    ) -> None:
+        """`origin` identifies the data of a result that was loaded."""
+        self._run, self._data, self._job, self._origin = run, dataset, job, origin
+
+    @property
+    def _dataset(self) -> Dataset:
+        if self._data is None:
+            raise UsageError(
+                "That needs the data, which a saved result does not hold. Use rlm.load(path, data)."
+            )
+        return self._data
 
     @property
     def question(self) -> str:
@@ -201,7 +213,7 @@ class Analysis:
             question=question,
             context=context or self._job.context,
             output=None if output is None else Output(output),
-            settings=self._job.settings.overridden(**settings),
+            settings=(current_settings() if self._origin else self._job.settings).overridden(**settings),
         )
         with shown_progress():
             return Analysis(pipeline.run(self._dataset, job, before=self._run), self._dataset, job)
@@ -230,10 +242,8 @@ class Analysis:
         """
         page = html.page(self._run)
         if path is not None:
-            try:
-                Path(path).expanduser().write_text(page, encoding="utf-8", errors="replace")
-            except OSError as error:
-                raise UsageError(f"Cannot write {os.fspath(path)}: {error.strerror}.") from error
+            with replacing(path) as stream:
+                stream.write(page.encode(errors="replace"))
         return page
 
     def to_markdown(self) -> str:
@@ -247,6 +257,23 @@ class Analysis:
         '# What stands out?'
         """
         return text.report(self._run, text.MARKDOWN)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole result, without the source data, as one file that `load` opens.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> rlm.analyze("sample_data/metrics.csv", "What stands out?", offline=True).save("result.rlm")
+        """
+        job = self._job
+        origin = self._origin or {
+            "fingerprint": self._dataset.database.lasting_fingerprint,
+            "options": self._dataset.options,
+        }
+        asked = {"context": job.context, "scheme": job.scheme, "exclude": job.exclude, "repl": job.repl}
+        with replacing(path) as stream:
+            archive.write(stream, {"run": self._run, "asked": asked, "origin": origin})
 
     def __repr__(self) -> str:
         return text.narrative(self._run, text.PLAIN)

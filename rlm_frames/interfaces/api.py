@@ -1,17 +1,21 @@
-"""`analyze` and `plan`."""
+"""`analyze`, `plan` and `load`."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
 from rlm_frames import pipeline
+from rlm_frames.core.errors import UsageError
 from rlm_frames.core.settings import CALL_SETTINGS, Settings, current_settings
 from rlm_frames.display import html
 from rlm_frames.display.progress import shown_progress
 from rlm_frames.interfaces.analysis import Analysis
 from rlm_frames.interfaces.reading import read
+from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import require_names
+from rlm_frames.results import archive
 from rlm_frames.results import plan as planning
 from rlm_frames.supervisor.values import Output
 from rlm_frames.survey.schemes import Scheme
@@ -108,6 +112,35 @@ def plan(data: Any, question: str, **options: Any) -> Plan:
     job = _job(question, settings, **asked)
     with shown_progress():
         return Plan(**vars(pipeline.plan(read(data, **options), job)))
+
+
+def load(path: str | os.PathLike[str], data: Any = None, **options: Any) -> Analysis:
+    """Open a result that `Analysis.save` wrote.
+
+    With the same `data` again, `rows`, `labelled` and `ask` work too. It is read with the options that it was
+    read with then, unless others are given.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.analyze("sample_data/metrics.csv", "What stands out?", offline=True).save("result.rlm")
+    >>> rlm.load("result.rlm").question
+    'What stands out?'
+    """
+    saved = archive.read(os.path.expanduser(path), name := os.fspath(path))
+    try:
+        run, origin = saved["run"], saved["origin"]
+        job = pipeline.Job(run.question, settings=current_settings(), **saved["asked"])
+        fingerprint, earlier = origin["fingerprint"], dict(origin["options"])
+    except (KeyError, TypeError, AttributeError) as error:
+        raise archive.damaged(name, f"it lacks {error}") from error
+    dataset = None if data is None else read(data, **({} if isinstance(data, Dataset) else earlier) | options)
+    if dataset and dataset.database.lasting_fingerprint != fingerprint:
+        raise UsageError(
+            f"This is not the data that {name} was made from ({run.source}): its fingerprint differs. Give"
+            " the same rows, in the same order and types, or load the result without data."
+        )
+    return Analysis(run, dataset, job, origin)
 
 
 def _job(

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 from cyclopts import App, Group, Parameter
 
 import rlm_frames as rlm
-from rlm_frames.core.errors import Error, UsageError
+from rlm_frames.core.errors import Error, UsageError, require_extra
 from rlm_frames.core.secrets import masked
 from rlm_frames.reading.options import ReadOptions
 
@@ -131,6 +131,30 @@ def plan(
         )
     else:
         print(expected)
+
+
+@app.command
+def mcp(
+    *folders: Path, state: Path | None = None, budget: float | None = None, offline: bool = False
+) -> None:
+    """Serve the tools to an agent over stdio. It needs no key.
+
+    Parameters
+    ----------
+    folders
+        Where it may read files and write reports. Default: the current folder.
+    state
+        Where sessions are kept. Default: your data folder.
+    budget
+        The most dollars for each call of analyze. Default: 1.00.
+    offline
+        Do not offer analyze, even where there are credentials.
+    """
+    require_extra("The MCP server", "mcp", "mcp")
+    from rlm_frames.interfaces.mcp.server import serve
+
+    rlm.configure(budget=budget, offline=offline, progress=False)
+    serve(folders, state)
 
 
 def _require_writable(output: Path, source: Path) -> None:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import polars as pl
 
@@ -37,6 +38,8 @@ class Dataset:
     _rejects: pl.DataFrame
     source_column: str | None = None
     other_tables: tuple[str, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)
+    """Those that it was read with."""
 
     @property
     def notes(self) -> list[str]:

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-import codecs
 import zoneinfo
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Literal
+from typing import Any, Literal
 
 from rlm_frames.core.errors import UsageError
 from rlm_frames.core.settings import require_count
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 ColumnType = Literal["text", "number", "date"]
+_KINDS: dict[str, Any] = {
+    **dict.fromkeys(("encoding", "sheet", "separator", "zone", "pattern", "time_format"), str | None),
+    "types": Mapping,
+    "missing": Collection | None,
+}
 _CHOICES = {
     "format": ("table", "json", "log", "text"),
     "decimal": (".", ","),
@@ -62,6 +66,11 @@ class ReadOptions:
     """The year of the first record, in a log that states none."""
 
     def __post_init__(self) -> None:
+        for name, kind in _KINDS.items():
+            if not isinstance(value := getattr(self, name), kind):
+                raise UsageError(
+                    f"{name} cannot be {value!r}. The manual's page on reading says what it takes."
+                )
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in (None, *choices):
                 raise UsageError(f"{name} must be one of {choices}, not {getattr(self, name)!r}.")
@@ -69,14 +78,14 @@ class ReadOptions:
             raise UsageError(f"separator must be one ASCII character, not {self.separator!r}.")
         if wrong := [kind for kind in self.types.values() if kind not in ("text", "number", "date")]:
             raise UsageError(f"types takes 'text', 'number' or 'date', not {wrong[0]!r}.")
-        if isinstance(self.missing, str):
+        if isinstance(self.missing, str) or not all(isinstance(word, str) for word in self.missing or ()):
             raise UsageError(f"missing takes a list of words, such as [{self.missing!r}].")
         require_count("header", self.header or 0, 0)
         require_count("first_year", self.first_year)
         require_count("year", 1 if self.year is None else self.year)
         try:
-            codecs.lookup(self.encoding or "utf-8")
-        except LookupError as error:
+            "".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError) as error:
             raise UsageError(f"There is no encoding {self.encoding!r}. Try 'utf-8' or 'cp1252'.") from error
         if self.zone is not None and self.zone not in zoneinfo.available_timezones():
             raise UsageError(f"There is no zone {self.zone!r}. Use a name such as 'Europe/Paris'.")

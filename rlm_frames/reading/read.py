@@ -46,7 +46,7 @@ def read_data(data: Any, **options: Any) -> Dataset:
     if first != TABLE:
         store.name(TABLE, store.tables[first])
         job.note(f"The survey covers the first table, {first}, which SQL also knows as {TABLE}.")
-    database = Database(store, store.tables, parameter_view if rows.kind == "log" else None)
+    database = database_of(store, rows.kind)
     zones = [dtype.time_zone for dtype in rows.schema.values() if isinstance(dtype, pl.Datetime)]
     store.lock(job.options.zone or next(filter(None, zones), "UTC"))
     if unknown := sorted(job.options.types.keys() - {column for _, r, _ in loaded for column in r.schema}):
@@ -63,7 +63,12 @@ def read_data(data: Any, **options: Any) -> Dataset:
         other_tables=tuple(named)[1:],
         _notes=tuple(job.notes),
         _rejects=job.rejects,
+        options=options,
     )
+
+
+def database_of(store: Store, kind: Kind) -> Database:
+    return Database(store, store.tables, parameter_view if kind == "log" else None)
 
 
 def _named_tables(data: Any) -> dict[str, Any]:

@@ -37,7 +37,7 @@ def record(
 ) -> Run:
     narrative, dataset = work and work.narrative, study.dataset
     drawn = list(work.charts if work else ())
-    key_findings, others = _with_charts(narrative.findings if narrative else (), survey.findings, drawn)
+    key_findings, others = with_charts(narrative.findings if narrative else (), survey.findings, drawn)
     labels = work.labels if work else before.labels if before else ()
     anomalies = [*survey.anomalies, *(work.team.anomalies.values() if work else ())]
     return Run(
@@ -78,7 +78,7 @@ def record(
     )
 
 
-def _with_charts(
+def with_charts(
     said: Sequence[Statement], surveyed: Sequence[Finding], drawn: list[tuple[str, Chart]]
 ) -> tuple[tuple[Finding, ...], tuple[Finding, ...]]:
     """A key finding takes its chart out of `drawn`, or else the chart and place of one of the survey's."""
@@ -107,7 +107,7 @@ def _by_partition(survey: Survey, labels: Sequence[Labels], database: Database) 
             counts = one.added_to(database).query(
                 "SELECT *, count / sum(count) OVER (PARTITION BY key) AS share FROM (SELECT"
                 f" {survey.partitioning.key} AS key, {quote(one.rows.columns[1])} AS value, count(*) AS"
-                f" count, FROM {one.table} GROUP BY 1, 2) ORDER BY key, count DESC, value"
+                f" count, FROM {quote(one.table)} GROUP BY 1, 2) ORDER BY key, count DESC, value"
             )
             named = {part.key: part.label for part in parts}
             partition = pl.Series("partition", [named[key] for key in counts["key"]], pl.String)

@@ -31,7 +31,9 @@ class Earlier:
 
 
 def system_prompt(has_repl: bool) -> str:
-    return prompt("supervisor", "system") + prompt("supervisor", "repl") * has_repl
+    return "\n".join(
+        prompt("supervisor", name) for name in ("system", "sql", "writing", *["repl"] * has_repl)
+    )
 
 
 def given_text(study: Study, survey: Survey, asked: Sequence[str]) -> list[str]:
@@ -68,7 +70,7 @@ def opening(
         for one in labels
     )
     sections = [
-        tagged("question", as_text(question)),
+        tagged("question", as_text(question)) if question else "",
         tagged("meaning_of_columns", as_text(context)) if context else "",
         tagged("output", as_text(output.schema)) if output else "",
         tagged(f'columns table="{TABLE}" kind="{dataset.kind}"', *_columns(study, survey)),

@@ -58,7 +58,7 @@ class Queries:
         found = remembered(self._cache, self.database, query, lambda: self.select(query, MOST_RESULT_ROWS))
         return self.study.ledger.add(
             "q",
-            self.titled(title, found.terms, "A query by the supervisor"),
+            self.titled(title, found.terms, "A query by a model"),
             query,
             found.frame,
             basis=self.basis_of(query, found.tables),

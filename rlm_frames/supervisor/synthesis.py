@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from rlm_frames.core.errors import UsageError
 from rlm_frames.core.evidence import Figure, Ledger, Statement
 from rlm_frames.core.figures import UNITS, clipped, figure, listed
 from rlm_frames.core.secrets import masked
@@ -146,6 +147,16 @@ class _Writer:
 
 def _share(confidence: float) -> float:
     return min(max(confidence, 0.0), 1.0)
+
+
+def checked_statement(claim: Claim, ledger: Ledger, given: Sequence[str]) -> Statement:
+    """Write one claim whole, or raise with all that is wrong with it."""
+    writer = _Writer(ledger, given)
+    if len(claim.text) > _MOST_CHARS:
+        raise UsageError(f"A finding has at most {_MOST_CHARS:,} characters.")
+    if not (statement := writer.statement(claim, needs_evidence=True)) or writer.problems:
+        raise UsageError("\n".join(writer.problems) or "The text is empty.")
+    return statement
 
 
 def synthesise(submitted: Submit, ledger: Ledger, given: Sequence[str], output: Output | None) -> Narrative:

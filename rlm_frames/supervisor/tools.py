@@ -25,15 +25,15 @@ class Tool(BaseModel):
 class Sql(Tool):
     """Run one read-only SELECT. The result is kept as evidence."""
 
-    title: str = Field(description="What the result shows, in a few words and without figures.")
+    title: str = Field(default="", description="What the result shows, in a few words and without figures.")
     query: str
 
 
 class Peek(Tool):
     """Show rows in file order with their numbers, such as those around a row that a search found."""
 
-    first_row: int = Field(description="The least _row to show, from 1.")
-    rows: int = Field(description="At most 100, or 300 lines of a document.")
+    first_row: int = Field(default=1, description="The least _row to show, from 1.")
+    rows: int = Field(default=20, description="At most 100, or 300 lines of a document.")
     where: Where = ""
     from_char: int = Field(
         default=0, description="Show text from this character on, to read through a long cell."
@@ -46,10 +46,11 @@ class Search(Tool):
 
     query: str
     mode: Annotated[Literal["words", "literal", "regex", "spellings"], _AnyCase] = Field(
+        default="words",
         description=(
             "words: rows with any of them, ranked by BM25. literal: the exact text, in any case. regex: RE2."
             " spellings: the values in any column that are written like this one, with their counts."
-        )
+        ),
     )
     table: str = TABLE
 
@@ -204,12 +205,17 @@ TOOLS: dict[str, type[Tool]] = {
 }
 
 
+_ALWAYS_GIVEN = {"sql": ["title"], "peek": ["first_row", "rows"], "search": ["mode"]}
+
+
 @cache
 def definition(name: str) -> dict[str, Any]:
     import anthropic
 
     schema = _untitled(anthropic.transform_schema(TOOLS[name]))
     del schema["description"]
+    # The API takes few optional fields, and a model writes these anyway.
+    schema["required"] = [*dict.fromkeys([*schema.get("required", []), *_ALWAYS_GIVEN.get(name, ())])]
     description = " ".join((inspect.getdoc(TOOLS[name]) or "").split())
     return {"name": name, "description": description, "input_schema": schema, "strict": True}
 

@@ -123,7 +123,8 @@ def _finding(
     margin = (near["end"][-1] - start + reach) / 2
     series = count_series(study, "events", where, (start - margin, near["end"][-1] + margin))
     chart = series.chart(
-        f"{evidence.title.removeprefix('Episodes of ')} came in {counted(runs.height, 'burst')}",
+        f"{evidence.title.removeprefix('Episodes of ')} came in"
+        f" {counted(runs.height, 'burst') if runs.height > 1 else 'a burst'}",
         tuple(near.select("start", "end").iter_rows()),
     )
     return Finding("episode", joined(statement, *edges), chart)

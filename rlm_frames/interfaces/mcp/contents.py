@@ -1,0 +1,144 @@
+"""What has been opened, kept under its SHA-256 so that it is read only once."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+import threading
+import uuid
+import weakref
+from collections import deque
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from rlm_frames.core.errors import ReadError, UsageError
+from rlm_frames.core.settings import current_settings
+from rlm_frames.core.store import Store
+from rlm_frames.core.writing import replacing
+from rlm_frames.reading.dataset import Dataset
+from rlm_frames.reading.files import File
+from rlm_frames.reading.paths import find_files
+from rlm_frames.reading.read import database_of, read_data
+from rlm_frames.results import archive
+
+_KEPT_OPEN = 4
+
+
+@dataclass(frozen=True)
+class Roots:
+    """The folders under which files may be read and reports written."""
+
+    folders: Sequence[Path]
+
+    def holds(self, path: str | Path) -> bool:
+        return any(Path(os.path.realpath(path)).is_relative_to(folder) for folder in self.folders)
+
+    def require(self, given: str) -> Path:
+        """A relative path starts from the first folder."""
+        path = Path(os.path.abspath(self.folders[0] / os.path.expanduser(given.replace("\0", ""))))
+        if not self.holds(path):
+            raise self._outside(given)
+        return path
+
+    def files(self, given: str) -> list[File]:
+        files = find_files([self.require(given)])
+        if not all(self.holds(file.path) for file in files):
+            raise self._outside(f"A link in {given}")
+        return files
+
+    def _outside(self, what: str) -> UsageError:
+        folders = ", ".join(map(str, self.folders))
+        return UsageError(f"{what} leads outside the folders that the server was started with: {folders}.")
+
+
+Tables = Mapping[str, Sequence[File]]
+
+
+def stamp_of(tables: Tables) -> str:
+    """Changes whenever a file does, and costs no reading."""
+    try:
+        seen = [
+            (str(f.path), (s := f.path.stat()).st_size, s.st_ctime_ns, s.st_mtime_ns)
+            for own in tables.values()
+            for f in own
+        ]
+    except OSError as error:
+        raise ReadError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    return _sha256(seen)
+
+
+def _sha256(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _file_hash(file: File) -> str:
+    try:
+        with file.path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise ReadError(f"Cannot read {file.name}: {error.strerror}.") from error
+
+
+class Contents:
+    """A key is the hash of the content together with the names and options that decide how it is read."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._lock = folder, threading.Lock()
+        self._open = weakref.WeakValueDictionary[str, Store]()
+        self._recent = deque[Store](maxlen=_KEPT_OPEN)
+        self._reading = [threading.Lock() for _ in range(16)]
+
+    def add(self, tables: Tables, options: Mapping[str, Any]) -> tuple[str, str, bool]:
+        """Return the key, the SHA-256 of the content, and whether it had to be read."""
+        stamp, hashes = stamp_of(tables), [_file_hash(file) for own in tables.values() for file in own]
+        names = [(table, [file.name for file in own]) for table, own in tables.items()]
+        key, content = _sha256([hashes, names, options]), hashes[0] if len(hashes) == 1 else _sha256(hashes)
+        with self._reading[int(key[0], 16)]:
+            if all((self._folder / f"{key}.{kind}").exists() for kind in ("zip", "duckdb")):
+                return key, content, False
+            dataset = read_data(
+                {table: [file.path for file in own] for table, own in tables.items()}, **options
+            )
+            if stamp_of(tables) != stamp:
+                # It grew while it was read, so these rows must never be taken for that content.
+                key = _sha256([key, uuid.uuid4().hex])
+            self._keep(key, dataset)
+        return key, content, True
+
+    def _keep(self, key: str, dataset: Dataset) -> None:
+        store = dataset.database.store
+        with replacing(self._folder / f"{key}.duckdb") as stream, store.copy().open("rb") as rows:
+            shutil.copyfileobj(rows, stream)
+        about = vars(dataset) | {
+            "schema": pl.DataFrame(schema=dataset.schema),
+            "database": [store.tables, store.zone],
+        }
+        with replacing(self._folder / f"{key}.zip") as stream:
+            archive.write(stream, {"dataset": about})
+
+    def get(self, key: str) -> Dataset:
+        about = archive.read(str(self._folder / f"{key}.zip"), "The stored content")["dataset"]
+        with self._lock:
+            # DuckDB opens a file only once in a process.
+            if not (store := self._open.get(key)):
+                store = self._open[key] = Store(
+                    current_settings().memory_limit, self._folder / f"{key}.duckdb"
+                )
+                store.tables, zone = about["database"]
+                store.lock(zone)
+            self._recent.append(store)
+        return Dataset(
+            **about | {"schema": about["schema"].schema, "database": database_of(store, about["kind"])}
+        )
+
+    def remove(self, keys: Collection[str]) -> None:
+        self._recent.clear()
+        for key in keys:
+            for file in self._folder.glob(f"{key}.*"):
+                file.unlink(missing_ok=True)

@@ -1,0 +1,197 @@
+"""What each of the server's tools does."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rlm_frames import pipeline
+from rlm_frames.claude.prompting import as_json, fitting
+from rlm_frames.core.errors import UsageError
+from rlm_frames.core.evidence import Statement
+from rlm_frames.core.secrets import masked
+from rlm_frames.core.settings import current_settings
+from rlm_frames.core.writing import replacing
+from rlm_frames.display import html, text
+from rlm_frames.interfaces.mcp import findings, tools
+from rlm_frames.interfaces.mcp.contents import Contents, Roots
+from rlm_frames.interfaces.mcp.sessions import MOST_CALLS, Session, Sessions
+from rlm_frames.interfaces.mcp.sources import Desk, Sources
+from rlm_frames.results.run import Run
+from rlm_frames.supervisor.briefing import opening, shown, shown_together
+from rlm_frames.supervisor.tools import Peek, Search, Sql
+from rlm_frames.survey.partitions import partition
+from rlm_frames.survey.schemes import parse_scheme
+from rlm_frames.survey.study import Study
+from rlm_frames.survey.survey import survey
+
+MOST_CHARS, MOST_PEEK_CHARS = 50_000, 10_000
+_LISTED_CHARS, _MOST_SESSIONS_LISTED = 40_000, 50
+_CUT = "\nCut: the response was too long. Ask for less."
+
+
+def capped(response: str, most: int = MOST_CHARS) -> str:
+    response = masked(response[: 2 * most]).encode(errors="replace").decode()
+    return response if len(response) <= most else response[: most - len(_CUT)] + _CUT
+
+
+class Service:
+    """`state` is the folder in which sessions and content are kept."""
+
+    def __init__(self, roots: Roots, state: Path) -> None:
+        try:
+            for folder in (state, state / "sessions", state / "contents"):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(f"Cannot keep sessions in {state}: {error.strerror}. Pass --state.") from error
+        self._roots, self._sessions = roots, Sessions(state / "sessions")
+        self._sources = Sources(roots, Contents(state / "contents"), self._sessions)
+
+    def call(self, use: tools.Use) -> str:
+        if isinstance(use, tools.ListSessions):
+            return capped(self._list_sessions())
+        assert isinstance(use, tools.Open | tools.InSession)
+        name = use.session or (self._sessions.create() if isinstance(use, tools.Open) else "")
+        try:
+            with self._sessions.opened(name) as session:
+                if not self._sources.is_allowed(session):
+                    raise UsageError(
+                        "That session has files outside the folders that this server was started with."
+                    )
+                if not isinstance(use, tools.ListFindings | tools.ExportReport | tools.Forget):
+                    session.count_call()
+                response = self._within(session, use)
+        except Exception:
+            if name and not use.session:
+                self._sessions.remove(name)
+            raise
+        return capped(response, MOST_PEEK_CHARS if isinstance(use, Peek) else MOST_CHARS)
+
+    def _within(self, session: Session, use: tools.Use) -> str:
+        match use:
+            case tools.Open():
+                return _opened(session, *self._sources.open(session, use))
+            case tools.ListFindings():
+                return self._list_findings(session, use.first)
+            case tools.Forget():
+                self._sources.release(set(session.names("source").values()), session.name)
+                self._sessions.remove(session.name)
+                return "Forgotten."
+        assert isinstance(use, tools.OnSource)
+        desk, change = self._sources.desk(session, use.source)
+        try:
+            return "\n".join(filter(None, [change, self._on_desk(session, desk, use)]))
+        finally:
+            desk.store_evidence(session)
+
+    def _on_desk(self, session: Session, desk: Desk, use: tools.Use) -> str:
+        match use:
+            case Sql():
+                return shown(desk.queries.sql(use), _LISTED_CHARS)
+            case Peek():
+                return shown(desk.queries.peek(use), MOST_PEEK_CHARS - 1_000, MOST_PEEK_CHARS // 2)
+            case Search():
+                found, where = desk.queries.search(use)
+                return "\n".join([*shown_together(found), *([f"As a condition: {where}"] if where else [])])
+            case tools.Survey(question=question):
+                study = Study(desk.visible, question, desk.ledger) if question else desk.study
+                return opening(study, survey(study, "auto") if question else desk.survey, question, None)
+            case tools.Partition():
+                cut = partition(desk.study, parse_scheme(use.by))
+                rows = (
+                    {"number": i, "label": p.label, "rows": p.rows, "where": p.where}
+                    for i, p in enumerate(cut.parts, 1)
+                )
+                return f"{cut.description}, as conditions on data_numbered:\n" + _page(list(rows), use.first)
+            case tools.StoreFinding():
+                stored, name = findings.finding(desk, use), f"f{len(session.names('finding')) + 1}"
+                session.put("finding", name, desk.identity, stored)
+                return as_json(_described(name, stored))
+            case tools.ExportReport():
+                path, current, outdated = self._report_path(use.path), [], 0
+                for name, content in session.names("finding").items():
+                    if (stored := session.get("finding", name))["source"] == desk.source.name:
+                        current += [stored] * (content == desk.identity)
+                        outdated += content != desk.identity
+                return _written(findings.report(desk, use.title, current, outdated), path)
+        assert isinstance(use, tools.Analyze)
+        report = self._report_path(use.report) if use.report else None
+        job = pipeline.Job(
+            use.question, use.context or None, "auto", current_settings(), tuple(desk.source.exclude)
+        )
+        run = pipeline.run(desk.dataset, job)
+        said = text.narrative(run, replace(text.PLAIN, cites=False))
+        return f"{said}\n{_written(run, report)}" if report else said
+
+    def _report_path(self, given: str) -> Path:
+        path = self._roots.require(given).resolve()
+        if path.suffix.lower() != ".html" or not path.parent.is_dir():
+            raise UsageError("A report needs a name that ends in .html, in a folder that exists.")
+        if path.exists() and not (path.is_file() and html.is_report(path)):
+            raise UsageError(f"{given} exists and is not a report. Choose another name.")
+        return path
+
+    def _list_findings(self, session: Session, first: int) -> str:
+        current = {source.sha256 for source in self._sources.of(session)}
+        stored = {name: session.get("finding", name) for name in session.names("finding")}
+        return _page(
+            [_described(n, one) | {"is_outdated": one["sha256"] not in current} for n, one in stored.items()],
+            first,
+        )
+
+    def _list_sessions(self) -> str:
+        found: list[object] = []
+        for name in self._sessions.names:
+            with self._sessions.opened(name, only_to_read=True) as session:
+                if len(found) < _MOST_SESSIONS_LISTED and self._sources.is_allowed(session):
+                    counts = {
+                        "findings": len(session.names("finding")),
+                        "calls_left": MOST_CALLS - session.calls,
+                    }
+                    found.append({"session": name, "sources": list(session.names("source")), **counts})
+        return _page(found, 1)
+
+
+def _opened(session: Session, desk: Desk, was_read: bool) -> str:
+    dataset = desk.visible
+    return as_json(
+        {
+            "session": session.name,
+            "source": desk.source.name,
+            "sha256": desk.source.sha256,
+            "was_stored_already": not was_read,
+            "kind": dataset.kind,
+            "rows": dataset.height,
+            "rejects": dataset.rejects.height,
+            "notes": [*desk.exclusions, *dataset.notes][:30],
+            "column_count": len(dataset.schema),
+            "columns": dict(list(dataset.database.column_types("data").items())[:200]),
+        }
+    )
+
+
+def _described(name: str, stored: dict[str, object]) -> dict[str, object]:
+    statement = stored["statement"]
+    assert isinstance(statement, Statement)
+    said = {
+        "id": name,
+        "text": statement.text,
+        "evidence": statement.evidence,
+        "confidence": statement.confidence,
+    }
+    return said | {key: value for key, value in stored.items() if key != "statement"}
+
+
+def _page(items: Sequence[object], first: int) -> str:
+    lines = fitting(map(as_json, items[first - 1 :]), _LISTED_CHARS)
+    if (following := first + len(lines)) <= len(items):
+        lines.append(f"There are {len(items):,} in all. Go on with first={following}.")
+    return "\n".join(lines) or "There are none."
+
+
+def _written(run: Run, path: Path) -> str:
+    page = html.page(run)
+    with replacing(path) as stream:
+        stream.write(page.encode(errors="replace"))
+    return f"Wrote {path}"
