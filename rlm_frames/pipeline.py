@@ -15,6 +15,7 @@ from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens, price
 from rlm_frames.claude.prompting import prompt
 from rlm_frames.core.errors import UsageError, require_extra
 from rlm_frames.core.evidence import Ledger
+from rlm_frames.core.executors import Cluster, Executor
 from rlm_frames.core.progress import progress
 from rlm_frames.core.settings import Settings
 from rlm_frames.reading.dataset import Dataset
@@ -67,12 +68,24 @@ def run(dataset: Dataset, job: Job, budget: Budget | None = None, before: Run | 
     if job.repl:
         require_extra("repl=True", "pydantic_monty", "repl")
     client, (visible, exclusions) = find_client(job.settings), without(dataset, job.exclude)
-    study = Study(visible, job.question, Ledger(before.evidence if before else {}))
+    study = Study(
+        visible, job.question, Ledger(before.evidence if before else {}), _executor(visible, job.settings)
+    )
     surveyed = survey(study, job.scheme)
     for finding in surveyed.findings[:3]:
         progress().found(finding.statement.text)
     work, calls = _ask_models(client, budget, study, surveyed, job, before) if client else (None, [])
     return record(job.question, study, surveyed, work, calls, job.settings.offline, exclusions, before)
+
+
+def _executor(dataset: Dataset, settings: Settings) -> Executor:
+    """Only rows that workers can reach are digested by them, and a follow-up may outlive its cluster."""
+    cluster = (
+        Cluster(settings.cluster)
+        if settings.cluster is not None and dataset.database.store.is_shared
+        else None
+    )
+    return cluster if cluster and cluster.is_running else Executor()
 
 
 def _ask_models(

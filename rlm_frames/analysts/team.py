@@ -51,8 +51,9 @@ class Team:
             progress().advance(1, "partitions")
             return outcome
 
+        written = briefs(study, survey, numbers, question, context)
         progress().begin("Analysts are reading", len(numbers), "partitions", is_slow=True)
-        outcomes = gateway.in_parallel(read, briefs(study, survey, numbers, question, context))
+        outcomes = gateway.in_parallel(read, written)
         for outcome in outcomes:
             self.asked.add(label := outcome.brief.digest.partition.label)
             self.lost.pop(label, None)

@@ -167,8 +167,13 @@ class Database:
         memory = store.bytes_in(literal(given)) if given else min(_QUERY_BYTES, store.memory_bytes)
         file = store.copy()
         with tempfile.TemporaryDirectory(dir=store.folder, ignore_cleanup_errors=True) as spill:
-            room = max(_LEAST_SPILL_BYTES, 20 * file.stat().st_size)
-            return run_apart(Order(file, Path(spill), store.zone, scope, sql, limit, memory, room), timeout)
+            room = max(
+                _LEAST_SPILL_BYTES,
+                20 * sum(f.stat().st_size for f in (file, *(store.shared.iterdir() if store.shared else ()))),
+            )
+            return run_apart(
+                Order(file, store.shared, Path(spill), store.zone, scope, sql, limit, memory, room), timeout
+            )
 
     def _on_demand(self, names: set[str]) -> dict[str, str]:
         made = self._made_on_demand

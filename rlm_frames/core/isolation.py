@@ -33,6 +33,7 @@ class Order:
     """One query, and all that a worker needs to run it."""
 
     file: Path
+    shared: Path | None
     spill_folder: Path
     zone: str
     scope: Scope

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import os
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
 from rlm_frames.core.errors import UsageError
 
-CALL_SETTINGS = ("budget", "max_calls", "client", "supervisor", "analyst", "offline", "cache")
+CALL_SETTINGS = ("budget", "max_calls", "client", "supervisor", "analyst", "offline", "cache", "cluster")
 """Those that one call of `analyze` can override."""
 
 
@@ -29,6 +30,8 @@ class Settings:
     request_timeout: float = 180.0
     query_timeout: float = 60.0
     memory_limit: str | None = None
+    cluster: Any = None
+    storage: str | os.PathLike[str] | None = None
     progress: bool = True
     cache: bool = True
     cache_megabytes: float = 500.0
@@ -75,6 +78,8 @@ def configure(**settings: Any) -> Settings:
         Seconds allowed for one request, and for one query by a model or `Dataset.sql`.
     memory_limit : str
         DuckDB's memory for each dataset read from now on, such as ``"2GB"``. The rest spills to disk.
+    cluster, storage
+        As for `read`.
     progress : bool
         Show progress in a notebook or a terminal.
     cache : bool

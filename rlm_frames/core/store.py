@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import glob
 import re
 import shutil
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -35,19 +36,27 @@ def connect(spill_folder: Path, file: Path | None, limits: Mapping[str, str]) ->
     return duckdb.connect(file or ":memory:", read_only=bool(file), config=config)
 
 
-def lock(cursor: duckdb.DuckDBPyConnection, zone: str) -> None:
-    """Set the zone in which days begin, and close every way to files and settings."""
+def lock(cursor: duckdb.DuckDBPyConnection, zone: str, folders: Sequence[Path]) -> None:
+    """Set the zone in which days begin, and close every way to settings and to files outside `folders`."""
+    # A path is checked both as it is written for a glob and as it is found.
+    allowed = {spelt for folder in folders for spelt in (str(folder), glob.escape(str(folder)))}
     cursor.execute(
-        f"SET GLOBAL TimeZone = {literal(zone)};"
-        "SET enable_external_access = false; SET lock_configuration = true"
+        f"SET GLOBAL TimeZone = {literal(zone)}; SET allowed_directories ="
+        f" [{', '.join(map(literal, allowed))}];SET enable_external_access = false; SET lock_configuration ="
+        " true"
     ).fetchall()
 
 
 class Store:
     """Holds the rows of one Dataset, spilling to a private folder that goes when it does."""
 
-    def __init__(self, memory_limit: str | None = None, file: Path | None = None) -> None:
-        """`file` is the copy of an earlier store, to read in place."""
+    def __init__(
+        self, memory_limit: str | None = None, file: Path | None = None, shared: Path | None = None
+    ) -> None:
+        """`file` is the copy of an earlier store, to read in place. `shared` is a folder for Parquet, which
+        goes when the store does.
+        """
+        self.shared, self._is_all_shared, self._memory_limit = shared, bool(shared), memory_limit
         self.folder, self.zone = Path(tempfile.mkdtemp(prefix="rlm-frames-")), "UTC"
         self.tables: dict[str, str] = {}
         """For each table, the query for its stored rows with their numbers."""
@@ -60,18 +69,33 @@ class Store:
             if file:
                 raise ReadError(f"The stored rows cannot be read: {first_line(error)}") from error
             raise UsageError(f"memory_limit={memory_limit!r} is no size like '2GB'.") from error
-        weakref.finalize(self, _discard, self._connection, self.folder)
+        weakref.finalize(self, _discard, self._connection, self.folder, shared)
         self._connection.execute(
-            f"{'CREATE SCHEMA store;' * (not file)} SET GLOBAL TimeZone = 'UTC';"
-            f"SET allowed_directories = [{literal(self.folder / 'copy')}]"
+            f"{'CREATE SCHEMA store;' * (not file)} SET GLOBAL TimeZone = 'UTC'"
         ).fetchall()
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether all its rows are in Parquet, so that a worker can be sent it."""
+        return self._is_all_shared
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        assert self.is_shared
+        return _visitor, (self._memory_limit, self.shared, self.tables, self.zone)
+
+    def refer(self, name: str, schema: pl.Schema, files: Sequence[Path]) -> None:
+        """Put Parquet files that hold `stored_names` and the row numbers behind the view `name`."""
+        self.name(
+            name,
+            f"SELECT {ROW}, {_renamed(schema)} FROM"
+            f" read_parquet([{', '.join(literal(glob.escape(str(file))) for file in files)}],"
+            " hive_partitioning = false)",
+        )
 
     def load(self, name: str, schema: pl.Schema, batches: Iterable[pl.DataFrame]) -> int:
         """Store the batches in order behind the view `name`, and return how many rows they held."""
         store = f"store.t{len(self.tables)}"
-        # Stored by position, so that no column of the user's hides DuckDB's free `rowid`.
-        stored = [f"c{i}" for i in range(len(schema))]
-        shown = ", ".join(f"{old} AS {quote(new)}" for old, new in zip(stored, schema, strict=True))
+        stored, self._is_all_shared = stored_names(schema), False
         rows, uncompressed = 0, 0.0
         with self.cursor() as cursor:
             cursor.register(
@@ -86,7 +110,7 @@ class Store:
                 if uncompressed > _MOST_UNCOMPRESSED_BYTES:
                     cursor.execute("CHECKPOINT").fetchall()
                     uncompressed = 0
-        self.name(name, f"SELECT rowid + 1 AS {ROW}, {shown} FROM {store}")
+        self.name(name, f"SELECT rowid + 1 AS {ROW}, {_renamed(schema)} FROM {store}")
         return rows
 
     def name(self, name: str, rows: str) -> None:
@@ -97,7 +121,7 @@ class Store:
 
     def lock(self, zone: str) -> None:
         with self.cursor() as cursor:
-            lock(cursor, zone)
+            lock(cursor, zone, [self.folder / "copy", *filter(None, [self.shared])])
         self.zone = zone
 
     @cached_property
@@ -142,6 +166,25 @@ class Store:
             cursor.close()
 
 
+def _visitor(memory_limit: str | None, shared: Path, tables: dict[str, str], zone: str) -> Store:
+    """Open another process's Parquet, without taking over its folder."""
+    store = Store(memory_limit)
+    store.shared, store._is_all_shared = shared, True
+    for name, rows in tables.items():
+        store.name(name, rows)
+    store.lock(zone)
+    return store
+
+
+def stored_names(schema: pl.Schema) -> list[str]:
+    """Columns are stored by position, so that none of the user's hides DuckDB's free `rowid`."""
+    return [f"c{i}" for i in range(len(schema))]
+
+
+def _renamed(schema: pl.Schema) -> str:
+    return ", ".join(f"{old} AS {quote(new)}" for old, new in zip(stored_names(schema), schema, strict=True))
+
+
 def views_of(table: str, rows: str) -> dict[str, str]:
     """Return the two views of a table whose numbered rows are the query `rows`."""
     return {numbered(table): rows, table: f"SELECT * EXCLUDE ({ROW}) FROM ({rows})"}
@@ -161,6 +204,7 @@ def _regrouped(batches: Iterable[pl.DataFrame], most_bytes: float) -> Iterator[p
         yield pl.concat(held, rechunk=False)
 
 
-def _discard(connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
+def _discard(connection: duckdb.DuckDBPyConnection, *folders: Path | None) -> None:
     connection.close()
-    shutil.rmtree(folder, ignore_errors=True)
+    for folder in filter(None, folders):
+        shutil.rmtree(folder, ignore_errors=True)

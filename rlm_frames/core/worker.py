@@ -25,7 +25,7 @@ def _carried_out(order: Order) -> pl.DataFrame | QueryError:
             "max_temp_directory_size": f"{order.spill_bytes:.0f}B",
         }
         with connect(order.spill_folder, order.file, limits) as connection:
-            lock(connection, order.zone)
+            lock(connection, order.zone, [order.shared] if order.shared else [])
             order.scope.set_up(connection)
             define_tests(connection, order.sql)
             return fetch_untrusted(connection, order.sql, order.limit)

@@ -44,6 +44,7 @@ def analyze(
     analyst: str | None = None,
     offline: bool | None = None,
     cache: bool | None = None,
+    cluster: Any = None,
     **options: Any,
 ) -> Analysis:
     """Ask a question of a table or a log. Without credentials the result is a survey of the data.
@@ -74,6 +75,8 @@ def analyze(
         Use no model even where there are credentials.
     cache : bool
         With False, ask afresh and keep nothing on disk.
+    cluster : distributed.Client
+        Have its workers read the files and digest the partitions. Model calls stay here.
     **options
         As for `read`.
 
@@ -85,10 +88,12 @@ def analyze(
     'offline'
     """
     models = {"client": client, "supervisor": supervisor, "analyst": analyst, "offline": offline}
-    settings = current_settings().overridden(budget=budget, max_calls=max_calls, cache=cache, **models)
+    settings = current_settings().overridden(
+        budget=budget, max_calls=max_calls, cache=cache, cluster=cluster, **models
+    )
     job = _job(question, settings, partition, context, output, exclude, repl)
     with shown_progress():
-        dataset = read(data, **options)
+        dataset = read(data, cluster=cluster, **options)
         return Analysis(pipeline.run(dataset, job), dataset, job)
 
 
@@ -111,7 +116,7 @@ def plan(data: Any, question: str, **options: Any) -> Plan:
     }
     job = _job(question, settings, **asked)
     with shown_progress():
-        return Plan(**vars(pipeline.plan(read(data, **options), job)))
+        return Plan(**vars(pipeline.plan(read(data, cluster=settings.cluster, **options), job)))
 
 
 def load(path: str | os.PathLike[str], data: Any = None, **options: Any) -> Analysis:

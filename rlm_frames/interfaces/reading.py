@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Any
 
 import polars as pl
@@ -20,7 +21,9 @@ class Dataset(dataset.Dataset):
         return html.fragment("dataset.html", dataset=self, first=self.sql("FROM data LIMIT 8"), types=types)
 
 
-def read(data: Any, **options: Any) -> Dataset:
+def read(
+    data: Any, *, cluster: Any = None, storage: str | os.PathLike[str] | None = None, **options: Any
+) -> Dataset:
     """Read a table or a log once, to ask several questions of it.
 
     Parameters
@@ -28,6 +31,10 @@ def read(data: Any, **options: Any) -> Dataset:
     data
         A polars, pandas or Arrow frame, a DuckDB relation, a path, a folder, a glob, a list of paths,
         or a dict of those by table name.
+    cluster : distributed.Client
+        Have its workers read the files. Needs the ``dask`` extra.
+    storage
+        A folder that this machine and all workers share, for the rows as Parquet. Default: the temporary one.
     **options
         Overrides for what is guessed about a file, such as ``encoding=``, ``header=`` or ``date_order=``.
         The manual's page on reading lists them.
@@ -39,5 +46,5 @@ def read(data: Any, **options: Any) -> Dataset:
     'log'
     """
     with shown_progress():
-        found = read_data(data, **options)
+        found = read_data(data, cluster, storage, **options)
     return found if isinstance(found, Dataset) else Dataset(**vars(found))

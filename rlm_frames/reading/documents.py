@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from functools import partial
 
 import polars as pl
 
 from rlm_frames.core.errors import ReadError
 from rlm_frames.core.figures import counted
 from rlm_frames.reading.files import File, TextFile, as_text
-from rlm_frames.reading.job import LINE, Job, Rows
+from rlm_frames.reading.job import LINE, Job, Part, Rows
 from rlm_frames.reading.logs.lines import numbered_lines
 
 SCHEMA = pl.Schema({"source": pl.String, "line": pl.Int64, "section": pl.String, "text": pl.String})
@@ -62,7 +63,7 @@ def document_rows(files: Sequence[File], job: Job) -> Rows:
                 raise
             job.skip(file.name, "not readable as text")
     job.note(f"Read {counted(len(texts), 'file')} as text, one row for each line; format= overrides that.")
-    return Rows(SCHEMA, (batch for text in texts for batch in _lines(text, job)), "text")
+    return Rows(SCHEMA, [Part(partial(_lines, text)) for text in texts], "text")
 
 
 def _lines(text: TextFile, job: Job) -> Iterator[pl.DataFrame]:

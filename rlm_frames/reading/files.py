@@ -40,6 +40,11 @@ class File:
     def modified(self) -> float:
         return self.path.stat().st_mtime
 
+    @property
+    def is_compressed(self) -> bool:
+        with self.path.open("rb") as raw:
+            return bool(_codec(raw))
+
     def starts_with(self, *signatures: bytes) -> bool:
         with self.open() as stream:
             return stream.read(8).startswith(signatures)
@@ -49,11 +54,15 @@ class File:
         """Open the file's content, unpacked if it is compressed."""
         try:
             with self.path.open("rb") as raw:
-                start = raw.peek(10)
-                codec = next((name for name, magic in _COMPRESSIONS.items() if re.match(magic, start)), None)
+                codec = _codec(raw)
                 yield io.BufferedReader(pa.CompressedInputStream(raw, codec)) if codec else raw
         except OSError as error:
             raise ReadError(f"Cannot read {self.name}: {error.strerror or first_line(error)}.") from error
+
+
+def _codec(raw: io.BufferedReader) -> str | None:
+    start = raw.peek(10)
+    return next((name for name, magic in _COMPRESSIONS.items() if re.match(magic, start)), None)
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,9 @@ class TextFile:
 
     file: File
     encoding: str
+    span: tuple[int, int] | None = None
+    """The bytes to read, where they are only a piece of the file."""
+    first_line: int = 1
 
     @property
     def name(self) -> str:
@@ -73,7 +85,10 @@ class TextFile:
         """Yield the text in blocks of whole lines."""
         progress().begin(f"Reading {self.name}", self.file.path.stat().st_size, "bytes")
         with self.file.open() as raw:
-            stream = io.TextIOWrapper(raw, self.encoding, errors, newline)
+            if self.span:
+                raw.seek(self.span[0])
+            content = io.BytesIO(raw.read(self.span[1] - self.span[0])) if self.span else raw
+            stream = io.TextIOWrapper(content, self.encoding, errors, newline)
             try:
                 while block := stream.read(chars):
                     rest = stream.readline(MAX_LINE_CHARS)

@@ -13,7 +13,7 @@ from rlm_frames.core.errors import ReadError
 from rlm_frames.core.fetching import to_polars
 from rlm_frames.core.figures import listed
 from rlm_frames.core.sql import distinct_names
-from rlm_frames.reading.job import Job, Rows
+from rlm_frames.reading.job import Job, Part, Rows
 
 BATCH_ROWS = 500_000
 _ACCEPTED = "a polars, pandas or Arrow frame, a DuckDB relation, a path or a Dataset"
@@ -33,7 +33,13 @@ def read_frame(data: Any, job: Job) -> Rows:
     widened = {name: pl.Float32() for name, dtype in schema.items() if dtype == pl.Float16}
     return Rows(
         pl.Schema({**schema, **widened, **dict.fromkeys(as_text, pl.String())}),
-        (b.with_columns(_text(b[name]) for name in as_text).cast(pl.Schema(widened)) for b in batches),
+        [
+            Part(
+                lambda _: (
+                    b.with_columns(_text(b[n]) for n in as_text).cast(pl.Schema(widened)) for b in batches
+                )
+            )
+        ],
     )
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
 from rlm_frames.core.errors import ReadError
+from rlm_frames.core.executors import Executor, Item, Result
 from rlm_frames.core.figures import listed
 from rlm_frames.core.sql import ROW
 from rlm_frames.reading.dataset import Kind
@@ -23,11 +25,19 @@ _REJECTS = pl.Schema({"source": pl.String, "line": pl.Int64, "text": pl.String, 
 
 
 @dataclass(frozen=True)
+class Part:
+    """Rows whose batches can be made once. Where `height` is known, a worker can make them."""
+
+    batches: Callable[[Job], Iterable[pl.DataFrame]]
+    height: int | None = None
+
+
+@dataclass(frozen=True)
 class Rows:
-    """Typed rows in file order. The batches can be read once."""
+    """Typed rows in file order."""
 
     schema: pl.Schema
-    batches: Iterable[pl.DataFrame]
+    parts: Sequence[Part]
     kind: Kind = "table"
     source_column: str | None = None
     """The column that was added to tell several files apart."""
@@ -39,8 +49,22 @@ class Job:
 
     options: ReadOptions
     workspace: Workspace
+    executor: Executor = field(default_factory=Executor)
     _notes: dict[str, list[str]] = field(default_factory=dict)
     _rejects: list[pl.DataFrame] = field(default_factory=list)
+
+    def map(self, work: Callable[[Item, Job], Result], items: Sequence[Item], step: str) -> list[Result]:
+        """Work on each item under a job of its own, whose notes and rejects join this one's in order."""
+        results = []
+        for result, own in self.executor.map(
+            partial(_alone, work, self.options, self.workspace), items, step
+        ):
+            results.append(result)
+            self._rejects += own._rejects
+            for sentence, subjects in own._notes.items():
+                for about in subjects or [""]:
+                    self.note(sentence, about)
+        return results
 
     def note(self, sentence: str, about: str = "") -> None:
         """Record a decision. One that holds for many files or columns is said once, naming them."""
@@ -74,6 +98,12 @@ class Job:
     @property
     def rejects(self) -> pl.DataFrame:
         return pl.concat([pl.DataFrame(schema=_REJECTS), *self._rejects]).sort("source", "line", "reason")
+
+
+def _alone(
+    work: Callable[[Item, Job], Result], options: ReadOptions, workspace: Workspace, item: Item
+) -> tuple[Result, Job]:
+    return work(item, job := Job(options, workspace)), job
 
 
 def require_width(source: str, columns: int) -> None:

@@ -89,3 +89,9 @@ class ReadOptions:
             raise UsageError(f"There is no encoding {self.encoding!r}. Try 'utf-8' or 'cp1252'.") from error
         if self.zone is not None and self.zone not in zoneinfo.available_timezones():
             raise UsageError(f"There is no zone {self.zone!r}. Use a name such as 'Europe/Paris'.")
+
+
+def require_options(options: Mapping[str, Any]) -> None:
+    if unknown := sorted(options.keys() - ReadOptions.__dataclass_fields__.keys()):
+        known = ", ".join(ReadOptions.__dataclass_fields__)
+        raise UsageError(f"There is no option {unknown[0]!r}. The options for reading are {known}.")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import shutil
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import duckdb
@@ -12,36 +13,44 @@ import polars as pl
 
 from rlm_frames.core.database import Database
 from rlm_frames.core.errors import QueryError, ReadError, UsageError, first_line
+from rlm_frames.core.executors import Cluster
 from rlm_frames.core.figures import counted, listed
-from rlm_frames.core.progress import progress
 from rlm_frames.core.settings import current_settings
 from rlm_frames.core.sql import ROW, TABLE, distinct_names, numbered, quote
 from rlm_frames.core.store import Store
 from rlm_frames.reading.dataset import Dataset, Kind
 from rlm_frames.reading.frames import read_frame
-from rlm_frames.reading.job import Job, Rows, require_width
+from rlm_frames.reading.job import Job, Part, Rows, require_width
 from rlm_frames.reading.logs.parameters import parameter_view
-from rlm_frames.reading.options import ReadOptions
+from rlm_frames.reading.options import ReadOptions, require_options
 from rlm_frames.reading.paths import find_files
 from rlm_frames.reading.sources import read_files
 from rlm_frames.reading.spool import Workspace
+from rlm_frames.reading.storing import store_rows
 
 _MOST_SPOOLED_BYTES = 600e6
 
 
-def read_data(data: Any, **options: Any) -> Dataset:
-    if unknown := sorted(options.keys() - ReadOptions.__dataclass_fields__.keys()):
-        known = ", ".join(ReadOptions.__dataclass_fields__)
-        raise UsageError(f"There is no option {unknown[0]!r}. The options for reading are {known}.")
+def read_data(data: Any, cluster: Any = None, storage: Any = None, **options: Any) -> Dataset:
+    require_options(options)
     if isinstance(data, Dataset):
         if options:
             raise UsageError(f"A Dataset has been read already. Pass {listed(list(options))} to rlm.read.")
         return data
-    store = Store(current_settings().memory_limit)
-    workspace = Workspace(store.folder, min(store.memory_bytes / 2, _MOST_SPOOLED_BYTES))
-    job = Job(ReadOptions(**options), workspace)
+    settings, given = current_settings().overridden(cluster=cluster, storage=storage), ReadOptions(**options)
+    if settings.cluster is None:
+        store = Store(settings.memory_limit)
+        job = Job(given, Workspace(store.folder, min(store.memory_bytes / 2, _MOST_SPOOLED_BYTES)))
+    else:
+        executor = Cluster(settings.cluster)
+        store = Store(settings.memory_limit, shared=executor.shared_folder(settings.storage))
+        assert store.shared
+        (spools := store.shared / "spools").mkdir()
+        job = Job(given, Workspace(spools, 0, is_shared=True), executor)
     named = _named_tables(data)
     loaded = [_load(table, source, store, job) for table, source in named.items()]
+    if job.workspace.is_shared:
+        shutil.rmtree(job.workspace.folder, ignore_errors=True)
     first, (name, rows, height) = next(iter(named)), loaded[0]
     if first != TABLE:
         store.name(TABLE, store.tables[first])
@@ -97,7 +106,9 @@ def _load(table: str, data: Any, store: Store, job: Job) -> tuple[str, Rows, int
         elif isinstance(data, Dataset):
             for note in data.notes:
                 job.note(note)
-            rows = Rows(data.schema, [data.to_polars(source=True)], data.kind, data.source_column)
+            rows = Rows(
+                data.schema, [Part(lambda _: [data.to_polars(source=True)])], data.kind, data.source_column
+            )
         else:
             rows = read_frame(data, job)
         if not rows.schema:
@@ -107,19 +118,12 @@ def _load(table: str, data: Any, store: Store, job: Job) -> tuple[str, Rows, int
         if renamed := [new for new, old in zip(names, rows.schema, strict=True) if new != old]:
             job.note(f"Names that SQL or polars would mistake for others became {listed(renamed)}.")
         schema = pl.Schema(zip(names, rows.schema.dtypes(), strict=True))
-        height = store.load(table, schema, _counted(rows.batches, name))
+        height = store_rows(store, table, schema, rows.parts, job)
     except (pl.exceptions.PolarsError, duckdb.Error, QueryError, OSError) as error:
         raise ReadError(f"Cannot read {name}: {first_line(error)}") from error
     if not height:
         raise ReadError(f"There are no rows in {name}.")
     return name, Rows(schema, (), rows.kind, rows.source_column), height
-
-
-def _counted(batches: Iterable[pl.DataFrame], name: str) -> Iterator[pl.DataFrame]:
-    progress().begin(f"Storing {name}", unit="rows")
-    for batch in batches:
-        yield batch
-        progress().advance(batch.height, "rows")
 
 
 def _kind(rows: Rows, database: Database) -> Kind:

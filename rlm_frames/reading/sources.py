@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import polars as pl
 
@@ -18,6 +20,7 @@ from rlm_frames.reading.logs.choose import PLAIN_LINES, choose_format
 from rlm_frames.reading.logs.formats import LogFormat
 from rlm_frames.reading.logs.keyed import is_logfmt, keyed_log, read_logfmt
 from rlm_frames.reading.logs.lines import sample_lines
+from rlm_frames.reading.logs.pieces import LogPiece, pieces
 from rlm_frames.reading.logs.records import text_log
 from rlm_frames.reading.tables.columns import TextTable, typed_rows
 from rlm_frames.reading.tables.delimited import read_delimited
@@ -31,7 +34,7 @@ _TABLE_NAME = re.compile(r"(?i)\.(csv|tsv|tab|psv)(\.(gz|bz2|zst))?$")
 _JSON_NAME = re.compile(r"(?i)\.json(\.(gz|bz2|zst))?$")
 _LOG_NAME = re.compile(r"(?i)(log|\.out|\.err)([.-][\d.-]+)?(\.(gz|bz2|zst))?$")
 _AMONG_DATA = "a document among files of data"
-_Part = TextTable | LogFile | pl.LazyFrame | TextFile
+_Part = TextTable | LogFile | list[LogPiece] | pl.LazyFrame | TextFile
 
 
 def read_files(files: Sequence[File], job: Job) -> Rows:
@@ -40,15 +43,17 @@ def read_files(files: Sequence[File], job: Job) -> Rows:
     named = set() if is_told else set(filter(is_document, files))
     if options.format == "text" or are_documents(files, named):
         return document_rows(files, job)
-    for file in files:
-        if file in named:
-            job.skip(file.name, _AMONG_DATA)
-        elif (part := _read_file(file, job)) is not None:
-            parts[file.name] = part
-        else:
+    for file in filter(named.__contains__, files):
+        job.skip(file.name, _AMONG_DATA)
+    data = [file for file in files if file not in named]
+    workers = job.executor.workers if job.workspace.is_shared else 0
+    for file, part in zip(data, job.map(partial(_read_file, workers), data, "Reading files"), strict=True):
+        if part is None:
             job.note("empty.", file.name)
+        else:
+            parts[file.name] = part
     tables = [part for part in parts.values() if isinstance(part, TextTable)]
-    logs = [part for part in parts.values() if isinstance(part, LogFile)]
+    logs = [part for part in parts.values() if isinstance(part, LogFile | list)]
     scans = {name: part for name, part in parts.items() if isinstance(part, pl.LazyFrame)}
     if not parts:
         return Rows(pl.Schema(), ())
@@ -61,13 +66,12 @@ def read_files(files: Sequence[File], job: Job) -> Rows:
     if len(tables) == len(parts):
         return typed_rows(tables, job)
     if len(logs) == len(parts):
-        return log_rows(logs, job)
+        return log_rows(_read_pieces(logs, job), job)
     if len(scans) == len(parts):
         return _united(scans, job)
     kinds = {
-        "a table": [t.source for t in tables],
-        "a log": [log.source for log in logs],
-        "Parquet": list(scans),
+        word: [name for name, part in parts.items() if isinstance(part, kind)]
+        for word, kind in (("a table", TextTable), ("a log", (LogFile, list)), ("Parquet", pl.LazyFrame))
     }
     found = " and ".join(f"{names[0]} is {kind}" for kind, names in kinds.items() if names)
     raise ReadError(
@@ -75,15 +79,24 @@ def read_files(files: Sequence[File], job: Job) -> Rows:
     )
 
 
-def _read_file(file: File, job: Job) -> _Part | None:
+def _read_pieces(logs: Sequence[LogFile | list[LogPiece]], job: Job) -> list[LogFile]:
+    unread = [piece for log in logs if isinstance(log, list) for piece in log]
+    read = iter(job.map(lambda piece, own: text_log(piece.text, piece.form, own), unread, "Parsing logs"))
+    return [
+        one for log in logs for one in (itertools.islice(read, len(log)) if isinstance(log, list) else [log])
+    ]
+
+
+def _read_file(workers: int, file: File, job: Job) -> _Part | None:
+    """With `workers`, a large log comes back unread, in pieces for them."""
     if file.starts_with(b"PAR1\x15"):
         return pl.scan_parquet(file.path, glob=False)
     if file.starts_with(*_WORKBOOKS):
         return cut_out_table(read_sheet(file, job), job)
-    return _read_text(as_text(file, job.options.encoding), job)
+    return _read_text(as_text(file, job.options.encoding), workers, job)
 
 
-def _read_text(text: TextFile, job: Job) -> _Part | None:
+def _read_text(text: TextFile, workers: int, job: Job) -> _Part | None:
     options = job.options
     head = next(text.blocks(errors="replace"), "")
     if not head.strip("\0 \t\n"):
@@ -116,7 +129,9 @@ def _read_text(text: TextFile, job: Job) -> _Part | None:
         if is_log or (
             (log_format or is_named_log) and not _is_table(dialect, lines[0], log_format, is_named_log)
         ):
-            return text_log(text, log_format or PLAIN_LINES, job)
+            form = log_format or PLAIN_LINES
+            cut = pieces(text, form, lines, workers, job) if workers else []
+            return cut if cut[1:] else text_log(text, form, job)
         if not is_table and (dialect.width == 1 or dialect.agreement <= 0.8) and is_prose(lines):
             return text
     return cut_out_table(read_delimited(text, dialect, job), job)
@@ -144,4 +159,4 @@ def _united(scans: dict[str, pl.LazyFrame], job: Job) -> Rows:
         [s.with_columns(pl.lit(n).alias(source)) for n, s in scans.items()], how="diagonal_relaxed"
     )
     rows = read_frame(united.select(pl.all().exclude(source), source), job)
-    return Rows(rows.schema, rows.batches, source_column=source)
+    return Rows(rows.schema, rows.parts, source_column=source)

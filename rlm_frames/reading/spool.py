@@ -15,7 +15,7 @@ import polars as pl
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_WORKERS = min(os.cpu_count() or 1, 8)
+_WORKERS = min(pl.thread_pool_size(), 8)
 
 
 @dataclass
@@ -24,6 +24,8 @@ class Workspace:
 
     folder: Path
     room: float
+    is_shared: bool = False
+    """Other processes read the spools, and may have to read one again."""
 
 
 class Spool:
@@ -49,6 +51,9 @@ class Spool:
 
     def drain(self) -> Iterator[pl.DataFrame]:
         """Yield each batch for the last time, freeing its memory or its file."""
+        if self._workspace.is_shared:
+            yield from self
+            return
         while self._batches:
             held = self._batches.popleft()
             yield _load(held)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -32,7 +34,15 @@ class Digest:
 
 
 def digests(study: Study, survey: Survey, numbers: Sequence[int]) -> list[Digest]:
-    """Digest the partitions with these numbers, counted from 1, in a few passes for all of them."""
+    """Digest the partitions with these numbers, counted from 1. Each worker takes a run of them."""
+    size = math.ceil(len(numbers) / study.executor.workers)
+    runs = [numbers[at : at + size] for at in range(0, len(numbers), size)]
+    found = study.executor.map(partial(_digests, study, survey), runs, "Digesting partitions")
+    return [digest for run in found for digest in run]
+
+
+def _digests(study: Study, survey: Survey, numbers: Sequence[int]) -> list[Digest]:
+    """Take a few passes for all of them."""
     parts = {number: survey.partitioning.parts[number - 1] for number in numbers}
     key = survey.partitioning.key
     cases = " ".join(
@@ -42,11 +52,13 @@ def digests(study: Study, survey: Survey, numbers: Sequence[int]) -> list[Digest
     part = (
         f"CASE {key} {cases or 'WHEN NULL THEN NULL'} ELSE if(({key}) IS NULL, {literal(missing)}, NULL) END"
     )
-    picks = _picks(study, survey, part)
+    # Unlike the key, their own conditions let DuckDB pass over the other rows.
+    within = f"({' OR '.join(f'({p.where})' for p in parts.values())})"
+    picks = _picks(study, survey, part, within)
     rows = study.dataset.database.query(
         f"FROM {NUMBERED} WHERE {ROW} IN ({', '.join(map(str, picks[ROW].unique().sort()))})"
     )
-    quantiles = _quantiles(study, part)
+    quantiles = _quantiles(study, part, within)
     whole = survey.frequencies.select("column", "value", share_of_all_rows="share")
     found = []
     for number, partition in parts.items():
@@ -79,7 +91,7 @@ def _most_different(counts: pl.DataFrame) -> pl.DataFrame:
     return counts.filter(difference.rank("ordinal", descending=True) <= _MOST_COUNTS)
 
 
-def _picks(study: Study, survey: Survey, part: str) -> pl.DataFrame:
+def _picks(study: Study, survey: Survey, part: str, within: str) -> pl.DataFrame:
     """List `part, ROW, WHY, anomaly`: anomalous rows, extremes, rare ones and then random ones."""
 
     def some(where: str, most: int = _EACH_KIND) -> str:
@@ -100,9 +112,9 @@ def _picks(study: Study, survey: Survey, part: str) -> pl.DataFrame:
         )
     lists = study.dataset.database.query(
         f"SELECT {part}, {', '.join(sql for *_, sql in kinds)}{', ' * bool(kinds)}{some('true', MOST_SHOWN)}"
-        f" FROM {NUMBERED} GROUP BY 1 ORDER BY 1"
+        f" FROM {NUMBERED} WHERE {within} GROUP BY 1 ORDER BY 1"
     )
-    rare, picks = _rare(study, part), []
+    rare, picks = _rare(study, part, within), []
     for number, *chosen, random in lists.iter_rows():
         picks += [
             (number, row, why, i)
@@ -115,7 +127,7 @@ def _picks(study: Study, survey: Survey, part: str) -> pl.DataFrame:
     return pl.DataFrame(picks, schema=schema, orient="row").drop_nulls(["part", ROW])
 
 
-def _rare(study: Study, part: str) -> dict[int, list[int]]:
+def _rare(study: Study, part: str, within: str) -> dict[int, list[int]]:
     """Find the first row of each of a partition's rarest templates, or of its rarest mixes of categories."""
     kind = (
         "template_id"
@@ -125,7 +137,8 @@ def _rare(study: Study, part: str) -> dict[int, list[int]]:
     if not kind:
         return {}
     firsts = (
-        f"SELECT {part} AS part, min({ROW}) AS first, count(*) AS n FROM {study.source} GROUP BY 1, {kind}"
+        f"SELECT {part} AS part, min({ROW}) AS first, count(*) AS n FROM {study.source} WHERE {within} GROUP"
+        f" BY 1, {kind}"
     )
     most = _RARE_VALUES if study.dataset.kind == "log" else _EACH_KIND
     return dict(
@@ -133,7 +146,7 @@ def _rare(study: Study, part: str) -> dict[int, list[int]]:
     )
 
 
-def _quantiles(study: Study, part: str) -> pl.DataFrame:
+def _quantiles(study: Study, part: str, within: str) -> pl.DataFrame:
     cells = ", ".join(
         f"{{name: {literal(m.name)}, mean: favg({m.sql}), q: quantile_cont({m.sql}, [0, 0.25, 0.5, 0.75,"
         " 0.95, 1])}"
@@ -146,5 +159,5 @@ def _quantiles(study: Study, part: str) -> pl.DataFrame:
     )
     return study.query(
         f'SELECT part, m.name AS "column", {names}, m.mean FROM (SELECT {part} AS part, unnest([{cells}]) AS'
-        f" m FROM {NUMBERED} WHERE true{study.quantile_rows} GROUP BY 1) ORDER BY 1, 2"
+        f" m FROM {NUMBERED} WHERE {within}{study.quantile_rows} GROUP BY 1) ORDER BY 1, 2"
     )

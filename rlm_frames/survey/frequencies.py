@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from rlm_frames.survey.partitions import Partitioning
@@ -9,6 +11,7 @@ from rlm_frames.survey.roles import Field
 from rlm_frames.survey.study import Study
 
 MOST_VALUES, MOST_PER_PARTITION = 100, 10
+_CELLS_AT_ONCE, _FIELDS_AT_ONCE = 5_000_000, 30
 _COUNTED = {"column": pl.String, "value": pl.String, "count": pl.Int64, "share": pl.Float64}
 
 
@@ -19,7 +22,9 @@ def frequencies(study: Study, partitioning: Partitioning) -> tuple[pl.DataFrame,
     """
     order = {name: i for i, name in enumerate(study.dataset.schema)}
     fields = sorted([*study.roles.categories, *study.roles.labels], key=lambda field: order[field.name])
-    counts = [_counts(study, field, partitioning.key) for field in fields]
+    # Each query costs time for every column of the table, and each column in a query costs memory.
+    step = min(max(_CELLS_AT_ONCE // study.dataset.height, 1), _FIELDS_AT_ONCE)
+    counts = [_counts(study, fields[at : at + step], partitioning.key) for at in range(0, len(fields), step)]
     if not counts:
         whole = _finished(pl.DataFrame(schema=_COUNTED))
         return whole, whole.select(pl.col("column").alias("partition"), pl.all(), number=pl.col("count"))
@@ -36,21 +41,27 @@ def frequencies(study: Study, partitioning: Partitioning) -> tuple[pl.DataFrame,
     return whole, each.select("partition", *whole.columns, "number")
 
 
-def _counts(study: Study, field: Field, key: str) -> pl.DataFrame:
-    return study.dataset.database.query(
-        f"""WITH cells AS MATERIALIZED (
-            SELECT {key} AS key, {field.sql} AS v, count(*) AS n FROM {study.source} GROUP BY 1, 2
+def _counts(study: Study, fields: Sequence[Field], key: str) -> pl.DataFrame:
+    names = [f"v{i}" for i in range(len(fields))]
+    values = ", ".join(f"{field.sql} AS {name}" for field, name in zip(fields, names, strict=True))
+    texts = ", ".join(f"{name}::VARCHAR" for name in names)
+    which = " ".join(f"WHEN grouping({name}) = 0 THEN {i}" for i, name in enumerate(names))
+    found = study.dataset.database.query(f"""WITH cells AS MATERIALIZED (
+            SELECT CASE {which} END AS field, key, coalesce({texts}) AS value, count(*) AS n
+            FROM (SELECT {key} AS key, {values} FROM {study.source})
+            GROUP BY GROUPING SETS ({", ".join(f"(key, {name})" for name in names)})
         )
-        SELECT key, v::VARCHAR AS value, n::BIGINT AS count, n / total AS share, is_whole FROM (
-            (SELECT NULL AS key, v, sum(n) AS n, true AS is_whole FROM cells
-             GROUP BY v ORDER BY 3 DESC, 2 LIMIT {MOST_VALUES})
+        SELECT top.field, key, value, n::BIGINT AS count, n / total AS share, is_whole FROM (
+            (SELECT field, NULL AS key, value, sum(n) AS n, true AS is_whole FROM cells GROUP BY field, value
+             QUALIFY row_number() OVER (PARTITION BY field ORDER BY sum(n) DESC, value) <= {MOST_VALUES})
             UNION ALL
             SELECT *, false FROM cells
-            QUALIFY row_number() OVER (PARTITION BY key ORDER BY n DESC, v) <= {MOST_PER_PARTITION}
+            QUALIFY row_number() OVER (PARTITION BY field, key ORDER BY n DESC, value) <= {MOST_PER_PARTITION}
         ) AS top JOIN (
-            SELECT key AS of, sum(n) AS total, grouping(key) = 1 AS is_all FROM cells GROUP BY ROLLUP (key)
-        ) ON key IS NOT DISTINCT FROM of AND is_whole = is_all ORDER BY n DESC, v"""
-    ).with_columns(column=pl.lit(field.name))
+            SELECT key AS of, sum(n) AS total, grouping(key) = 1 AS is_all FROM cells WHERE field = 0
+            GROUP BY ROLLUP (key)
+        ) ON key IS NOT DISTINCT FROM of AND is_whole = is_all ORDER BY 1, n DESC, value""")
+    return found.with_columns(column=pl.Series([field.name for field in fields]).gather(found["field"]))
 
 
 def _finished(counts: pl.DataFrame, *kept: str) -> pl.DataFrame:

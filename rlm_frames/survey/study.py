@@ -11,6 +11,7 @@ from functools import cached_property
 import polars as pl
 
 from rlm_frames.core.evidence import Evidence, Figure, Ledger, Statement
+from rlm_frames.core.executors import Executor
 from rlm_frames.core.figures import clipped, decimals_to_tell_apart, during, figure, number
 from rlm_frames.core.secrets import masked
 from rlm_frames.core.sql import NUMBERED, ROW, TABLE, literal, quote
@@ -52,8 +53,10 @@ class Extent:
 class Study:
     """One dataset under one question."""
 
-    def __init__(self, dataset: Dataset, question: str, ledger: Ledger) -> None:
-        self.dataset, self.ledger = dataset, ledger
+    def __init__(
+        self, dataset: Dataset, question: str, ledger: Ledger, executor: Executor | None = None
+    ) -> None:
+        self.dataset, self.ledger, self.executor = dataset, ledger, executor or Executor()
         self._asked = {word[:_STEM_LENGTH].removesuffix("s") for word in words_of(question)}
         self.screened = screening_condition(dataset.height, len(dataset.schema))
         self.rows = dataset.database.query(f"FROM {NUMBERED} WHERE {self.screened}")

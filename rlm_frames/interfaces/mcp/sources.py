@@ -22,6 +22,7 @@ from rlm_frames.interfaces.mcp.tools import Open
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
 from rlm_frames.reading.files import File
+from rlm_frames.reading.options import require_options
 from rlm_frames.supervisor.queries import Queries
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey, survey
@@ -86,6 +87,7 @@ class Sources:
         """Also return whether the content had to be read."""
         if sum(map(bool, (use.path, use.text, use.tables))) != 1:
             raise UsageError("Give exactly one of path, text and tables.")
+        require_options(use.options)
         paths = {
             table: str(self._roots.require(p)) for table, p in (use.tables or {TABLE: use.path}).items() if p
         }

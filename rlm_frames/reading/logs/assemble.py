@@ -2,34 +2,36 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from rlm_frames.core.figures import counted
 from rlm_frames.core.sql import distinct_names
-from rlm_frames.reading.job import LINE, OWN, Job, Rows
+from rlm_frames.reading.job import LINE, OWN, Job, Part, Rows
 from rlm_frames.reading.logs.clock import OFFSET, WALL, Calendar, Clock
 from rlm_frames.reading.logs.events import EXCEPTION_FIELDS, STARTS_EVENT, with_events, with_exceptions
 from rlm_frames.reading.logs.levels import normal_levels
 from rlm_frames.reading.logs.shapes import Shapes, rough_shapes
 from rlm_frames.reading.logs.templates import templates_of
 from rlm_frames.reading.spool import Spool, in_parallel
-from rlm_frames.reading.tables.settling import apply_casts, settle_types
+from rlm_frames.reading.tables.settling import Untyped, apply_casts, settle_types
 from rlm_frames.reading.times import Parsed
 from rlm_frames.reading.zones import in_zone, unclear_zone_note, zone_for
 
-END_LINE = f"{OWN}end_line"
+END_LINE, _SHAPE = f"{OWN}end_line", f"{OWN}shape"
 COLUMNS = ("timestamp", "level", "message", "template", "template_id", "source", "line", "end_line")
 EVENT_ID = "event_id"
 
 
 @dataclass(frozen=True)
 class LogFile:
-    """The records of one file, waiting for what must be settled over all files."""
+    """The records of one file or of a piece of it, waiting for what must be settled over all files."""
 
     source: str
     spool: Spool
@@ -40,8 +42,8 @@ class LogFile:
     events: int
     fields: Sequence[str]
     """Those that hold a value somewhere."""
-    shapes: Sequence[Shapes]
-    """One for each batch of the spool."""
+    shapes: Sequence[pl.DataFrame]
+    """The counts of shapes in each batch of the spool, whose rows each have the position of theirs."""
 
 
 def log_file(
@@ -67,14 +69,14 @@ def log_file(
         return batch.drop(unused), rough_shapes(batch["message"])
 
     spool, field_spool, height, events = Spool(job.workspace), Spool(job.workspace), 0, 0
-    fields, shapes = dict[str, None](), list[Shapes]()
+    fields, shapes = dict[str, None](), list[pl.DataFrame]()
     for batch, batch_shapes in in_parallel(enrich, batches):
         own = list(filter(_is_field, batch.columns))
-        spool.append(batch.drop(own))
+        spool.append(batch.drop(own).with_columns(batch_shapes.positions.alias(_SHAPE)))
         field_spool.append(batch[[LINE, *own]])
         height, events = height + batch.height, events + int(batch[STARTS_EVENT].sum())
         fields |= dict.fromkeys(own)
-        shapes.append(batch_shapes)
+        shapes.append(batch_shapes.counts)
     return LogFile(source, spool, field_spool, clock, height, events, list(fields), shapes)
 
 
@@ -86,7 +88,7 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
     """Unite the files as one log."""
     templates = templates_of([shapes for log in logs for shapes in log.shapes])
     zone = _zone(logs, job)
-    calendars = _calendars(logs)
+    calendars = _calendars(logs, job)
     height, events = sum(log.height for log in logs), sum(log.events for log in logs)
     has_events = events < height
     if has_events:
@@ -103,31 +105,21 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
     def fields_of(batch: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame([batch[LINE], *(c.alias(renames[c.name]) for c in batch if c.name in renames)])
 
-    def batches() -> Iterator[tuple[str, pl.DataFrame]]:
-        return ((log.source, fields_of(batch)) for log in logs for batch in log.field_spool)
+    def untyped(spool: Spool) -> Iterator[pl.DataFrame]:
+        return map(fields_of, spool)
 
-    casts = settle_types(names, batches, {log.source: "," for log in logs}, job, is_log=True)
+    fields_by_log = [Untyped(log.source, ",", partial(untyped, log.field_spool)) for log in logs]
+    casts, _ = settle_types(names, fields_by_log, job, is_log=True)
 
-    def numbered() -> Iterator[tuple[LogFile, pl.DataFrame, pl.DataFrame]]:
-        before, replay = 0, {lacks: Calendar(lacks) for lacks in calendars}
-        for log in logs:
-            for batch, more in zip(log.spool.drain(), log.field_spool.drain(), strict=True):
-                batch = batch.hstack(more.drop(LINE))
-                if lacks := log.clock.lacks:
-                    batch = batch.with_columns(
-                        calendars[lacks].dated(batch[WALL], replay[lacks].passed(batch[WALL]))
-                    )
-                event = pl.col(STARTS_EVENT).cast(pl.Int64).cum_sum() + before
-                before += int(batch[STARTS_EVENT].sum())
-                yield log, batch.with_columns(event.alias(STARTS_EVENT)), next(templates)
+    def finished(log: LogFile, start: _Start, job: Job) -> Iterator[pl.DataFrame]:
+        return in_parallel(lambda item: finish(log, *item, job), _continued(log, start))
 
-    def finish(item: tuple[LogFile, pl.DataFrame, pl.DataFrame]) -> pl.DataFrame:
-        log, batch, found = item
+    def finish(log: LogFile, batch: pl.DataFrame, found: pl.DataFrame, job: Job) -> pl.DataFrame:
         return batch.select(
             in_zone(Parsed(batch[WALL], batch[OFFSET], frozenset()), zone).alias("timestamp"),
             "level",
             "message",
-            *found.select("template", "template_id"),
+            *(found[name].gather(batch[_SHAPE]) for name in ("template", "template_id")),
             pl.lit(log.source).alias("source"),
             pl.col(LINE).alias("line"),
             pl.col(END_LINE).alias("end_line"),
@@ -147,7 +139,32 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
     )
     schema: dict[str, Any] = dict(zip(COLUMNS, types, strict=True)) | casts.schema
     schema |= {EVENT_ID: pl.Int64} if has_events else {}
-    return Rows(pl.Schema(schema), in_parallel(finish, numbered()), "log")
+    parts, before = [], 0
+    for log, calendar in zip(logs, calendars, strict=True):
+        start = _Start(before, calendar, list(itertools.islice(templates, len(log.shapes))))
+        parts.append(Part(partial(finished, replace(log, shapes=()), start), log.height))
+        before += log.events
+    return Rows(pl.Schema(schema), parts, "log")
+
+
+@dataclass(frozen=True)
+class _Start:
+    """What a file or a piece takes over from those before it, and the templates of its shapes."""
+
+    events: int
+    calendar: Calendar | None
+    templates: Sequence[pl.DataFrame]
+
+
+def _continued(log: LogFile, start: _Start) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    before, calendar = start.events, copy.deepcopy(start.calendar)
+    for batch, more, found in zip(log.spool.drain(), log.field_spool.drain(), start.templates, strict=True):
+        batch = batch.hstack(more.drop(LINE))
+        if calendar:
+            batch = batch.with_columns(calendar.dated(batch[WALL]))
+        event = pl.col(STARTS_EVENT).cast(pl.Int64).cum_sum() + before
+        before += int(batch[STARTS_EVENT].sum())
+        yield batch.with_columns(event.alias(STARTS_EVENT)), found
 
 
 def _zone(logs: Sequence[LogFile], job: Job) -> str | None:
@@ -162,12 +179,17 @@ def _zone(logs: Sequence[LogFile], job: Job) -> str | None:
     return zone
 
 
-def _calendars(logs: Sequence[LogFile]) -> dict[str, Calendar]:
-    calendars = {}
+def _calendars(logs: Sequence[LogFile], job: Job) -> list[Calendar | None]:
+    """Return for each log whose times lack a year or a date the calendar as it stands at its start."""
+    at_start: dict[int, Calendar] = {}
     for lacks in ("year", "date"):
-        if lacking := [log for log in logs if log.clock.lacks == lacks]:
-            calendars[lacks] = Calendar(lacks)
-            for batch in (batch for log in lacking for batch in log.spool):
-                calendars[lacks].passed(batch[WALL])
-            calendars[lacks].settle([log.clock for log in lacking])
-    return calendars
+        if lacking := {i: log for i, log in enumerate(logs) if log.clock.lacks == lacks}:
+            calendar = Calendar(lacks)
+            for i, log in lacking.items():
+                at_start[i] = copy.deepcopy(calendar)
+                for batch in log.spool:
+                    calendar.passed(batch[WALL])
+            calendar.settle([log.clock for log in lacking.values()], job)
+            for i in lacking:
+                at_start[i].start = calendar.start
+    return [at_start.get(i) for i in range(len(logs))]

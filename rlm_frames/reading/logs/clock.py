@@ -99,7 +99,7 @@ class Calendar:
     def __init__(self, lacks: str) -> None:
         self._is_yearless = lacks == "year"
         self._last: datetime | None = None
-        self._passed = 0
+        self._passed = self.start = 0
         self._leap_days: set[int] = set()
 
     def passed(self, walls: pl.Series) -> pl.Series:
@@ -119,9 +119,8 @@ class Calendar:
             self._leap_days.update(passed.filter(walls.dt.ordinal_day() == 60).unique())
         return passed
 
-    def settle(self, clocks: Sequence[Clock]) -> None:
+    def settle(self, clocks: Sequence[Clock], job: Job) -> None:
         """Choose the start so that the last record is not after the last change to the files."""
-        job = clocks[0].job
         latest = datetime.fromtimestamp(max(c.modified for c in clocks), UTC).replace(tzinfo=None)
         last = self._last or _SOME_DAY
         if self._is_yearless:
@@ -135,19 +134,19 @@ class Calendar:
                 ),
                 year,
             )
-            self._start = (job.options.year or year) - _SOME_DAY.year
+            self.start = (job.options.year or year) - _SOME_DAY.year
             basis = "as year= says" if job.options.year else "from the file's date; year= overrides that"
             said = (
-                f"the times state no year. The first record is taken to be in {self._start + 2000}, {basis}."
+                f"the times state no year. The first record is taken to be in {self.start + 2000}, {basis}."
             )
         else:
-            self._start = (latest - _SOME_DAY).days - self._passed
-            day = moment(_SOME_DAY + timedelta(self._start))
+            self.start = (latest - _SOME_DAY).days - self._passed
+            day = moment(_SOME_DAY + timedelta(self.start))
             said = f"the times state no date. The first record is taken to be on {day}, from the file's date."
         for clock in clocks:
             job.note(said, clock.source)
 
-    def dated(self, walls: pl.Series, passed: pl.Series) -> pl.Series:
+    def dated(self, walls: pl.Series) -> pl.Series:
         return walls.dt.offset_by(
-            (passed + self._start).cast(pl.String) + ("y" if self._is_yearless else "d")
+            (self.passed(walls) + self.start).cast(pl.String) + ("y" if self._is_yearless else "d")
         )

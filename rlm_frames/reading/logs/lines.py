@@ -15,24 +15,24 @@ _SAMPLE_LINES = 2_000
 
 def numbered_lines(text: TextFile, job: Job) -> Iterator[pl.DataFrame]:
     """Yield batches of LINE and text. Only a line feed ends a line, as for grep and editors."""
-    first = 1
+    first = text.first_line
     for block in text.blocks(newline="\n", errors="replace"):
         if "\ufffd" in block:
             job.note(f"bytes that are not {text.encoding} became \ufffd.", text.name)
         # The old Mac line end counts only where a file has no other.
-        lines = _split(block if "\n" in block or first > 1 else block.replace("\r", "\n"))
+        lines = split_lines(block if "\n" in block or first > 1 else block.replace("\r", "\n"))
         yield pl.DataFrame({LINE: pl.int_range(first, first + len(lines), eager=True), "text": lines})
         first += len(lines)
 
 
 def sample_lines(head: str) -> pl.Series:
     """Return lines that are not blank from all over `head`, and always its first ones."""
-    lines = _split(head).str.head(20_000)
+    lines = split_lines(head).str.head(20_000)
     lines = lines.filter(lines.str.strip_chars() != "")
     return pl.concat([lines.head(50), lines[50:].gather_every(len(lines) // _SAMPLE_LINES + 1)])
 
 
-def _split(block: str) -> pl.Series:
+def split_lines(block: str) -> pl.Series:
     # A log pasted from a web page has no-break spaces, which would hide the start of a record.
     lines = pl.read_lines(block.replace("\u00a0", " ").encode(), name="text").to_series()
     if "\x1b" in block or "\0" in block:

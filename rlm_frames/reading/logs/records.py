@@ -11,6 +11,7 @@ from rlm_frames.core.figures import clipped
 from rlm_frames.reading.files import TextFile
 from rlm_frames.reading.job import LINE, OWN, Job
 from rlm_frames.reading.logs.assemble import END_LINE, LogFile, log_file
+from rlm_frames.reading.logs.events import STARTS_EVENT, with_events
 from rlm_frames.reading.logs.formats import LogFormat
 from rlm_frames.reading.logs.lines import numbered_lines
 from rlm_frames.reading.logs.w3c import W3C, as_declared
@@ -32,7 +33,7 @@ def text_log(text: TextFile, form: LogFormat, job: Job) -> LogFile:
             if form.name == W3C
             else ((form, lines) for lines in batches)
         )
-        parsed = in_parallel(lambda part: _parse(*part), parts)
+        parsed = in_parallel(lambda part: parse_lines(*part), parts)
         joined = _joined(parsed, text.name, job) if form.is_multiline else _single(parsed, text.name, job)
         return (batch.drop(_STARTS, _TEXT) for batch in joined)
 
@@ -46,7 +47,7 @@ def text_log(text: TextFile, form: LogFormat, job: Job) -> LogFile:
     return log
 
 
-def _parse(form: LogFormat, lines: pl.DataFrame) -> pl.DataFrame:
+def parse_lines(form: LogFormat, lines: pl.DataFrame) -> pl.DataFrame:
     # Capturing is slow for each character, so a message that is the rest of the line is cut off instead.
     head = form.lenient.removesuffix(_REST_OF_LINE)
     groups = lines["text"].str.extract_groups(f"(?P<{_STARTS}>{head})").struct.unnest()
@@ -113,3 +114,12 @@ def _join(lines: pl.DataFrame) -> pl.DataFrame:
 
 def _leave_out(lines: pl.DataFrame, reason: str, source: str, job: Job) -> None:
     job.reject_lines(source, lines.select(LINE, text=_TEXT), reason)
+
+
+def lone_records(form: LogFormat, lines: pl.Series) -> pl.Series:
+    """Tell which of these lines are each a whole record and a whole event."""
+    parsed = parse_lines(form, lines.to_frame("text").with_row_index(LINE))
+    starts = parsed[_STARTS]
+    events = [batch[STARTS_EVENT] for batch in with_events([parsed.filter(starts)])]
+    begins = starts.clone().scatter(starts.arg_true(), pl.concat(events)) if events else starts
+    return begins & begins.shift(-1, fill_value=False)

@@ -8,7 +8,7 @@ import polars as pl
 
 from rlm_frames.core.errors import UsageError
 from rlm_frames.reading.logs.clustering import generalised
-from rlm_frames.reading.logs.shapes import SLOT, Shapes, fine_shapes, rough_shapes
+from rlm_frames.reading.logs.shapes import SLOT, fine_shapes, rough_shapes
 from rlm_frames.reading.spool import in_parallel
 
 WILDCARD = "<*>"
@@ -34,14 +34,17 @@ def mine_templates(messages: pl.Series | Iterable[str | None]) -> pl.DataFrame:
     parts = list(
         in_parallel(rough_shapes, (texts[at : at + _AT_ONCE] for at in range(0, len(texts) or 1, _AT_ONCE)))
     )
-    return pl.concat(templates_of(parts))
+    found = templates_of([part.counts for part in parts])
+    return pl.concat(
+        own.select(pl.all().gather(part.positions)) for own, part in zip(found, parts, strict=True)
+    )
 
 
-def templates_of(parts: Sequence[Shapes]) -> Iterator[pl.DataFrame]:
-    """Settle the templates over all parts, and yield for each `template_id, template` by message."""
-    if not parts:
+def templates_of(counts: Sequence[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Settle the templates over all counts of shapes, and yield for each `template_id, template` by shape."""
+    if not counts:
         return
-    found = pl.concat(part.counts for part in parts)
+    found = pl.concat(counts)
     found = found.with_columns(narrow=generalised(found["shape"]))
     forms = found.group_by("narrow").agg(pl.col("count").sum()).filter(pl.col("count") > 0)
     forms = forms.with_columns(wide=generalised(fine_shapes(forms["narrow"])))
@@ -52,6 +55,6 @@ def templates_of(parts: Sequence[Shapes]) -> Iterator[pl.DataFrame]:
     forms = forms.select("narrow", order.rank("dense").cast(pl.Int64).alias("template_id"), "template")
     found = found.select("narrow").join(forms, on="narrow", how="left", maintain_order="left").drop("narrow")
     start = 0
-    for part in parts:
-        yield found[start : start + len(part.distinct)].select(pl.all().gather(part.positions))
-        start += len(part.distinct)
+    for own in counts:
+        yield found[start : start + own.height]
+        start += own.height

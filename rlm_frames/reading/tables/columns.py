@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import time
+from functools import partial
 
 import polars as pl
 
 from rlm_frames.core.sql import distinct_names
-from rlm_frames.reading.job import LINE, Job, Rows, require_width
+from rlm_frames.reading.job import LINE, Job, Part, Rows, require_width
 from rlm_frames.reading.spool import Spool, in_parallel
 from rlm_frames.reading.tables import clocks
-from rlm_frames.reading.tables.settling import apply_casts, settle_types
+from rlm_frames.reading.tables.settling import Untyped, apply_casts, settle_types
 from rlm_frames.reading.times import Parsed
 from rlm_frames.reading.zones import in_zone
 
@@ -49,12 +50,12 @@ def typed_rows(tables: Sequence[TextTable], job: Job) -> Rows:
     names = list(spelled.values())
     require_width(tables[0].source, len(names))
 
-    def batches(drain: bool = False) -> Iterator[tuple[str, pl.DataFrame]]:
-        for table in tables:
-            renames = {name: spelled[name.lower()] for name in table.names if spelled[name.lower()] != name}
-            yield from ((table.source, b.rename(renames)) for b in table.batches(drain) if b.height)
+    def batches(table: TextTable, drain: bool) -> Iterator[pl.DataFrame]:
+        renames = {name: spelled[name.lower()] for name in table.names if spelled[name.lower()] != name}
+        return (batch.rename(renames) for batch in table.batches(drain) if batch.height)
 
-    casts = settle_types(names, batches, {table.source: table.separator for table in tables}, job)
+    untyped = [Untyped(table.source, table.separator, partial(batches, table, False)) for table in tables]
+    casts, heights = settle_types(names, untyped, job)
     schema = dict(casts.schema)
     pairs = clocks.clock_of_each_date({n: t for n, t in schema.items() if n not in job.options.types})
     for day, clock in pairs.items():
@@ -62,8 +63,7 @@ def typed_rows(tables: Sequence[TextTable], job: Job) -> Rows:
         job.note(f"holds the time of day from {clock} as well.", day)
     source_column = distinct_names(["source"], names)[0] if len(tables) > 1 else None
 
-    def convert(item: tuple[str, pl.DataFrame]) -> pl.DataFrame:
-        source, batch = item
+    def convert(source: str, job: Job, batch: pl.DataFrame) -> pl.DataFrame:
         typed = apply_casts(source, batch, casts, job)
         for day, clock in pairs.items():
             wall = typed.select(pl.col(day).dt.combine(pl.col(clock).fill_null(time()))).to_series()
@@ -71,4 +71,9 @@ def typed_rows(tables: Sequence[TextTable], job: Job) -> Rows:
         return typed.with_columns(pl.lit(source).alias(source_column)) if source_column else typed
 
     schema |= {source_column: pl.String()} if source_column else {}
-    return Rows(pl.Schema(schema), in_parallel(convert, batches(drain=True)), source_column=source_column)
+
+    def converted(table: TextTable, job: Job) -> Iterator[pl.DataFrame]:
+        return in_parallel(partial(convert, table.source, job), batches(table, True))
+
+    parts = [Part(partial(converted, table), height) for table, height in zip(tables, heights, strict=False)]
+    return Rows(pl.Schema(schema), parts, source_column=source_column)

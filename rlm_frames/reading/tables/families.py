@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import polars as pl
 
+from rlm_frames.reading.job import LINE
 from rlm_frames.reading.options import ReadOptions
 from rlm_frames.reading.tables import clocks, dates, numbers
 from rlm_frames.reading.tables.casts import is_missing
@@ -21,18 +22,19 @@ _DAY_NAME = re.compile(r"(?i)(?<![a-z])(?<!to[ _])(?:date(?:time)?|timestamp)(?!
 _SAMPLE = 40
 
 
-def families_of(
-    names: Sequence[str], batches: Iterator[pl.DataFrame], options: ReadOptions
-) -> dict[str, Family]:
-    wanted, sampled_names, sampled = set(names), [], []
+def sample_of(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """Return some of the values of each column of each batch, as `name, text`."""
+    names, texts = [], []
     for batch in batches:
-        for column in batch:
-            if column.name in wanted:
-                values = column.drop_nulls()
-                picked = values.gather_every(len(values) // _SAMPLE + 1).to_list()
-                sampled += picked
-                sampled_names += [column.name] * len(picked)
-    sample = pl.DataFrame({"name": sampled_names, "text": sampled}, {"name": pl.String, "text": pl.String})
+        for column in batch.drop(LINE):
+            values = column.drop_nulls()
+            picked = values.gather_every(len(values) // _SAMPLE + 1).to_list()
+            texts += picked
+            names += [column.name] * len(picked)
+    return pl.DataFrame({"name": names, "text": texts}, {"name": pl.String, "text": pl.String})
+
+
+def families_of(names: Sequence[str], sample: pl.DataFrame, options: ReadOptions) -> dict[str, Family]:
     sample = sample.with_columns(pl.col("text").str.strip_chars().str.head(100))
     patterns = {"number": numbers.NUMBER, "date": TIME, "clock": clocks.CLOCK, "boolean": BOOLEAN}
     patterns |= {"epoch": dates.EPOCH, "serial": dates.SERIAL, "dotted": r"^[0-9]+\.[0-9]*[1-9]|^[0-9]+\.00"}

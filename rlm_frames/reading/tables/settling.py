@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
@@ -15,7 +16,7 @@ from rlm_frames.reading.options import ReadOptions
 from rlm_frames.reading.spool import in_parallel
 from rlm_frames.reading.tables import clocks, dates, numbers
 from rlm_frames.reading.tables.casts import MISSING_TEXT, Cast, Clues, Tally, is_missing
-from rlm_frames.reading.tables.families import BOOLEAN, Family, families_of
+from rlm_frames.reading.tables.families import BOOLEAN, Family, families_of, sample_of
 
 _FEW_BAD = 0.05
 
@@ -28,39 +29,63 @@ class Casts:
     by_source: Mapping[str, Mapping[str, Cast]]
 
 
+@dataclass(frozen=True)
+class Untyped:
+    """Batches of LINE and columns of text from one file, or from a part of one."""
+
+    source: str
+    separator: str
+    batches: Callable[[], Iterator[pl.DataFrame]]
+
+
 def settle_types(
-    names: Sequence[str],
-    batches: Callable[[], Iterator[tuple[str, pl.DataFrame]]],
-    separators: Mapping[str, str],
-    job: Job,
-    *,
-    is_log: bool = False,
-) -> Casts:
-    """`batches` yields each with the name of its file, and `separators` has an entry for each file."""
-    options = job.options
-    families = families_of(names, (batch for _, batch in batches()), options)
+    names: Sequence[str], parts: Sequence[Untyped], job: Job, *, is_log: bool = False
+) -> tuple[Casts, list[int]]:
+    """Also return the number of rows in each part."""
+    options, having = job.options, parts if names else []
+    samples = job.map(lambda part, _: sample_of(part.batches()), having, "Sampling values")
+    families = families_of(names, pl.concat([sample_of([]), *samples]), options)
     if is_log:
         # A log has its time already, and a field of doubtful dates should not stop it being read.
         families = {
             n: f if f in ("number", "boolean") or n in options.types else "text" for n, f in families.items()
         }
 
-    def count(item: tuple[str, pl.DataFrame]) -> list[tuple[str, str, Tally]]:
-        source, batch = item
-        return [
-            (source, c.name, _tally(c.drop_nulls(), families[c.name], options))
-            for c in batch
-            if c.name in families
-        ]
+    counted_parts = job.map(partial(_tallies, families), having, "Settling types")
+    return _casts(names, having, families, [tallies for tallies, _ in counted_parts], job), [
+        n for _, n in counted_parts
+    ]
 
+
+def _tallies(families: Mapping[str, Family], part: Untyped, job: Job) -> tuple[dict[str, Tally], int]:
+    def count(batch: pl.DataFrame) -> tuple[dict[str, Tally], int]:
+        columns = (column for column in batch if column.name in families)
+        return {c.name: _tally(c.drop_nulls(), families[c.name], job.options) for c in columns}, batch.height
+
+    tallies, height = defaultdict[str, Tally](Counter), 0
+    for counts, rows in in_parallel(count, part.batches()):
+        height += rows
+        for name, tally in counts.items():
+            tallies[name].update(tally)
+    return dict(tallies), height
+
+
+def _casts(
+    names: Sequence[str],
+    parts: Sequence[Untyped],
+    families: Mapping[str, Family],
+    tallies: Sequence[Mapping[str, Tally]],
+    job: Job,
+) -> Casts:
+    options, separators = job.options, {part.source: part.separator for part in parts}
     whole, own = (
         defaultdict[str, Tally](Counter),
         {source: defaultdict[str, Tally](Counter) for source in separators},
     )
-    for counted_batch in in_parallel(count, batches()):
-        for source, name, counts in counted_batch:
+    for part, counted_part in zip(parts, tallies, strict=True):
+        for name, counts in counted_part.items():
             whole[name].update(counts)
-            own[source][name].update(counts)
+            own[part.source][name].update(counts)
     clues = {
         source: _clues(own[source], families, separator, options) for source, separator in separators.items()
     }
@@ -78,7 +103,7 @@ def settle_types(
             },
             names,
         )
-    shared = _clues(whole, families, next(iter(separators.values())), options)
+    shared = _clues(whole, families, next(iter(separators.values()), ","), options)
     casts = {name: _settle(name, families[name], whole[name], shared, job) for name in names}
     return Casts({name: cast.dtype for name, cast in casts.items()}, dict.fromkeys(separators, casts))
 

@@ -1,0 +1,51 @@
+"""Put typed rows into a store: through this process, or as Parquet files that workers write."""
+
+from __future__ import annotations
+
+import itertools
+import uuid
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from rlm_frames.core.progress import progress
+from rlm_frames.core.sql import ROW
+from rlm_frames.core.store import Store, stored_names
+from rlm_frames.reading.job import Job, Part
+
+
+def store_rows(store: Store, table: str, schema: pl.Schema, parts: Sequence[Part], job: Job) -> int:
+    """Return how many rows there were."""
+    heights = [part.height for part in parts if part.height is not None]
+    if not store.shared or len(heights) < len(parts) or not sum(heights):
+        return store.load(table, schema, _counted(parts, sum(heights), job))
+    items = list(zip(parts, itertools.accumulate(heights, initial=1), strict=False))
+    files = job.map(partial(_written, store.shared, stored_names(schema)), items, "Writing Parquet")
+    store.refer(table, schema, [file for own in files for file in own])
+    return sum(heights)
+
+
+def _counted(parts: Sequence[Part], height: int, job: Job) -> Iterator[pl.DataFrame]:
+    progress().begin("Storing the rows", height, "rows")
+    for part in parts:
+        for batch in part.batches(job):
+            yield batch
+            progress().advance(batch.height, "rows")
+
+
+def _written(folder: Path, names: list[str], item: tuple[Part, int], job: Job) -> list[Path]:
+    """Each attempt writes a file of its own, so a worker that dies leaves nothing that is read."""
+    import pyarrow.parquet
+
+    (part, first), file, writer = item, folder / f"{uuid.uuid4().hex}.parquet", None
+    for batch in part.batches(job):
+        rows = batch.rename(dict(zip(batch.columns, names, strict=True)))
+        rows = rows.with_columns(pl.int_range(first, first + batch.height).alias(ROW)).to_arrow()
+        writer = writer or pyarrow.parquet.ParquetWriter(file, rows.schema, compression="lz4")
+        writer.write_table(rows)
+        first += batch.height
+    if writer:
+        writer.close()
+    return [file] if writer else []
