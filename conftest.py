@@ -4,6 +4,7 @@ import os
 import tempfile
 import uuid
 
+import polars as pl
 import pytest
 
 import rlm_frames as rlm
@@ -45,6 +46,14 @@ def standin_for_docstrings(request):
     if isinstance(request.node, pytest.DoctestItem):
         request.getfixturevalue("standin")
         request.getfixturevalue("among_samples")
+        request.getfixturevalue("doctest_namespace").update(request.getfixturevalue("shared_examples"))
+
+
+@pytest.fixture(scope="session")
+def shared_examples():
+    """The names that the docstrings of classes set up for those of their attributes."""
+    sales = pl.DataFrame({"region": ["north"] * 3 + ["south"], "amount": [1.5, 2.5, 3.0, 9.0]})
+    return {"result": rlm.analyze(sales, "What stands out?", offline=True), "plan": rlm.plan(sales, "Why?")}
 
 
 @pytest.fixture

@@ -73,3 +73,31 @@ def write_log(path, lines, vocabulary="few"):
         str(path), header=False, sep="\x1f", quotechar=""
     )
     return path
+
+
+def write_trips(path, rows):
+    """A table unlike the orders: two times, gaps, long tails and many distinct names."""
+    duckdb.sql(
+        f"""COPY (SELECT TIMESTAMP '2024-05-01' + to_seconds((hash(i) % 7776000)::BIGINT) AS started_at,
+            started_at + to_seconds((120 + hash(i, 1) % 3000)::BIGINT) AS ended_at,
+            'Station ' || floor(power(hash(i, 2) % 1000 / 1000, 3) * 800)::INT AS origin,
+            ['member', 'casual', 'staff'][1 + (hash(i, 3) % 3)::INT] AS rider,
+            if(hash(i, 4) % 20 = 0, NULL, round(1 / (0.02 + hash(i, 5) % 1000 / 1000), 2)) AS km,
+            (hash(i, 6) % 40)::INT AS battery, md5(i::VARCHAR)[:12] AS trip,
+            'rider says the brakes of bike ' || hash(i, 7) % 300 || ' were loose' AS remark
+        FROM range({rows}) t(i)) TO '{path}'"""
+    )
+    return path
+
+
+def write_syslog(path, lines):
+    """A log unlike the other: no year and no level, with hosts and programs."""
+    time = f"strftime(TIMESTAMP '2024-05-01' + to_seconds(i * 864000 // {lines}), '%b %d %H:%M:%S')"
+    header = (
+        "' host' || hash(i, 9) % 20 || ' ' || ['sshd', 'cron', 'kernel'][1 + i % 3] || '[' || i // 999 ||"
+        " ']: '"
+    )
+    messages(lines, "few").select(f"{time} || {header} || message").write_csv(
+        str(path), header=False, sep="\x1f", quotechar=""
+    )
+    return path

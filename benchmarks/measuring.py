@@ -1,11 +1,15 @@
 """Run a piece of work in a fresh process, and report its time and peak memory."""
 
+import contextlib
 import multiprocessing
 import resource
 import sys
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+
+import psutil
 
 
 @dataclass(frozen=True)
@@ -46,3 +50,25 @@ def measure(work, *arguments, repeats=3, warm_up=None):
 
 def compare(title, ours, other, name):
     print(f"{title}: {ours}; {name}: {other}; ratio of times {ours.seconds / other.seconds:.2f}", flush=True)
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+@contextlib.contextmanager
+def peak_of_all_processes():
+    own, peak, done = psutil.Process(), [0], threading.Event()
+
+    def watch():
+        while not done.wait(0.05):
+            with contextlib.suppress(psutil.Error):
+                peak[0] = max(
+                    peak[0], sum(one.memory_info().rss for one in (own, *own.children(recursive=True)))
+                )
+
+    threading.Thread(target=watch, daemon=True).start()
+    yield peak
+    done.set()

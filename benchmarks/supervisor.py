@@ -2,7 +2,6 @@
 
 import json
 import tempfile
-import time
 from pathlib import Path
 
 import anthropic
@@ -10,18 +9,13 @@ import duckdb
 
 import rlm_frames as rlm
 from benchmarks.inputs import write_log
+from benchmarks.measuring import seconds
 from tests.standin import StandIn, tool
 from tests.standin.player import is_supervisor, submit
 from tests.standin.replies import Reply
 
 PLAIN = "SELECT level, count(*) FROM data GROUP BY 1"
 JOINED = "SELECT count(*) FROM data JOIN (SELECT level, count(*) FROM data GROUP BY 1) USING (level)"
-
-
-def seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def sizes(server, folder):

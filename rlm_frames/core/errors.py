@@ -4,27 +4,74 @@ import importlib.util
 
 
 class Error(Exception):
-    """Base of every error that rlm_frames raises."""
+    """Base of every error that rlm_frames raises.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> issubclass(rlm.ReadError, rlm.Error)
+    True
+    """
 
 
 class UsageError(Error, ValueError):
-    """An argument or a setting cannot be used."""
+    """An argument or a setting cannot be used.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.configure(budget=0)
+    Traceback (most recent call last):
+    rlm_frames.core.errors.UsageError: budget must be a number above zero, not 0.
+    """
 
 
 class ReadError(Error):
-    """The data cannot be read, or can be read in more than one way."""
+    """The data cannot be read, or can be read in more than one way.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.read("absent.csv")
+    Traceback (most recent call last):
+    rlm_frames.core.errors.ReadError: There is no file 'absent.csv'. Check the path.
+    """
 
 
 class QueryError(Error):
-    """A query was refused, failed or ran out of time."""
+    """A query was refused, failed or ran out of time.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.read("sample_data/metrics.csv").sql("DROP VIEW data")
+    Traceback (most recent call last):
+    rlm_frames.core.errors.QueryError: Only one SELECT statement that reads is allowed.
+    """
 
 
 class BudgetError(Error):
-    """A request could pass the cap on dollars or calls, so it was not sent."""
+    """A request could pass the cap on dollars or calls, so it was not sent.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.matches(["Charged twice"], "is about money", budget=1e-9)
+    Traceback (most recent call last):
+    rlm_frames.core.errors.BudgetError: Labelling 1 distinct value would take 1 request ...
+    """
 
 
 class AccessError(Error):
-    """The API refuses the key, the model or the account, and asking again cannot help."""
+    """The API refuses the key, the model or the account, and asking again cannot help.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> rlm.matches(["Charged twice"], "is about money", analyst="claude-none")
+    Traceback (most recent call last):
+    rlm_frames.core.errors.AccessError: ... claude-none...
+    """
 
 
 class ModelError(Error):
@@ -36,7 +83,15 @@ class RejectedError(ModelError):
 
 
 class FailedRowsWarning(UserWarning):
-    """Some rows got no answer, and are null."""
+    """Some rows got no answer, and are null.
+
+    Examples
+    --------
+    >>> import warnings, rlm_frames as rlm
+    >>> with warnings.catch_warnings(action="error", category=rlm.FailedRowsWarning):
+    ...     rlm.matches(["Charged twice"], "is about money").null_count()
+    0
+    """
 
 
 def first_line(error: BaseException) -> str:

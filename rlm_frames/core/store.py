@@ -5,7 +5,6 @@ from __future__ import annotations
 import glob
 import re
 import shutil
-import tempfile
 import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,6 +17,7 @@ import duckdb
 import polars as pl
 
 from rlm_frames.core.errors import QueryError, ReadError, UsageError, first_line
+from rlm_frames.core.scratch import Scratch
 from rlm_frames.core.sql import ROW, literal, numbered, quote
 
 _INSERT_ROWS, _MOST_UNCOMPRESSED_BYTES = 400_000, 350e6
@@ -57,7 +57,8 @@ class Store:
         goes when the store does.
         """
         self.shared, self._is_all_shared, self._memory_limit = shared, bool(shared), memory_limit
-        self.folder, self.zone = Path(tempfile.mkdtemp(prefix="rlm-frames-")), "UTC"
+        scratch = Scratch()
+        self.folder, self.zone = scratch.path, "UTC"
         self.tables: dict[str, str] = {}
         """For each table, the query for its stored rows with their numbers."""
         self._copying, self._file = threading.Lock(), file
@@ -65,11 +66,11 @@ class Store:
             limits = {"memory_limit": memory_limit} if memory_limit else {}
             self._connection = connect(self.folder / "spill", file, limits)
         except duckdb.Error as error:
-            self.folder.rmdir()
+            scratch.remove()
             if file:
                 raise ReadError(f"The stored rows cannot be read: {first_line(error)}") from error
             raise UsageError(f"memory_limit={memory_limit!r} is no size like '2GB'.") from error
-        weakref.finalize(self, _discard, self._connection, self.folder, shared)
+        weakref.finalize(self, _discard, self._connection, scratch, shared)
         self._connection.execute(
             f"{'CREATE SCHEMA store;' * (not file)} SET GLOBAL TimeZone = 'UTC'"
         ).fetchall()
@@ -204,7 +205,8 @@ def _regrouped(batches: Iterable[pl.DataFrame], most_bytes: float) -> Iterator[p
         yield pl.concat(held, rechunk=False)
 
 
-def _discard(connection: duckdb.DuckDBPyConnection, *folders: Path | None) -> None:
+def _discard(connection: duckdb.DuckDBPyConnection, scratch: Scratch, shared: Path | None) -> None:
     connection.close()
-    for folder in filter(None, folders):
-        shutil.rmtree(folder, ignore_errors=True)
+    scratch.remove()
+    if shared:
+        shutil.rmtree(shared, ignore_errors=True)

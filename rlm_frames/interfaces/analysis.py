@@ -43,7 +43,18 @@ _FINDINGS: dict[str, Any] = {
 
 
 class Analysis:
-    """An answer, the frames and charts behind it, and an account of the run. A notebook displays it."""
+    """An answer, the frames and charts behind it, and an account of the run. A notebook displays it.
+
+    Examples
+    --------
+    The examples of its attributes use this result.
+
+    >>> import polars as pl, rlm_frames as rlm
+    >>> sales = pl.DataFrame({"region": ["north"] * 3 + ["south"], "amount": [1.5, 2.5, 3.0, 9.0]})
+    >>> result = rlm.analyze(sales, "What stands out?", offline=True)
+    >>> result.level
+    'offline'
+    """
 
     def __init__(
         self, run: Run, dataset: Dataset | None, job: pipeline.Job, origin: Mapping[str, Any] | None = None
@@ -61,31 +72,68 @@ class Analysis:
 
     @property
     def question(self) -> str:
+        """The question as it was asked.
+
+        Examples
+        --------
+        >>> result.question
+        'What stands out?'
+        """
         return self._run.question
 
     @property
     def answer(self) -> str:
-        """The narrative, as Markdown."""
+        """The narrative, as Markdown.
+
+        Examples
+        --------
+        >>> "No model read the question" in result.answer
+        True
+        """
         return text.narrative(self._run, text.MARKDOWN)
 
     @property
     def value(self) -> Any:
-        """The direct answer, made from evidence and of the type in `output=`. None where there is none."""
+        """The direct answer, made from evidence and of the type in `output=`. None where there is none.
+
+        Examples
+        --------
+        >>> result.value is None
+        True
+        """
         return self._run.value
 
     @property
     def level(self) -> Level:
-        """How much of the run took place. `notes` says why."""
+        """How much of the run took place. `notes` says why.
+
+        Examples
+        --------
+        >>> result.level
+        'offline'
+        """
         return self._run.level
 
     @property
     def notes(self) -> list[str]:
-        """What was lost or withheld, what was covered, and how the data was read."""
+        """What was lost or withheld, what was covered, and how the data was read.
+
+        Examples
+        --------
+        >>> result.notes[2]
+        'No model read any row, and nothing left this machine.'
+        """
         return [*self._run.warnings, *self._run.coverage, *self._run.reading]
 
     @property
     def findings(self) -> pl.DataFrame:
-        """`text, confidence, evidence, kind, by`. Only a model's findings have a confidence."""
+        """`text, confidence, evidence, kind, by`. Only a model's findings have a confidence.
+
+        Examples
+        --------
+        >>> result.findings["by"][0]
+        'survey'
+        """
         rows = [
             (
                 f.statement.text,
@@ -100,57 +148,123 @@ class Analysis:
 
     @property
     def frequencies(self) -> pl.DataFrame:
-        """`column, value, count, share, basis, low, high, label`, over all rows."""
+        """`column, value, count, share, basis, low, high, label`, over all rows.
+
+        Examples
+        --------
+        >>> result.frequencies.select("value", "count").rows()
+        [('north', 3), ('south', 1)]
+        """
         return self._run.frames.frequencies
 
     @property
     def by_partition(self) -> pl.DataFrame:
-        """The frequencies of the commonest values in each partition."""
+        """The frequencies of the commonest values in each partition.
+
+        Examples
+        --------
+        >>> result.by_partition["partition"][0]
+        'Rows 1 to 4'
+        """
         return self._run.frames.by_partition
 
     @property
     def distributions(self) -> pl.DataFrame:
-        """`column, count, nulls, min, p25, median, p75, p95, max, mean, std, not_finite`."""
+        """`column, count, nulls, min, p25, median, p75, p95, max, mean, std, not_finite`.
+
+        Examples
+        --------
+        >>> result.distributions["median"].item()
+        2.75
+        """
         return self._run.frames.distributions
 
     @property
     def anomalies(self) -> pl.DataFrame:
-        """`kind, column, group, at, start, end, row, observed, expected, score, explanation`."""
+        """`kind, column, group, at, start, end, row, observed, expected, score, explanation`.
+
+        Examples
+        --------
+        >>> result.anomalies.height
+        0
+        """
         return self._run.frames.anomalies
 
     @property
     def trends(self) -> pl.DataFrame:
-        """`column, group, kind, change, q`, for those that hold up."""
+        """`column, group, kind, change, q`, for those that hold up.
+
+        Examples
+        --------
+        >>> result.trends.height
+        0
+        """
         return self._run.frames.trends
 
     @property
     def associations(self) -> pl.DataFrame:
-        """`left, right, strength, q`, for those that hold up."""
+        """`left, right, strength, q`, for those that hold up.
+
+        Examples
+        --------
+        >>> result.associations.height
+        0
+        """
         return self._run.frames.associations
 
     @property
     def partitions(self) -> pl.DataFrame:
-        """`label, rows, rows_read, start, end, status`."""
+        """`label, rows, rows_read, start, end, status`.
+
+        Examples
+        --------
+        >>> result.partitions["rows"].sum()
+        4
+        """
         return self._run.frames.partitions
 
     @property
     def usage(self) -> pl.DataFrame:
-        """Calls, tokens, dollars and seconds by model."""
+        """Calls, tokens, dollars and seconds by model.
+
+        Examples
+        --------
+        >>> result.usage["dollars"].sum()
+        0.0
+        """
         return self._run.frames.usage
 
     @property
     def trace(self) -> list[Call]:
-        """Every request and its reply, in the order sent."""
+        """Every request and its reply, in the order sent.
+
+        Examples
+        --------
+        >>> [call.purpose for call in result.trace]
+        []
+        """
         return list(self._run.calls)
 
     @property
     def evidence(self) -> Mapping[str, Evidence]:
-        """Each query and its frame, by id."""
+        """Each query and its frame, by id.
+
+        Examples
+        --------
+        >>> result.evidence["s1"].query
+        'SELECT count(*) AS rows FROM data'
+        """
         return self._run.evidence
 
     @cached_property
     def charts(self) -> Mapping[str, Figure]:
-        """Matplotlib figures by title, each drawn when it is first asked for."""
+        """Matplotlib figures by title, each drawn when it is first asked for.
+
+        Examples
+        --------
+        >>> {len(figure.axes) for figure in result.charts.values()}
+        {1}
+        """
         return Gallery(
             [*self._run.charts, *(finding.chart for finding in self._run.findings if finding.chart)]
         )
@@ -186,7 +300,13 @@ class Analysis:
 
     @property
     def labelled(self) -> pl.DataFrame:
-        """Your rows, with a column for each label or field that a model gave, null where it gave none."""
+        """Your rows, with a column for each label or field that a model gave, null where it gave none.
+
+        Examples
+        --------
+        >>> result.labelled.columns
+        ['region', 'amount']
+        """
         own = [one.rows for one in self._run.labels if self._dataset.database.is_first(one.source)]
         return with_labels(self._dataset.to_polars(), own)
 

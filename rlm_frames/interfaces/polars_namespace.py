@@ -18,17 +18,49 @@ class Operators:
         self._expression = expression
 
     def classify(self, labels: Any = None, **options: Any) -> pl.Expr:
+        """As `rlm.classify`, in an expression.
+
+        Examples
+        --------
+        >>> texts = pl.DataFrame({"text": ["Charged twice"]})
+        >>> texts.select(pl.col("text").rlm.classify(["billing", "bug"])).dtypes
+        [String]
+        """
         return self._mapped(
             "classify", labels, pl.List(pl.String) if options.get("multi") else pl.String(), options
         )
 
     def matches(self, condition: str, **options: Any) -> pl.Expr:
+        """As `rlm.matches`, in an expression.
+
+        Examples
+        --------
+        >>> texts = pl.DataFrame({"text": ["Charged twice"]})
+        >>> texts.select(pl.col("text").rlm.matches("is about money")).dtypes
+        [Boolean]
+        """
         return self._mapped("matches", condition, pl.Boolean(), options)
 
     def score(self, rubric: str, **options: Any) -> pl.Expr:
+        """As `rlm.score`, in an expression.
+
+        Examples
+        --------
+        >>> texts = pl.DataFrame({"text": ["Charged twice"]})
+        >>> texts.select(pl.col("text").rlm.score("How angry is the writer?")).dtypes
+        [Float64]
+        """
         return self._mapped("score", rubric, pl.Float64(), options)
 
     def extract(self, schema: Any, **options: Any) -> pl.Expr:
+        """As `rlm.extract`, in an expression.
+
+        Examples
+        --------
+        >>> texts = pl.DataFrame({"text": ["Charged twice"]})
+        >>> texts.select(pl.col("text").rlm.extract({"order": int})).dtypes
+        [Struct({'order': Int64})]
+        """
         from rlm_frames.analysts.rows.extraction import extracting
 
         return self._mapped("extract", schema, extracting(schema).dtype, options)

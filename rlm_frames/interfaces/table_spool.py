@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from rlm_frames.analysts.rows.session import Session
 from rlm_frames.core.errors import ReadError
 from rlm_frames.core.evidence import Statement
 from rlm_frames.core.fetching import to_polars
+from rlm_frames.core.scratch import Scratch
 from rlm_frames.reading.read import read_data
 
 _ROWS_IN_A_FILE = 100_000
@@ -25,7 +25,7 @@ class TableSpool:
     """Its folder goes when it does."""
 
     def __init__(self) -> None:
-        self._folder = tempfile.TemporaryDirectory(prefix="rlm-frames-")
+        self._folder = Scratch()
         self._held: list[pa.Table] = []
         self._files: list[Path] = []
         self.height = 0
@@ -37,7 +37,7 @@ class TableSpool:
             self._write()
 
     def _write(self) -> None:
-        self._files.append(Path(self._folder.name) / f"{len(self._files)}.arrow")
+        self._files.append(self._folder.path / f"{len(self._files)}.arrow")
         # Through DuckDB, for the types that polars lacks.
         with duckdb.connect() as connection:
             to_polars(connection.from_arrow(pa.concat_tables(self._held))).write_ipc(
@@ -47,7 +47,7 @@ class TableSpool:
 
     def analysed(self, question: str, session: Session) -> str:
         """Return the warnings, the answer, the findings and the account of the run, as JSON rows."""
-        with self._folder:
+        try:
             job = pipeline.Job(question, None, "auto", session.settings)
             if not self.height:
                 raise ReadError("There are no rows in the table.")
@@ -55,6 +55,8 @@ class TableSpool:
                 self._write()
             rows = pl.concat(map(pl.scan_ipc, self._files), how="vertical_relaxed")
             run = pipeline.run(read_data(rows), job, session.budget)
+        finally:
+            self._folder.remove()
         for call in run.calls:
             session.meter.add(call)
         lines = [("warning", Statement((warning,))) for warning in run.warnings]

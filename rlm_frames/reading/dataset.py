@@ -23,10 +23,12 @@ class Dataset:
     Attributes
     ----------
     kind : {"table", "timeseries", "log", "text"}
-    notes : list of str
-        Each decision taken while reading.
-    rejects : polars.DataFrame
-        The source, line, text and reason of everything that was left out.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> len(rlm.read("sample_data/tickets.csv"))
+    4096
     """
 
     name: str
@@ -43,10 +45,26 @@ class Dataset:
 
     @property
     def notes(self) -> list[str]:
+        """Each decision taken while reading.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> rlm.read("sample_data/metrics.csv").notes[0]
+        'metrics.csv: read as ... text, with cells parted by commas.'
+        """
         return list(self._notes)
 
     @property
     def rejects(self) -> pl.DataFrame:
+        """The source, line, text and reason of everything that was left out.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> rlm.read("sample_data/metrics.csv").rejects.height
+        0
+        """
         return self._rejects.clone()
 
     def to_polars(self, *, source: bool = False) -> pl.DataFrame:

@@ -19,6 +19,15 @@ class Plan:
         `label, rows, start, end`.
     steps : polars.DataFrame
         `step, model, calls, input_tokens, output_tokens, dollars`.
+
+    Examples
+    --------
+    The examples of its attributes use this plan.
+
+    >>> import rlm_frames as rlm
+    >>> plan = rlm.plan("sample_data/metrics.csv", "What stands out?")
+    >>> plan.steps["step"].to_list()
+    ['supervisor', 'analysts']
     """
 
     scheme: str
@@ -28,15 +37,35 @@ class Plan:
 
     @property
     def calls(self) -> int:
+        """The requests to expect.
+
+        Examples
+        --------
+        >>> plan.calls > plan.partitions.height
+        True
+        """
         return int(self.steps["calls"].sum())
 
     @property
     def tokens(self) -> int:
+        """The tokens to expect, in and out.
+
+        Examples
+        --------
+        >>> plan.tokens > 0
+        True
+        """
         return int((self.steps["input_tokens"] + self.steps["output_tokens"]).sum())
 
     @property
     def dollars(self) -> float | None:
-        """None where a model's price is not known."""
+        """None where a model's price is not known.
+
+        Examples
+        --------
+        >>> plan.dollars < plan.budget
+        True
+        """
         return None if self.steps["dollars"].null_count() else float(self.steps["dollars"].sum())
 
     def __repr__(self) -> str:
