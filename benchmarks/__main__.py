@@ -1,4 +1,4 @@
-"""Time each feature through each interface at three sizes, beside its floor: `python -m benchmarks [WORD]`."""
+"""Time each feature through each interface, beside its floor: `python -m benchmarks [WORD]`."""
 
 import multiprocessing
 import os

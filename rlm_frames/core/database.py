@@ -19,7 +19,7 @@ import polars as pl
 
 from rlm_frames.core import guard, lineage
 from rlm_frames.core.errors import QueryError
-from rlm_frames.core.fetching import fetch_untrusted, to_polars
+from rlm_frames.core.fetching import fetch_untrusted, to_polars, within_python
 from rlm_frames.core.isolation import Order, run_apart, stopped_after
 from rlm_frames.core.progress import progress
 from rlm_frames.core.scope import Scope
@@ -41,6 +41,7 @@ class Selection:
     terms: tuple[str, ...]
     rows_query: str | None
     tables: frozenset[str]
+    picks_rows: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +124,10 @@ class Database:
             return dict(zip(relation.columns, map(str, relation.types), strict=True))
 
     def query(self, sql: str) -> pl.DataFrame:
-        """Run a query that this package wrote."""
+        """Run a query that this package wrote, for values that Python will read."""
+        return within_python(self.fetch(sql))
+
+    def fetch(self, sql: str) -> pl.DataFrame:
         with self._cursor(sql) as cursor:
             return _awaited(cursor, lambda: to_polars(cursor.sql(sql)), math.inf)
 
@@ -149,6 +153,7 @@ class Database:
                 terms=tuple(lineage.condition_terms(tree)),
                 rows_query=_rows_query(cursor, tree),
                 tables=frozenset(named & known),
+                picks_rows=lineage.picks_rows(tree),
             )
 
     def plain_condition(self, table: str, where: str) -> str:

@@ -71,7 +71,8 @@ def size(byte_count: float) -> str:
 
 def duration(seconds: float) -> str:
     unit, length = next(((u, n) for u, n, least in _TIME_UNITS if abs(seconds) >= n * least), ("s", 1))
-    return f"{number(float(f'{seconds / length:.3g}'))} {unit}"
+    count = seconds / length
+    return f"{number(round(count, 0) if abs(count) >= 100 else float(f'{count:.3g}'))} {unit}"
 
 
 def moment(value: date) -> str:

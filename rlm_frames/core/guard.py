@@ -58,19 +58,19 @@ def common_tables(node: Node) -> list[Node]:
     return list((node.get("cte_map") or {}).get("map") or [])
 
 
-def _nodes(node: Node) -> Iterator[Node]:
+def descendants(node: Node) -> Iterator[Node]:
     yield node
     for child in children(node):
-        yield from _nodes(child)
+        yield from descendants(child)
 
 
 def table_names(tree: Node) -> set[str]:
-    return {node["table_name"].lower() for node in _nodes(tree) if node.get("type") == "BASE_TABLE"}
+    return {node["table_name"].lower() for node in descendants(tree) if node.get("type") == "BASE_TABLE"}
 
 
 def can_run_away(tree: Node) -> bool:
     """Tell whether a query might make far more rows, or a far larger value, than the table holds."""
-    nodes = list(_nodes(tree))
+    nodes = list(descendants(tree))
     return len(nodes) > _MOST_MODEST_NODES or not all(
         str(node.get("type")) not in _MULTIPLYING
         and node.get("function_name", "count").lower() in _MODEST_FUNCTIONS

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import polars as pl
 
-from rlm_frames.core.guard import Node, children, common_tables
+from rlm_frames.core.guard import Node, children, common_tables, descendants
+from rlm_frames.core.sql import ROW
 
 # For each output column: its name in lower case where it has one, and whether it was typed.
 _Outputs = list[tuple[str | None, bool]]
@@ -40,6 +41,27 @@ def condition_terms(node: Node, in_condition: bool = False) -> Iterator[str]:
     for key, value in node.items():
         for child in children([value]):
             yield from condition_terms(child, in_condition or key in _CONDITIONS)
+
+
+def picks_rows(tree: Node) -> bool:
+    """Tell whether a query names several rows by their numbers, which is its author's judgement of them."""
+
+    def is_row(node: Node) -> bool:
+        return str((node.get("column_names") or [""])[-1]).lower() == ROW
+
+    def numbers(nodes: Iterable[Node]) -> int:
+        return sum((node.get("literal") or {}).get("kind") == "INTEGER" for node in nodes)
+
+    def picked(node: Node) -> int:
+        if node.get("type") in ("COMPARE_IN", "COMPARE_EQUAL") and any(map(is_row, children(node))):
+            return numbers(children(node))
+        is_list = (
+            node.get("type") in ("EXPRESSION_LIST", "ARRAY_CONSTRUCTOR")
+            or node.get("function_name") == "list_value"
+        )
+        return numbers(descendants(node)) if is_list else 0
+
+    return any(map(is_row, descendants(tree))) and sum(map(picked, descendants(tree))) > 1
 
 
 def echoing_columns(tree: Node, frame: pl.DataFrame) -> frozenset[str]:

@@ -7,8 +7,8 @@ import re
 import polars as pl
 
 MASK = "[secret]"
-SECRET_NAMES = r"pass(?:wor|w)d|pwd|secret|(?:api|access|secret|private)[_-]?key"
-SECRET_NAMES += r"|(?:access|auth|refresh|session|api)[_-]?token"
+SECRET_NAMES = r"pass(?:wor|w)d|pwd|secret|(?:api|access|secret|private)[_ -]?key"
+SECRET_NAMES += r"|(?:access|auth|refresh|session|api)[_ -]?token"
 _SECRET_COLUMN = re.compile(rf"(?i)(?:^|[^a-z])(?:{SECRET_NAMES})(?:_hash)?$")
 _NAME_HINTS, _KEY_LINE = ("passw", "pwd", "secret", "key", "token"), r"[A-Za-z0-9+/]{64}"
 # Each pattern's group is kept. Rows are sent as JSON, so quotes may have backslashes before them. A pattern
@@ -31,11 +31,22 @@ _SECRETS = [
             r"(\b[Bb]earer |(?i:authorization)[\\\"']*[:=] ?[\\\"']*Basic )"
             r"(?=[\w.~+/-]{0,200}[\d=A-Z])[\w.~+/-]{8,}=*",
         ),
+        (("<*>:",), r"(:<\*>:)[^\s/@\"<]{1,200}(?=@)"),
+        (
+            _NAME_HINTS,
+            rf"(?i)((?:{SECRET_NAMES}|token(?=[^\n]{{12}}))(?:\\?[\"'])? {{0,3}}(?::=|=>|[:=])"
+            r" {0,3}\\?[\"'])"
+            r"(?![,\]}\s])[^\\\"'\n]{1,200}(?=\\?[\"'])",
+        ),
         (("://",), r"(://[^\s:/@\"]{0,100}:)[^\s/@\"]{1,200}(?=@)"),
         (_NAME_HINTS, rf"(?i)((?:{SECRET_NAMES}|[?&]token)(?:=[\\\"']*|\\?[\"']: ?\\?[\"']))[^\s\\\"'&,;<]+"),
-        (_NAME_HINTS, rf"(?i)((?:{SECRET_NAMES}): )(?=[^\s\"]{{0,200}}\d)[^\s\\\"'&,;<]{{6,}}"),
+        (
+            _NAME_HINTS,
+            rf"(?i)((?:{SECRET_NAMES}|_token)(?:: | = |=))(?=[^\s\"]{{0,200}}\d)[^\s\\\"'&,;<]{{6,}}",
+        ),
     )
 ]
+HINTS = sorted({hint for hints, _ in _SECRETS for hint in hints})
 # One line of a private key, which in a document is a row of its own.
 _KEY_LINES = re.compile(rf"(?<![\w+/=.-]){_KEY_LINE}(?:[A-Za-z0-9+/]{{6}})?(?![\w+/=.-])")
 
@@ -51,12 +62,11 @@ def masked(text: str) -> str:
 
 
 def masked_texts(texts: pl.Series) -> pl.Series:
-    hints = [hint for own, _ in _SECRETS for hint in own]
     suspect = (
-        texts.str.contains_any(hints, ascii_case_insensitive=True) | texts.str.contains(_KEY_LINE)
+        texts.str.contains_any(HINTS, ascii_case_insensitive=True) | texts.str.contains(_KEY_LINE)
     ).arg_true()
     return texts.clone().scatter(suspect, pl.Series(map(masked, texts.gather(suspect)), dtype=pl.String))
 
 
 def is_secret_column(name: str) -> bool:
-    return bool(_SECRET_COLUMN.search(name))
+    return bool(_SECRET_COLUMN.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", name)))

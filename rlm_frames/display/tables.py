@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from rlm_frames.core.fetching import within_python
 from rlm_frames.core.figures import clipped, figure
 from rlm_frames.display.text import one_line
 
@@ -25,7 +26,7 @@ class Table:
 
 def table(frame: pl.DataFrame, most_rows: int, cell_chars: int = 200, *, is_raw: bool = False) -> Table:
     """The user's own rows (`is_raw`) are neither rounded nor given separators."""
-    top = frame.head(most_rows)
+    top = within_python(frame.head(most_rows))
     filled = [column for column in top if column.null_count() < len(column) or frame.is_empty() or is_raw]
     shown = filled[:_MOST_COLUMNS]
     cells = [

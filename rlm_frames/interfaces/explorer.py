@@ -52,6 +52,8 @@ class Explorer(ipywidgets.VBox):  # type: ignore[misc]
         self._items = _KINDS[self._kind.value](self._run)
         self._choice.options = [f"{i}. {short(item.text, 160)}" for i, item in enumerate(self._items, 1)]
         self._choice.index = 0 if self._items else None
+        if not self._items:
+            self._show()
 
     def _show(self, _: Any = None) -> None:
         if self._choice.index is None:

@@ -76,7 +76,7 @@ class Dataset:
         >>> rlm.read(pl.DataFrame({"a": [3, 1]})).to_polars()["a"].to_list()
         [3, 1]
         """
-        rows = self.database.query(f"FROM {TABLE}").cast(self.schema)
+        rows = self.database.fetch(f"FROM {TABLE}").cast(self.schema)
         return rows if source or self.source_column is None else rows.drop(self.source_column)
 
     def sql(self, query: str) -> pl.DataFrame:

@@ -16,13 +16,20 @@ from rlm_frames.reading.logs.lines import numbered_lines
 
 SCHEMA = pl.Schema({"source": pl.String, "line": pl.Int64, "section": pl.String, "text": pl.String})
 _MARKDOWN = re.compile(r"(?i)\.(md|markdown|mdx|qmd|rmd)$")
-_PROSE = re.compile(r"(?i)\.(rst|adoc|tex|org)$|(^|/)(README|LICEN[CS]E|CHANGELOG|NOTICE)$")
+_PROSE = re.compile(r"(?i)\.(rst|adoc|tex)$|(^|/)[^/.]+\.org$")
 _CODE = re.compile(
-    r"(?i)\.(pyi?|[cm]?[jt]sx?|java|kts?|scala|go|rs|[ch](pp|xx)?|cc|cs|rb|php|swift|lua|pl|r|jl|exs?|hs|dart"
+    r"(?i)\.(pyi?|[cm]?[jt]sx?|java|kts?|scala|go|rs|[ch](pp|xx)?|cs|rb|php|swift|lua|r|jl|exs?|hs|dart"
     r"|sh|bash|ps1|sql|tf|proto|vue|svelte|s?css|html?|toml|ya?ml|ini|cfg|conf)$|(^|/)(Makefile|Dockerfile)$"
+    # With more dots it is a host, such as www.example.pl.
+    r"|(^|/)[^/.]+\.(pl|cc)$"
 )
 _NOT_WRITTEN_HERE = re.compile(r"(^|/)(node_modules|__pycache__|venv|site-packages)/")
-_ABSTAINS = re.compile(r"(?i)\.(txt|png|jpe?g|gif|svg|ico|webp|woff2?|ttf|pdf|lock|pyc|class|o|so)$")
+_COMPANIONS = re.compile(
+    r"(?i)(^|/)((README|LICEN[CS]E|CHANGELOG|NOTICE)(\.(md|rst|txt))?|requirements[\w-]*\.txt|CMakeLists\.txt"
+    r"|(package(-lock)?|tsconfig)\.json)$"
+)
+_SETTINGS = re.compile(r"(?i)\.(sh|toml|ya?ml|ini|cfg|conf)$")
+_ABSTAINS = re.compile(r"(?i)\.(png|jpe?g|gif|svg|ico|webp|woff2?|ttf|pdf|lock|pyc|class|o|so)$")
 _DEFINITION = (
     r"^(?:(?:export|default|pub(?:\(\w+\))?|public|private|protected|static|final|abstract|async) +)*"
     r"(?:(?:def|class|function|func|fn|fun|struct|enum|trait|interface|impl|module|type) +(?:\([^)]*\)"
@@ -33,14 +40,14 @@ _CHAPTER = r"^\s*((?:Chapter|CHAPTER|Part|PART|Section|SECTION|Article|ARTICLE) 
 
 
 def is_document(file: File) -> bool:
-    return any(kind.search(file.name) for kind in (_MARKDOWN, _PROSE, _CODE))
+    return any(kind.search(file.name) for kind in (_MARKDOWN, _PROSE, _CODE, _COMPANIONS))
 
 
 def are_documents(files: Sequence[File], documents: Collection[File]) -> bool:
-    """Let the files vote. A `.txt` may be data or prose, and pictures and packages come with either."""
-    voters = [
-        file for file in files if not _ABSTAINS.search(file.name) and not _NOT_WRITTEN_HERE.search(file.name)
-    ]
+    """Let the files vote. A README, settings, pictures and packages come with data as well as with text."""
+    silent = (_COMPANIONS, _SETTINGS, _ABSTAINS, _NOT_WRITTEN_HERE)
+    if not (voters := [file for file in files if not any(kind.search(file.name) for kind in silent)]):
+        return bool(documents)
     return 2 * sum(file in documents for file in voters) > len(voters)
 
 

@@ -115,17 +115,18 @@ def _without_shifted(
 
 def _rows_without(rows: str, types: dict[str, str], gone: set[str], is_log: bool) -> str:
     """A log's message often repeats its fields."""
-    values = [
-        f"{quote(name)}::VARCHAR" for name in sorted(gone - {"level", "line", "end_line", "template_id"})
+    texts = [
+        quote(n) for n in types if is_log and types[n] == "VARCHAR" and n not in {*gone, "level", "source"}
     ]
-
-    def scrubbed(text: str) -> str:
-        for value in values:
-            sought = f"if(length({value}) >= {_SHORTEST_SCRUBBED}, {value}, '')"
-            text = f"replace({text}, {sought}, '{EXCLUDED}')"
-        return text
-
-    texts = [name for name in types if types[name] == "VARCHAR" and name not in {*gone, "level", "source"}]
-    changed = ", ".join(f"{scrubbed(quote(name))} AS {quote(name)}" for name in texts if is_log)
-    replaced = f" REPLACE ({changed})" if changed else ""
-    return f"SELECT * EXCLUDE ({', '.join(map(quote, sorted(gone)))}){replaced} FROM ({rows})"
+    for name in sorted(gone - {"level", "line", "end_line", "template_id"}) if texts else ():
+        value = f"{quote(name)}::VARCHAR"
+        scrubbed = (
+            f"CASE WHEN length({value}) >= {_SHORTEST_SCRUBBED} AND contains(lower({text}), lower({value}))"
+            f" THEN CASE WHEN contains(lower(replace({text}, {value}, '')), lower({value}))"
+            # A pattern that differs by row is slow, so it is kept for a value in another case.
+            f" THEN regexp_replace({text}, regexp_escape({value}), '{EXCLUDED}', 'gi')"
+            f" ELSE replace({text}, {value}, '{EXCLUDED}') END ELSE {text} END AS {text}"
+            for text in texts
+        )
+        rows = f"SELECT * REPLACE ({', '.join(scrubbed)}) FROM ({rows})"
+    return f"SELECT * EXCLUDE ({', '.join(map(quote, sorted(gone)))}) FROM ({rows})"

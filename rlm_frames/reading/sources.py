@@ -43,8 +43,6 @@ def read_files(files: Sequence[File], job: Job) -> Rows:
     named = set() if is_told else set(filter(is_document, files))
     if options.format == "text" or are_documents(files, named):
         return document_rows(files, job)
-    for file in filter(named.__contains__, files):
-        job.skip(file.name, _AMONG_DATA)
     data = [file for file in files if file not in named]
     workers = job.executor.workers if job.workspace.is_shared else 0
     for file, part in zip(data, job.map(partial(_read_file, workers), data, "Reading files"), strict=True):
@@ -55,11 +53,13 @@ def read_files(files: Sequence[File], job: Job) -> Rows:
     tables = [part for part in parts.values() if isinstance(part, TextTable)]
     logs = [part for part in parts.values() if isinstance(part, LogFile | list)]
     scans = {name: part for name, part in parts.items() if isinstance(part, pl.LazyFrame)}
-    if not parts:
+    if not parts and not named:
         return Rows(pl.Schema(), ())
     prose = [part for part in parts.values() if isinstance(part, TextFile)]
     if len(prose) == len(parts):
-        return document_rows([text.file for text in prose], job)
+        return document_rows([file for file in files if file in named or file.name in parts], job)
+    for file in filter(named.__contains__, files):
+        job.skip(file.name, _AMONG_DATA)
     for text in prose:
         job.skip(text.name, _AMONG_DATA)
         del parts[text.name]

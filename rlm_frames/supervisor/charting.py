@@ -37,6 +37,8 @@ def charted(use: Draw, evidence: Evidence, title: str) -> Chart:
             pl.Datetime("us") if frame["x"].dtype == pl.Date else frame["x"].dtype if is_time else pl.Float64
         )
         frame = frame.with_columns(x).drop_nulls("x")
+    if frame.is_empty():
+        raise UsageError(f"{use.x} has no values.")
     keys = frame.select(pl.col("^(x|group)$"))
     if use.kind != "scatter" and keys.is_duplicated().any():
         raise UsageError(

@@ -67,7 +67,7 @@ def _delegate(parent: Toolbox, use: Delegate) -> str:
             parent.assignment, question=one.question, output=None, depth=parent.assignment.depth + 1
         )
         known = [labels for labels in queries.labels.values() if labels.estimates is None]
-        basis = queries.basis_of(one.where, rows.tables)
+        basis = queries.basis_of(rows)
         return inquire(
             assignment, study, survey(study, "auto"), parent.gateway, shares[position], known, (), basis
         )
@@ -85,7 +85,8 @@ def _handed_back(parent: Toolbox, one: Slice, ending: Ending, child: Toolbox) ->
     name = f"d{1 + max((int(m[1]) for known in ledger if (m := re.match(r'd([0-9]+)', known))), default=0)}"
     made = [labels for table, labels in child.queries.labels.items() if table not in parent.queries.labels]
     for labels in made:
-        chosen = " AND ".join(f"({where})" for where in (one.where, labels.chosen) if where.strip())
+        wheres = (one.where * parent.queries.database.is_first(labels.source), labels.chosen)
+        chosen = " AND ".join(f"({where})" for where in wheres if where.strip())
         parent.queries.add(replace(labels, table=f"{name}_{labels.table}", chosen=chosen))
     parent.team.absorb(child.team, clipped(one.where, 80))
     parent.remarks += child.remarks
@@ -140,6 +141,6 @@ def _adopted(
         id=name + evidence.id,
         title=f"{evidence.title}, in a slice",
         query=on_the_slice(evidence.query),
-        rows_query=on_the_slice(evidence.rows_query or f"FROM {TABLE}"),
+        rows_query=evidence.rows_query and on_the_slice(evidence.rows_query),
         basis=max(evidence.basis, basis, key=BASES.index),
     )

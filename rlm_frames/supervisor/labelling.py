@@ -117,6 +117,7 @@ class Labelling:
         if any(table.partition("_")[2] == use.name for table in self._queries.labels):
             raise UsageError(f"The name {use.name} is in use. Query its table, or choose another name.")
         taken = [*self._queries.database.column_types(use.table), "count", "share", "low", "high", "key"]
+        taken += ["share_low", "share_high"]
         if distinct_names(columns, taken) != list(columns):
             raise UsageError("A name is that of a column, or is given twice. Choose another.")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -23,7 +22,6 @@ from rlm_frames.survey.study import Study
 
 MOST_RESULT_ROWS = 10_000
 _MOST_FOUND, _MOST_SPELLINGS, _MOST_LINES, _LINES_TO_A_ROW, _PEEK_CHARS = 15, 30, 300, 10, 2_500
-_CHOSEN_BY_HAND = re.compile(rf'(?i)\b{ROW}"?\s+IN\s*[(\[]\s*\d+\s*,')
 
 
 class Queries:
@@ -43,9 +41,9 @@ class Queries:
     def select(self, query: str, limit: int | None = None) -> Selection:
         return self.database.select(query, timeout=self.timeout, limit=limit)
 
-    def basis_of(self, query: str, tables: Iterable[str]) -> Basis:
-        bases = [self.basis, *(self.labels[name].basis for name in tables if name in self.labels)]
-        if _CHOSEN_BY_HAND.search(query):
+    def basis_of(self, found: Selection) -> Basis:
+        bases = [self.basis, *(self.labels[name].basis for name in found.tables if name in self.labels)]
+        if found.picks_rows:
             bases.append("labelled")
         return max(bases, key=BASES.index)
 
@@ -61,7 +59,7 @@ class Queries:
             self.titled(title, found.terms, "A query by a model"),
             query,
             found.frame,
-            basis=self.basis_of(query, found.tables),
+            basis=self.basis_of(found),
             rows_query=rows_query or found.rows_query,
             is_cut=found.is_cut,
             typed=found.typed,

@@ -177,6 +177,9 @@ def test_tables_are_joined_and_analyze_is_offered_with_credentials(served, saved
             assert '["first"]' in await call(
                 "sql", query="SELECT DISTINCT team FROM tickets JOIN teams USING (channel)", **at
             )
+            await call("store_finding", text="The team is {{q1.team}}.", **at)
+            await call("open", tables=tables, exclude=["description", "team"], **at)
+            assert "first" not in json.loads(await call("list_findings", **at))["text"]
             assert "from the stand-in" in await call("analyze", question="Why?", report="a.html", **at)
 
     asyncio.run(work())

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
+import duckdb
 import polars as pl
 import pydantic
 import pytest
@@ -164,3 +165,49 @@ def test_a_long_series_keeps_its_peak(standin):
 def test_a_chart_that_would_mislead_is_refused(standin, use):
     scripted(standin, [sql("SELECT region, count(*) AS n, 48213 AS made_up FROM data GROUP BY 1"), use])
     assert len(tool_errors(standin)) == 1
+
+
+@pytest.mark.parametrize(
+    ("cell", "written"),
+    [
+        ("to_timestamp(epoch_ms(min(placed)))", "57133-"),
+        ("[coalesce(max(NULL::DATE + length(note)::INT), 'infinity')]", "[infinity]"),
+        ("age(min(placed), TIMESTAMP '2020-03-01')", "5 years"),
+        ("min(placed) - TIMESTAMP '2020-03-01'", "1,826 days"),
+    ],
+)
+def test_times_that_python_lacks_and_long_durations_are_written_truly(standin, cell, written):
+    result = scripted(standin, [sql(f"SELECT {cell} AS v FROM data")], [submit("{{q1.v}}")])
+    assert repr(result).startswith(written)
+
+
+@pytest.mark.parametrize(
+    "last", ["'infinity'::DATE", "'-infinity'::TIMESTAMP", "'9999-12-31 23:59:59+00'::TIMESTAMPTZ"]
+)
+def test_a_column_with_an_endless_date_is_analysed_and_given_back_as_it_was(standin, last):
+    connection = duckdb.connect()
+    connection.sql("SET TimeZone = 'Europe/Berlin'")
+    rows = connection.sql(
+        f"SELECT if(i % 9 = 0, {last}, DATE '2025-01-01' + i::INT) AS until, i % 7 AS n FROM range(99) t(i)"
+    )
+    data = rlm.read(rows)
+    result = rlm.analyze(data, "Why?")
+    assert (result.level, result.partitions["rows"].sum()) == ("full", 99)
+    assert "<table" in result.to_html() + data._repr_html_()
+    assert data.to_polars()["until"].to_physical().equals(rows.pl()["until"].to_physical())
+
+
+@pytest.mark.parametrize(
+    ("rows", "basis"),
+    [
+        ("WHERE _row IN (/* these */ 1, 5)", "labelled"),
+        ("WHERE _row = 1 OR _row = 5", "labelled"),
+        ("WHERE _row = ANY([1, 5])", "labelled"),
+        ("JOIN (VALUES (1), (5)) v(i) ON _row = i", "labelled"),
+        ("WHERE _row BETWEEN 1 AND 5 AND amount IN (1, 5)", "exact"),
+    ],
+)
+def test_rows_that_a_model_picked_by_number_are_its_labels(standin, rows, basis):
+    assert (
+        scripted(standin, [sql(f"SELECT count(*) FROM data_numbered {rows}")]).evidence["q1"].basis == basis
+    )

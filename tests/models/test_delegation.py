@@ -5,7 +5,7 @@ from tests.models.scripts import label, orders, sql, tool_errors
 from tests.standin import Fault, Reply, tool
 from tests.standin.player import is_supervisor, said, submit
 
-TOTAL = sql("SELECT count(*) AS n, sum(amount) AS total FROM data;")
+TOTAL = sql("SELECT count(*) AS n, sum(amount) AS total FROM data WHERE amount >= 0;")
 
 
 def delegate(**wheres):

@@ -59,13 +59,13 @@ def test_a_log_does_not_repeat_an_excluded_field(standin, saved, tmp_path, exclu
             "time": f"2025-03-01T10:{i // 60:02}:{i % 60:02}",
             "level": "error",
             "user": "zanzibar",
-            "msg": f"zanzibar failed {i}",
+            "msg": f"{'Zanzibar' if i % 9 else 'zanzibar'} failed {i}",
         }
         for i in range(200)
     )
     file = saved("\n".join(map(json.dumps, records)) + '\n{"user": "zanzibar', "app.jsonl")
     result = scripted(standin, [*READ_EVERYTHING, sql("FROM template_1")], data=file, exclude=exclude)
-    assert "zanzibar" not in sent(standin) + kept(result, tmp_path)
+    assert "anzibar" not in sent(standin) + kept(result, tmp_path)
     assert ("[excluded] failed" in sent(standin)) == ("message" not in exclude)
 
 
@@ -140,3 +140,30 @@ def test_a_secret_stays_masked_where_only_a_part_of_its_text_is_shown(standin, s
     uses = [sql("FROM data"), tool("peek", first_row=1, rows=9, from_char=17), *READ_EVERYTHING[2:5]]
     scripted(standin, uses, data=saved("\n".join(lines), "notes.md"))
     assert not re.search("Ab3/|rtyUiop", sent(standin))
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "login password=Zq9secret{i} done",
+        "sent Bearer Zq9secretValue{i} on",
+        "dial postgres://app:Zqsecret@db failed",
+        'DB_PASSWORD = "Zq secret"',
+        "api_key: 'Zqsecret'",
+        '{{"token": "Zqsecretvalue"}}',
+        "GITHUB_TOKEN=Zq9secret{i}",
+    ],
+)
+def test_a_secret_in_a_log_is_in_no_template_or_parameter(standin, saved, tmp_path, line):
+    file = saved(
+        "".join(f"2025-03-01 10:00:{i:02} INFO step {i} {line.format(i=i)}\n" for i in range(40)), "a.log"
+    )
+    result = scripted(standin, [sql("FROM template_1"), sql("FROM data")], data=file)
+    assert result.evidence["q1"].frame["p1"].to_list() == list(range(40))
+    assert not re.search("Zq.?secret", sent(standin) + kept(result, tmp_path))
+
+
+@pytest.mark.parametrize("name", ["userPassword", "clientSecret", "user.dbPassword", "API Key"])
+def test_credentials_are_known_however_their_column_is_spelt(standin, name):
+    scripted(standin, [sql("FROM data")], data=orders(days=1).with_columns(pl.lit("letmein").alias(name)))
+    assert "letmein" not in sent(standin)

@@ -95,3 +95,23 @@ def test_the_same_loop_reads_every_line_of_a_document(standin, saved):
 def test_a_bad_pattern_or_an_empty_search_is_named(saved, scheme):
     with pytest.raises(rlm.UsageError, match=r"\(|absent"):
         rlm.plan(saved(GUIDE, "guide.md"), "Why?", partition=scheme)
+
+
+LOGGED, TABLE = "2025-03-01 10:00:00 INFO up\n" * 5, "a,b\n1,2\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "kind", "left_out"),
+    [
+        ({"1.txt": LOGGED, "2.txt": LOGGED, "README.md": GUIDE}, "log", 1),
+        ({"a.csv": TABLE, "README.md": GUIDE, "LICENSE": PROSE}, "table", 2),
+        ({"a.log": LOGGED, "app.conf": "a = 1", "run.sh": "ls"}, "log", 2),
+        ({"log.example.org": LOGGED, "www.example.pl": LOGGED}, "log", 0),
+        ({"1.txt": PROSE, "2.txt": PROSE, "notes.md": GUIDE}, "text", 0),
+        ({"a.py": "x = 1", "requirements.txt": "polars", "README.md": GUIDE}, "text", 0),
+        ({"a.yaml": "x: 1"}, "text", 0),
+    ],
+)
+def test_what_a_mixed_folder_is_read_as(saved, files, kind, left_out):
+    data = rlm.read([saved(content, name) for name, content in files.items()])
+    assert (data.kind, data.rejects.height) == (kind, left_out)

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
+import polars as pl
 from mcp import stdio_server, types
 from mcp.server.lowlevel import Server
 from pydantic import ValidationError
 
 from rlm_frames.claude.credentials import find_client
 from rlm_frames.claude.prompting import prompt
-from rlm_frames.core.errors import Error, UsageError
+from rlm_frames.core.errors import Error, UsageError, first_line
 from rlm_frames.core.settings import current_settings
 from rlm_frames.interfaces.mcp.contents import Roots
 from rlm_frames.interfaces.mcp.service import Service, capped
@@ -49,6 +50,9 @@ def serve(folders: Sequence[Path], state: Path | None) -> None:
             response, is_error = await asyncio.to_thread(service.call, use), False
         except (Error, ValidationError) as error:
             response, is_error = capped(str(error), 5_000), True
+        except (OSError, pl.exceptions.PanicException) as error:
+            # A panic is no Exception, and would end the server.
+            response, is_error = capped(f"The call failed: {first_line(error)}"), True
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=response)], is_error=is_error
         )

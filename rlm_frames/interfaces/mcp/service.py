@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -106,14 +107,14 @@ class Service:
                 return f"{cut.description}, as conditions on data_numbered:\n" + _page(list(rows), use.first)
             case tools.StoreFinding():
                 stored, name = findings.finding(desk, use), f"f{len(session.names('finding')) + 1}"
-                session.put("finding", name, desk.identity, stored)
+                session.put("finding", name, desk.source.identity, stored)
                 return as_json(_described(name, stored))
             case tools.ExportReport():
                 path, current, outdated = self._report_path(use.path), [], 0
                 for name, content in session.names("finding").items():
                     if (stored := session.get("finding", name))["source"] == desk.source.name:
-                        current += [stored] * (content == desk.identity)
-                        outdated += content != desk.identity
+                        current += [stored] * (content == desk.source.identity)
+                        outdated += content != desk.source.identity
                 return _written(findings.report(desk, use.title, current, outdated), path)
         assert isinstance(use, tools.Analyze)
         report = self._report_path(use.report) if use.report else None
@@ -133,12 +134,18 @@ class Service:
         return path
 
     def _list_findings(self, session: Session, first: int) -> str:
-        current = {source.sha256 for source in self._sources.of(session)}
-        stored = {name: session.get("finding", name) for name in session.names("finding")}
-        return _page(
-            [_described(n, one) | {"is_outdated": one["sha256"] not in current} for n, one in stored.items()],
-            first,
-        )
+        sources, found = {source.name: source for source in self._sources.of(session)}, []
+        for name, content in session.names("finding").items():
+            stored = session.get("finding", name)
+            source = sources[stored["source"]]
+            hidden = {"text": "(withheld, as it may hold a column that is now excluded)"}
+            is_hidden = not set(source.exclude) <= set(json.loads(content.partition(" ")[2]))
+            found.append(
+                _described(name, stored)
+                | (hidden if is_hidden else {})
+                | {"is_outdated": content != source.identity}
+            )
+        return _page(found, first)
 
     def _list_sessions(self) -> str:
         found: list[object] = []
@@ -166,7 +173,7 @@ def _opened(session: Session, desk: Desk, was_read: bool) -> str:
             "rejects": dataset.rejects.height,
             "notes": [*desk.exclusions, *dataset.notes][:30],
             "column_count": len(dataset.schema),
-            "columns": dict(list(dataset.database.column_types("data").items())[:200]),
+            "columns": list(dataset.database.column_types("data").items())[:200],
         }
     )
 

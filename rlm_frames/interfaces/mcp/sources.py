@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 import tempfile
 import threading
 from collections import OrderedDict
@@ -42,6 +43,11 @@ class Source:
     sha256: str = ""
     stamp: str = ""
 
+    @property
+    def identity(self) -> str:
+        """Evidence gathered before a column was excluded must not be shown after."""
+        return f"{self.key} {json.dumps(sorted(self.exclude))}"
+
 
 class Desk:
     """One source as a session sees it, with the evidence gathered on that content."""
@@ -57,22 +63,17 @@ class Desk:
     def survey(self) -> Survey:
         return survey(self.study, "auto")
 
-    @property
-    def identity(self) -> str:
-        """Evidence gathered before a column was excluded must not be shown after."""
-        return " ".join([self.source.key, *sorted(self.source.exclude)])
-
     def catch_up(self, session: Session) -> None:
         """Take in what an earlier or another server stored."""
         stored = session.names("evidence")
         self.ledger.taken = set(stored)
-        for name in (name for name, content in stored.items() if content == self.identity):
+        for name in (name for name, content in stored.items() if content == self.source.identity):
             if name not in self.ledger:
                 self.ledger[name] = session.get("evidence", name)["evidence"]
 
     def store_evidence(self, session: Session) -> None:
         for name in (name for name in self.ledger if name not in self.ledger.taken):
-            session.put("evidence", name, self.identity, {"evidence": self.ledger[name]})
+            session.put("evidence", name, self.source.identity, {"evidence": self.ledger[name]})
 
 
 class Sources:
@@ -106,7 +107,7 @@ class Sources:
         return dataclasses.replace(source, key=key, sha256=sha256, stamp=stamp), was_read
 
     def _read_text(self, source: Source, text: str) -> tuple[Source, bool]:
-        name = Path(source.name.replace("\0", "")).name[-100:].lstrip(".") or "text.txt"
+        name = Path(source.name.replace("\0", "")).name[-60:].lstrip(".") or "text.txt"
         if len(text) > MOST_TEXT_CHARS:
             raise UsageError(f"text takes at most {MOST_TEXT_CHARS:,} characters. Open a file instead.")
         with tempfile.TemporaryDirectory(prefix="rlm-frames-") as folder:
