@@ -10,7 +10,7 @@ lab: .venv/.installed-notebook
 	$(BIN)/jupyter lab notebooks
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 
 import duckdb
 
-from benchmarks.features import FEATURES, at_each_size
+from benchmarks.features import FEATURES, at_each_size, fifty_analyses
 from benchmarks.inputs import write_syslog, write_trips
 from benchmarks.measuring import seconds
 from benchmarks.rows import use
@@ -51,6 +51,8 @@ def main(folder, word):
                 flush=True,
             )
             floor = floor or times
+    if word in "fifty":
+        print("\nAfter 10 analyses: {}. After 50: {}.".format(*fifty_analyses(inputs[0])))
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ A case takes the inputs, prepares what is not timed, and yields the work. A feat
 """
 
 import contextlib
+import gc
 import json
 import os
 import subprocess
@@ -12,6 +13,7 @@ import uuid
 
 import duckdb
 import polars as pl
+import psutil
 
 import rlm_frames as rlm
 from benchmarks import rows
@@ -41,7 +43,7 @@ def timing(work, prepare=lambda given: given):
 
 def loaded(query):
     connection = duckdb.connect()
-    connection.execute(f"CREATE TABLE data AS {query}").fetchall()
+    connection.execute(f"SET enable_progress_bar = false; CREATE TABLE data AS {query}").fetchall()
     return connection
 
 
@@ -120,10 +122,17 @@ def with_models(data):
     assert result.level == "full"
 
 
-def saved_and_loaded(pair):
-    result, file = pair
-    result.save(file)
-    rlm.load(file)
+def saving(given):
+    data, file = rlm.read(given.csv), given.csv.with_suffix(".rlm")
+    result = surveyed(data)
+
+    def work():
+        # A first save has to take the fingerprint.
+        vars(data.database).pop("lasting_fingerprint", None)
+        result.save(file)
+        rlm.load(file)
+
+    yield work
 
 
 FEATURES = {
@@ -180,9 +189,7 @@ FEATURES = {
     "report and save": {
         "the survey alone": timing(surveyed, lambda given: rlm.read(given.csv)),
         "to_html": timing(lambda result: result.to_html(), lambda given: surveyed(given.csv)),
-        "save and load": timing(
-            saved_and_loaded, lambda given: (surveyed(given.csv), given.csv.with_suffix(".rlm"))
-        ),
+        "save and load": saving,
     },
 }
 
@@ -196,3 +203,17 @@ def at_each_size(feature, interface, inputs):
             with contextlib.contextmanager(FEATURES[feature][interface])(given) as work:
                 times.append(min(seconds(work) for _ in range(repeats)))
     return times, peak[0] / 1e6
+
+
+def fifty_analyses(given):
+    """Return the megabytes, threads and open files of the process after 10 analyses and after 50."""
+    rlm.configure(cache=False, progress=False)
+    own, seen = psutil.Process(), []
+    for count in range(1, 51):
+        rlm.analyze(given.csv if count % 2 else given.log, QUESTION).to_html()
+        gc.collect()
+        if count in (10, 50):
+            seen.append(
+                f"{own.memory_info().rss / 1e6:.0f} MB, {own.num_threads()} threads, {own.num_fds()} files"
+            )
+    return seen

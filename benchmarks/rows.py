@@ -45,6 +45,7 @@ def in_polars(rows):
 
 def in_sql(rows):
     connection = duckdb.connect()
+    connection.sql("SET enable_progress_bar = false")
     rlm.register(connection)
     return connection.from_arrow(rows.to_arrow()).select(f"rlm_classify(text, {LABELS})").pl()
 

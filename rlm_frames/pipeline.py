@@ -93,8 +93,8 @@ def _ask_models(
 ) -> tuple[ModelWork, list[Call]]:
     # The SDK takes seconds to import, and an offline run does not need it.
     from rlm_frames.claude.gateway import Gateway
+    from rlm_frames.supervisor.chosen import Allowance
     from rlm_frames.supervisor.inquiry import inquire
-    from rlm_frames.supervisor.labelling import Allowance
     from rlm_frames.supervisor.toolbox import Assignment
 
     settings = job.settings

@@ -131,8 +131,13 @@ class Database:
         with self._cursor(sql) as cursor:
             return _awaited(cursor, lambda: to_polars(cursor.sql(sql)), math.inf)
 
-    def select(self, sql: str, *, timeout: float, limit: int | None = None) -> Selection:
-        """Run a query that a model or a user wrote, if it only reads this database's tables."""
+    def select(
+        self, sql: str, *, timeout: float, limit: int | None = None, is_modest: bool = False
+    ) -> Selection:
+        """Run a query that a model or a user wrote, if it only reads this database's tables.
+
+        `is_modest` vouches for one that holds only literals of theirs, and spares it the worker process.
+        """
         with self.store.cursor() as cursor:
             tree = guard.parse(cursor, sql)
             named = guard.table_names(tree)
@@ -140,7 +145,7 @@ class Database:
             known = {name.lower() for name in (*self.tables, *map(numbered, self.tables), *views)}
             guard.check(tree, known)
             scope, wanted = replace(self._scope, views=views).needed_by(sql), limit and limit + 1
-            if guard.can_run_away(tree):
+            if not is_modest and guard.can_run_away(tree):
                 frame = self._apart(scope, sql, wanted, timeout)
             else:
                 scope.set_up(cursor)

@@ -13,6 +13,7 @@ from rlm_frames.analysts.rows.discovery import find_labels
 from rlm_frames.analysts.rows.extraction import Schema, extracting
 from rlm_frames.analysts.rows.session import Session, texts_of
 from rlm_frames.analysts.rows.tasks import Labels, Task
+from rlm_frames.claude.budget import Budget
 from rlm_frames.core.errors import FailedRowsWarning, UsageError
 from rlm_frames.core.figures import listed
 from rlm_frames.core.settings import current_settings
@@ -168,10 +169,13 @@ def _known(labels: Labels | int | None, session: Session, texts: pl.Series, cont
     )
 
 
-def _session(batch: bool = False, **settings: Any) -> Session:
+def _session(batch: bool = False, _budgets: dict[float, Budget] | None = None, **settings: Any) -> Session:
     if unknown := sorted(settings.keys() - set(_SETTINGS)):
         raise UsageError(f"There is no option {unknown[0]!r}. There are details, batch, {listed(_SETTINGS)}.")
-    return Session(current_settings().overridden(**settings), in_batches=batch)
+    session = Session(current_settings().overridden(**settings), in_batches=batch)
+    if _budgets is not None:
+        session.budget = _budgets.setdefault(session.settings.budget, session.budget)
+    return session
 
 
 def _applied(

@@ -68,6 +68,8 @@ class Operators:
     def _mapped(self, name: str, argument: Any, dtype: pl.DataType, options: dict[str, Any]) -> pl.Expr:
         if options.get("details"):
             raise UsageError(f"An expression is one column. For details, call rlm.{name} on the Series.")
+        # Under group_by polars calls it once for each group, and all must share one budget.
+        options = options | {"_budgets": {}}
         # As elementwise, polars may run it before a filter, and pay for rows that are then dropped.
         return self._expression.map_batches(
             lambda values: getattr(rlm, name)(values, argument, **options), dtype, is_elementwise=False

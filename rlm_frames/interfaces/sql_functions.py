@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import threading
 import uuid
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import resources
@@ -13,6 +14,7 @@ from typing import Any
 import duckdb
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rlm_frames.analysts.rows import tasks
 from rlm_frames.analysts.rows.extraction import extracting
@@ -71,10 +73,27 @@ def register(connection: duckdb.DuckDBPyConnection, *, budget: float | None = No
 class _Query:
     id: int
     session: Session
-    tasks: dict[tuple[str, str], tasks.Task] = field(default_factory=dict)
-    spools: dict[tuple[str, str], TableSpool] = field(default_factory=dict)
+    tasks: dict[tuple[str, str], tuple[tasks.Task, dict[str, str | None]]] = field(default_factory=dict)
+    spools: dict[tuple[str, str], TableSpool] = field(default_factory=lambda: defaultdict(TableSpool))
     error: Error | None = None
     has_warned: bool = False
+
+    def written(self, operator: str, argument: str, texts: list[str]) -> list[str | None]:
+        """Return the answers as text. Most calls of a long query bring no new value."""
+        if (operator, argument) not in self.tasks:
+            self.tasks[operator, argument] = _TASKS[operator](json.loads(argument)), {}
+        task, known = self.tasks[operator, argument]
+        if new := [text for text in texts if text not in known]:
+            value, reason = self.session.answers(task, texts_of(pl.Series(new)))
+            if not self.has_warned and reason.count():
+                self.has_warned = True
+                warn_of_failures(reason, "They are NULL, as are any later ones in this query.")
+            is_struct = value.dtype == pl.Struct
+            cells = (
+                value.struct.json_encode().set(value.is_null(), None) if is_struct else value.cast(pl.String)
+            )
+            known.update(zip(new, cells, strict=True))
+        return [known[text] for text in texts]
 
 
 class _Functions:
@@ -106,44 +125,31 @@ class _Functions:
                 query.error = error
             raise query.error
 
-    def rows(self, job, operator, text, argument):  # type: ignore[no-untyped-def]
-        rows = pl.DataFrame(
-            {"text": texts_of(pl.Series(text)), "argument": pl.Series(argument)}
-        ).with_row_index()
-
+    def rows(self, job: Any, operator: Any, text: Any, argument: Any) -> Any:
         def work(query: _Query) -> Any:
-            answers = pl.repeat(None, rows.height, dtype=pl.String, eager=True)
-            for (given,), own in rows.drop_nulls("argument").group_by("argument", maintain_order=True):
-                if (key := (operator[0].as_py(), given)) not in query.tasks:
-                    query.tasks[key] = _TASKS[key[0]](json.loads(given))
-                found = query.session.answers(query.tasks[key], own["text"])
-                if not query.has_warned and found["reason"].count():
-                    query.has_warned = True
-                    warn_of_failures(found["reason"], "They are NULL, as are any later ones in this query.")
-                value = found["value"]
-                written = (
-                    value.struct.json_encode().set(value.is_null(), None)
-                    if value.dtype == pl.Struct
-                    else value.cast(pl.String)
-                )
-                answers = answers.scatter(own["index"], written)
-            return answers.to_arrow()
+            answers = pa.nulls(len(text), pa.string())
+            for given in argument.unique().drop_null():
+                is_own = pc.equal(argument, given)
+                own = pc.if_else(is_own, text, None).combine_chunks().dictionary_encode()
+                written = query.written(operator[0].as_py(), given.as_py(), own.dictionary.to_pylist())
+                answers = pc.if_else(is_own, pa.array(written, pa.string()).take(own.indices), answers)
+            return answers
 
         return self._within(job, work)
 
-    def summarize(self, job, counts, question):  # type: ignore[no-untyped-def]
+    def summarize(self, job: Any, counts: Any, question: Any) -> Any:
         groups = [
             (dict(group or ()), asked)
             for group, asked in zip(counts.to_pylist(), question.to_pylist(), strict=True)
         ]
         return self._within(job, lambda query: pa.array(summaries(query.session, groups), pa.string()))
 
-    def spool(self, job, name, question, row):  # type: ignore[no-untyped-def]
+    def spool(self, job: Any, name: Any, question: Any, row: Any) -> Any:
         key = name[0].as_py(), question[0].as_py()
-        self._within(job, lambda query: query.spools.setdefault(key, TableSpool()).append(row))
+        self._within(job, lambda query: query.spools[key].append(row))
         return pa.repeat(True, len(row))
 
-    def analyze(self, job, name, question, height):  # type: ignore[no-untyped-def]
+    def analyze(self, job: Any, name: Any, question: Any, height: Any) -> Any:
         def work(query: _Query) -> Any:
             spool = query.spools.pop((name[0].as_py(), question[0].as_py()), None) or TableSpool()
             if len(question) > 1 or spool.height != height[0].as_py():
@@ -152,7 +158,7 @@ class _Functions:
 
         return self._within(job, work)
 
-    def usage(self, job):  # type: ignore[no-untyped-def]
+    def usage(self, job: Any) -> Any:
         return pa.array([self._meters.get(job[0].as_py()["owner"], Meter()).frame.write_json()])
 
 

@@ -28,7 +28,7 @@ class TableSpool:
         self._folder = Scratch()
         self._held: list[pa.Table] = []
         self._files: list[Path] = []
-        self.height = 0
+        self.height, self._converter = 0, duckdb.connect()
 
     def append(self, rows: Any) -> None:
         self._held.append(pa.Table.from_struct_array(rows))
@@ -39,10 +39,7 @@ class TableSpool:
     def _write(self) -> None:
         self._files.append(self._folder.path / f"{len(self._files)}.arrow")
         # Through DuckDB, for the types that polars lacks.
-        with duckdb.connect() as connection:
-            to_polars(connection.from_arrow(pa.concat_tables(self._held))).write_ipc(
-                self._files[-1], compression="lz4"
-            )
+        to_polars(self._converter.from_arrow(pa.concat_tables(self._held))).write_ipc(self._files[-1])
         self._held = []
 
     def analysed(self, question: str, session: Session) -> str:

@@ -13,7 +13,7 @@ from rlm_frames.core.evidence import BASES, Basis, Evidence, Ledger
 from rlm_frames.core.figures import clipped
 from rlm_frames.core.sql import NUMBERED, ROW, TABLE, numbered, quote
 from rlm_frames.supervisor.briefing import Earlier, given_text, opening, shown_together
-from rlm_frames.supervisor.labelling import Allowance
+from rlm_frames.supervisor.chosen import Allowance
 from rlm_frames.supervisor.labels import Labels
 from rlm_frames.supervisor.loop import Ending, Supervisor
 from rlm_frames.supervisor.queries import Queries

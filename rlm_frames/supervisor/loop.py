@@ -25,6 +25,7 @@ _LAST_CALL = (
     "No more tools can be run. Call submit now, with the best answer that the evidence so far supports, and"
     " say what is left open."
 )
+_CACHED = {"cache_control": {"type": "ephemeral"}}
 _STEPS = {"delegate": "Analysing slices", "submit": "Checking the answer", "python": "Running Python"}
 _NUDGES = {
     "end_turn": "Call submit to give your answer, or another tool to go on.",
@@ -93,10 +94,11 @@ class Supervisor:
         return {
             "model": settings.supervisor,
             "max_tokens": int(min(max(settings.budget * most_tokens, 2_000), 12_000)),
-            "system": system_prompt(assignment.repl),
+            # Marked apart, so that other questions and slices read the tools and this from the prompt cache.
+            "system": [_text(system_prompt(assignment.repl)) | _CACHED],
             "tools": list(map(definition, assignment.tools)),
             "messages": [*self._history, {"role": "user", "content": list(self._unsent)}],
-            "cache_control": {"type": "ephemeral"},
+            **_CACHED,
         }
 
     def _ask(self, purpose: str, *, is_answer: bool = False) -> Call:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
@@ -38,8 +39,8 @@ class Queries:
         self.labels[labels.table] = labels
         self.database = labels.added_to(self.database)
 
-    def select(self, query: str, limit: int | None = None) -> Selection:
-        return self.database.select(query, timeout=self.timeout, limit=limit)
+    def select(self, query: str, limit: int | None = None, *, is_modest: bool = False) -> Selection:
+        return self.database.select(query, timeout=self.timeout, limit=limit, is_modest=is_modest)
 
     def basis_of(self, found: Selection) -> Basis:
         bases = [self.basis, *(self.labels[name].basis for name in found.tables if name in self.labels)]
@@ -52,8 +53,15 @@ class Queries:
         is_plain = words.strip() and not Support([*self.given, *terms]).unsupported(words)
         return clipped(words.strip(), 120) if is_plain else otherwise
 
-    def cite(self, title: str, query: str, rows_query: str | None = None) -> Evidence:
-        found = remembered(self._cache, self.database, query, lambda: self.select(query, MOST_RESULT_ROWS))
+    def cite(
+        self, title: str, query: str, rows_query: str | None = None, *, is_modest: bool = False
+    ) -> Evidence:
+        found = remembered(
+            self._cache,
+            self.database,
+            query,
+            lambda: self.select(query, MOST_RESULT_ROWS, is_modest=is_modest),
+        )
         return self.study.ledger.add(
             "q",
             self.titled(title, found.terms, "A query by a model"),
@@ -67,9 +75,13 @@ class Queries:
             provenance=tuple(self.labels[name].provenance for name in sorted(found.tables & {*self.labels})),
         )
 
-    def cite_own(self, title: str, query: str, rows_query: str | None = None) -> Evidence:
+    def cite_own(
+        self, title: str, query: str, rows_query: str | None = None, *, is_modest: bool = False
+    ) -> Evidence:
         """The constants of a query written here are its workings, which prove and disprove nothing."""
-        evidence = replace(self.cite("", query, rows_query), title=title, typed=frozenset(), terms=())
+        evidence = replace(
+            self.cite("", query, rows_query, is_modest=is_modest), title=title, typed=frozenset(), terms=()
+        )
         self.study.ledger[evidence.id] = evidence
         return evidence
 
@@ -108,18 +120,21 @@ class Queries:
         """Return the evidence, and the condition for the rows found."""
         self.rows_of(use.table, "")
         types, sought = self.database.column_types(use.table), f"“{clipped(use.query, 80)}”"
+        cite = partial(self.cite_own, is_modest=True)
         if use.mode == "spellings":
             query = spellings(use.table, types, use.query, _MOST_SPELLINGS)
-            return [self.cite_own(f"Values written like {sought}", query)], None
+            return [cite(f"Values written like {sought}", query)], None
         is_first = self.database.is_first(use.table)
         kind, time = (self.study.dataset.kind, self.study.roles.time) if is_first else ("table", None)
         search = searching(use.table, types, kind, use.query, use.mode)
         rows = self.rows_of(use.table, search.where)
-        found = [self.cite_own(f"Rows that hold {sought}", search.counts(time.sql if time else None), rows)]
+        found = [cite(f"Rows that hold {sought}", search.counts(time.sql if time else None), rows)]
         if found[0].frame["rows_found"][0]:
-            beside = {"log": ["template_id"], "text": ["source", "line", "section"]}.get(kind, [])
+            beside = {"log": ["timestamp", "template_id"], "text": ["source", "line", "section"]}.get(
+                kind, []
+            )
             best = search.best("template_id" if kind == "log" else None, beside, _MOST_FOUND)
-            found.append(self.cite_own(f"The best matches for {sought}", best, rows))
+            found.append(cite(f"The best matches for {sought}", best, rows))
         return found, search.where
 
     def frame(self, query: str) -> pl.DataFrame:

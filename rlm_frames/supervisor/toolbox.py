@@ -18,7 +18,8 @@ from rlm_frames.core.sql import TABLE
 from rlm_frames.supervisor import tools
 from rlm_frames.supervisor.briefing import partition_list, shown, shown_together, shown_whole
 from rlm_frames.supervisor.charting import charted
-from rlm_frames.supervisor.labelling import Allowance, Labelling
+from rlm_frames.supervisor.chosen import Allowance
+from rlm_frames.supervisor.labelling import Labelling
 from rlm_frames.supervisor.queries import Queries
 from rlm_frames.supervisor.synthesis import Narrative, synthesise
 from rlm_frames.supervisor.values import Output

@@ -11,9 +11,9 @@ import polars as pl
 
 from rlm_frames.core.evidence import Finding, Statement
 from rlm_frames.core.figures import counted, span
-from rlm_frames.core.sql import ROW, literal
+from rlm_frames.core.sql import NUMBERED, ROW, literal
 from rlm_frames.survey.candidates import Anomaly, Candidate
-from rlm_frames.survey.study import IS_ERROR, IS_PROBLEM, Study, joined, named, told
+from rlm_frames.survey.study import FIRST_LINE, IS_ERROR, IS_PROBLEM, Study, joined, named, told
 from rlm_frames.survey.timelines import count_series
 
 _MOST_KINDS, _MOST_TOLD, _FEWEST_EVENTS = 8, 4, 5
@@ -62,15 +62,15 @@ def _gap(study: Study, where: str) -> float:
 
 
 def _runs_query(study: Study, where: str, gap: float) -> str:
-    return f"""SELECT min(timestamp) AS start, max(timestamp) AS "end", count(*) AS events,
-  min({ROW}) AS first_row, arg_min(split_part(message, chr(10), 1), {ROW})[:300] AS first_message
-FROM (
-  SELECT *, count(*) FILTER (is_new) OVER (ORDER BY timestamp) AS episode FROM (
-    SELECT {ROW}, timestamp, message,
-      epoch(timestamp - lag(timestamp) OVER (ORDER BY timestamp)) > {gap} AS is_new
-    FROM {study.source} WHERE {where} AND timestamp IS NOT NULL))
-GROUP BY episode HAVING events >= {_FEWEST_EVENTS}
-QUALIFY row_number() OVER (ORDER BY events DESC, start) <= 10 ORDER BY start"""
+    # Messages are looked up last, since carrying them through the sort takes ten times as long.
+    return f"""SELECT runs.*, {FIRST_LINE}[:300] AS first_message FROM (
+  SELECT min(timestamp) AS start, max(timestamp) AS "end", count(*) AS events, min({ROW}) AS first_row FROM (
+    SELECT *, sum(is_new::INT) OVER (ORDER BY timestamp, {ROW} ROWS UNBOUNDED PRECEDING) AS episode FROM (
+      SELECT {ROW}, timestamp,
+        coalesce(epoch(timestamp - lag(timestamp) OVER (ORDER BY timestamp, {ROW})) > {gap}, true) AS is_new
+      FROM {study.source} WHERE {where} AND timestamp IS NOT NULL))
+  GROUP BY episode HAVING events >= {_FEWEST_EVENTS} ORDER BY events DESC, start LIMIT 10
+) AS runs JOIN {NUMBERED} ON {ROW} = first_row ORDER BY start"""
 
 
 def _anomaly(where: str, run: dict[str, Any]) -> Anomaly:
@@ -151,7 +151,7 @@ def _rare_line(study: Study, start: datetime, end: datetime, lead: str, order: s
         f" {study.dataset.height // 1000})"
     )
     query = (
-        f"SELECT timestamp, split_part(message, chr(10), 1)[:300] AS message, line FROM {study.source}\n"
+        f"SELECT timestamp, {FIRST_LINE}[:300] AS message, line FROM {study.source}\n"
         f"WHERE {within} AND NOT coalesce({IS_ERROR}, false) AND template_id IN ({rare})\n"
         f"ORDER BY timestamp {order}, {ROW} {order} LIMIT 5"
     )

@@ -13,7 +13,7 @@ from rlm_frames.core.figures import counted, percent
 from rlm_frames.core.sql import ROW, literal, quote
 from rlm_frames.survey.candidates import Candidate
 from rlm_frames.survey.group_findings import MOST_BARS, bars
-from rlm_frames.survey.study import IS_ERROR, Study, named, told
+from rlm_frames.survey.study import FIRST_LINE, IS_ERROR, IS_WARNING, Study, named, told
 from rlm_frames.survey.timelines import all_periods, counting_period
 
 _HEATMAP_PERIODS = 80
@@ -26,7 +26,7 @@ def is_access_log(study: Study) -> bool:
 
 def log_contents(study: Study) -> Iterator[Candidate]:
     counts = study.query(
-        f"SELECT count(*) FILTER ({IS_ERROR}), count(*) FILTER (level = 'WARN'), count(template) FROM"
+        f"SELECT count(*) FILTER ({IS_ERROR}), count(*) FILTER ({IS_WARNING}), count(template) FROM"
         f" {study.source}"
     )
     errors, warnings, messages = counts.row(0)
@@ -34,9 +34,7 @@ def log_contents(study: Study) -> Iterator[Candidate]:
     if errors:
         yield Candidate(0.75, ("errors", "level"), partial(_commonest, study, IS_ERROR, "error", what))
     if warnings:
-        yield Candidate(
-            0.5, ("warnings", "level"), partial(_commonest, study, "level = 'WARN'", "warning", what)
-        )
+        yield Candidate(0.5, ("warnings", "level"), partial(_commonest, study, IS_WARNING, "warning", what))
     if is_access_log(study):
         yield from _traffic(study)
     elif messages:
@@ -47,7 +45,7 @@ def _kinds(study: Study, where: str, kind: str) -> str:
     return (
         f"SELECT {kind} AS kind, count(*) AS events, count(*) / sum(count(*)) OVER () AS share,\n "
         " sum(count(*)) OVER () AS all_events, count(*) OVER () AS kinds, min(timestamp) AS first,"
-        f" max(timestamp) AS last,\n  arg_min(split_part(message, chr(10), 1), {ROW})[:300] AS example\nFROM"
+        f" max(timestamp) AS last,\n  arg_min({FIRST_LINE}, {ROW})[:300] AS example\nFROM"
         f" {study.source} WHERE {where} GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MOST_BARS}"
     )
 

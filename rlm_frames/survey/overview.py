@@ -15,7 +15,7 @@ from rlm_frames.survey.candidates import Candidate
 from rlm_frames.survey.group_findings import bars, commonest, value_counts
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.series import Series
-from rlm_frames.survey.study import IS_ERROR, Study, told
+from rlm_frames.survey.study import IS_ERROR, IS_WARNING, Study, told
 
 _BINS, _MOST_DESCRIBED = 30, 3
 
@@ -44,7 +44,7 @@ def overview(study: Study) -> Statement:
         words += ", from {first} to {last}" if is_log else ", with {time} from {first} to {last}"
     if is_log and study.rows["level"].count():
         count = "count(DISTINCT event_id)" if study.has_events else "count(*)"
-        cells.append(f"{count} FILTER ({IS_ERROR}) AS errors, {count} FILTER (level = 'WARN') AS warnings")
+        cells.append(f"{count} FILTER ({IS_ERROR}) AS errors, {count} FILTER ({IS_WARNING}) AS warnings")
     evidence = study.cite("Size and reach", f"SELECT {', '.join(cells)} FROM {TABLE}")
     if "errors" in evidence.frame.columns:
         errors, warnings = evidence.frame.select("errors", "warnings").row(0)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, datetime
 from typing import Any
 
 import polars as pl
@@ -168,7 +168,12 @@ def _by_ranges(study: Study, time: Field, ranges: list[tuple[datetime, str]]) ->
 
 def _dated(time: Field, label: str | None, key: Any, *group: Any) -> Partition:
     rows, start, end = group
-    where = f"{time.sql} BETWEEN {literal(start)} AND {literal(end)}" if label else f"{time.sql} IS NULL"
+    where = f"{time.sql} IS NULL"
+    if label:
+        # Times outside Python's years come back as its first or last.
+        low = "'-infinity'" if start.year == MINYEAR else literal(start)
+        high = "'infinity'" if end.year == MAXYEAR else literal(end)
+        where = f"{time.sql} BETWEEN {low} AND {high}"
     return Partition(key, label or f"No {time.name}", rows, start, end, where)
 
 

@@ -15,6 +15,7 @@ MOST_WORDS, MOST_CHARS = 12, 1_000
 _K1, _B = 1.2, 0.75
 _BEFORE, _SNIPPET = 120, 400
 _STOP_WORDS = set("a an and are at be by for from in is it of on or that the this to was were with".split())
+_WORDLESS = re.compile(r"(?:U?(?:TINY|SMALL|BIG|HUGE)?INT|DOUBLE|FLOAT|DECIMAL|DATE|TIME)")
 _BOOKKEEPING = {"template", "template_id", "line", "end_line", "event_id", "section"}
 
 
@@ -90,6 +91,9 @@ def searching(table: str, types: Mapping[str, str], kind: str, query: str, mode:
     _require_query(query)
     unsought = {"log": _BOOKKEEPING, "text": {*_BOOKKEEPING, "source"}}.get(kind, set())
     columns = tuple(name for name, sql_type in types.items() if name not in unsought and sql_type != "BLOB")
+    if mode != "regex" and not re.search(r"[\d.:+-]", query):
+        # Writing out numbers and times takes longer than the search, and they hold no word.
+        columns = tuple(name for name in columns if not _WORDLESS.match(types[name])) or columns
     if mode != "words":
         return Search(table, columns, (f"(?m:{query})" if mode == "regex" else f"(?i:{_escaped(query)})",))
     words = list(dict.fromkeys(re.findall(r"[^\W_]+(?:[.:/-]\d[^\W_]*)*", query.lower())))
@@ -116,12 +120,12 @@ def _word(word: str) -> str:
         # These scripts have no spaces between words, or join endings on.
         return f"(?i:{_escaped(word)})"
     stem = _escaped(re.sub(r"(?<=[a-z]{3}[^su])s$", "", word))
-    start = rf"(?:^|[^\pL\pN])(?i:{stem})" + (f"|{stem.capitalize()}" if word[0].isalpha() else "")
-    return (
-        rf"(?:{start})(?i:s|es|d|ed|ing)?(?:\b|$|[^\p{{Ll}}\pN])"
-        if word.isascii()
-        else (rf"(?:{start})(?i:s|es)?(?:$|[^\p{{Ll}}\pN])")
+    # Classes of all the world's letters take the regex engine longer to build than a small table to search.
+    other, not_lower = (
+        (r"[^a-zA-Z0-9À-ɏ]", r"\b|[^a-z0-9ß-ɏ]") if word.isascii() else (r"[^\pL\pN]", r"[^\p{Ll}\pN]")
     )
+    start = rf"(?:^|{other})(?i:{stem})" + (f"|{stem.capitalize()}" if word[0].isalpha() else "")
+    return rf"(?:{start})(?i:s|es|d|ed|ing)?(?:$|{not_lower})"
 
 
 def spellings(table: str, types: Mapping[str, str], value: str, most: int) -> str:

@@ -22,6 +22,8 @@ from rlm_frames.survey.sample import sample_condition, screening_condition
 
 MOST_COMPARED = 12
 IS_ERROR = "level IN ('ERROR', 'FATAL')"
+IS_WARNING = "level = 'WARN'"
+FIRST_LINE = "split_part(message, chr(10), 1)"
 IS_PROBLEM = "level IN ('WARN', 'ERROR', 'FATAL')"
 STARTS_EVENT = f"{EVENT_ID} IS DISTINCT FROM lag({EVENT_ID}) OVER ()"
 _STEM_LENGTH = 5

@@ -12,7 +12,7 @@ from rlm_frames.core.evidence import Finding
 from rlm_frames.core.figures import listed
 from rlm_frames.core.sql import ROW
 from rlm_frames.survey.candidates import Anomaly, Candidate
-from rlm_frames.survey.study import IS_ERROR, IS_PROBLEM, Study, named, told
+from rlm_frames.survey.study import FIRST_LINE, IS_ERROR, IS_PROBLEM, IS_WARNING, Study, named, told
 from rlm_frames.survey.timelines import count_series
 
 _MOST_TEMPLATES, _FEWEST_EVENTS, _MOST_IF_RARE, _FEWEST_FOR_RARE = 2_000, 10, 3, 300
@@ -104,10 +104,10 @@ def _finding(study: Study, kind: str, where: str) -> Finding:
 
 def _rare_query(study: Study) -> str:
     return (
-        f"SELECT arg_min(split_part(message, chr(10), 1), {ROW})[:300] AS message, arg_min(level, {ROW}) AS"
+        f"SELECT arg_min({FIRST_LINE}, {ROW})[:300] AS message, arg_min(level, {ROW}) AS"
         " level,\n  min(timestamp) AS first, count(*) AS events, count(*) OVER () AS kinds,"
         f" template_id\nFROM {study.source} WHERE template <> '' GROUP BY template_id HAVING count(*) <="
-        f" {_MOST_IF_RARE}\nORDER BY bool_or({IS_ERROR}) DESC, bool_or(level = 'WARN') DESC, events,"
+        f" {_MOST_IF_RARE}\nORDER BY bool_or({IS_ERROR}) DESC, bool_or({IS_WARNING}) DESC, events,"
         f" min({ROW}) LIMIT 20"
     )
 

@@ -13,7 +13,7 @@ from rlm_frames.core.sql import ROW, literal
 from rlm_frames.survey.periods import DAY, LADDER, Period, finest_period
 from rlm_frames.survey.roles import Field, equals
 from rlm_frames.survey.series import Series
-from rlm_frames.survey.study import IS_ERROR, Study
+from rlm_frames.survey.study import IS_ERROR, IS_WARNING, Study
 
 _MOST_POINTS, _MOST_POINTS_IN_ALL, _MOST_GROUPS, _MOST_PERIODS = 50_000, 1_000_000, 200, 800
 _FEWEST_PER_MEAN = 20
@@ -100,7 +100,7 @@ def _measured(study: Study, time: Field, within: str) -> Iterator[Series]:
 def _per_period(study: Study, time: Field, within: str) -> Iterator[Series]:
     assert study.extent
     counted = {f"{study.noun}s": "true"}
-    counted |= {"errors": IS_ERROR, "warnings": "level = 'WARN'"} if study.dataset.kind == "log" else {}
+    counted |= {"errors": IS_ERROR, "warnings": IS_WARNING} if study.dataset.kind == "log" else {}
     values = [f"count(*) FILTER ({where})" for where in counted.values()]
     values += [f"favg({measure.sql})" for measure in study.measures]
     first = study.extent.first

@@ -167,3 +167,18 @@ def test_a_duration_in_a_workbook_does_not_become_a_date(tmp_path):
             "A1", ["worked", 8 / 24, 26.5 / 24], book.add_format({"num_format": "[h]:mm"})
         )
     assert rlm.read(tmp_path / "hours.xlsx").to_polars()["worked"].to_list() == ["08:00:00", "26:30:00"]
+
+
+@pytest.mark.parametrize(("top", "left"), [(0, 0), (2, 1)])
+def test_a_merged_label_goes_to_each_row_and_a_merged_number_is_counted_once(tmp_path, top, left):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for i, row in enumerate([("region", "sales", "rent"), (None, 1), (None, 2), ("south", 4, 70)]):
+            sheet.write_row(top + i, left, row)
+        sheet.merge_range(top + 1, left, top + 2, left, "north")
+        sheet.merge_range(top + 1, left + 2, top + 2, left + 2, 50)
+    assert rlm.read(tmp_path / "a.xlsx").to_polars().rows() == [
+        ("north", 1, 50),
+        ("north", 2, None),
+        ("south", 4, 70),
+    ]

@@ -201,3 +201,10 @@ def test_two_expressions_on_the_same_values_pay_once(standin, tickets):
 def test_a_row_of_blanks_costs_nothing(standin):
     assert rlm.classify(pl.DataFrame({"a": [""], "b": [None], "c": ["\u00a0"]}), KINDS).to_list() == [None]
     assert not standin.requests
+
+
+def test_the_groups_of_one_expression_share_its_cap(standin):
+    rows = pl.DataFrame({"group": range(6), "text": list("abcdef")})
+    with pytest.raises(rlm.BudgetError):
+        rows.select(pl.col("text").rlm.matches("is a vowel", max_calls=3).over("group"))
+    assert len(standin.requests) == 3

@@ -25,7 +25,7 @@ def orders():
         {
             "order_id": np.arange(ROWS) + 70_000,
             "placed": np.datetime64("2025-01-01", "us")
-            + np.sort(rng.integers(0, 181 * 86_400, ROWS)) * 10**6,
+            + np.sort(rng.integers(0, 181 * 86_400, ROWS)).astype("timedelta64[s]"),
             "region": rng.choice(["north", "south", "east", "west"], ROWS),
             "channel": rng.choice(["shop", "web"], ROWS),
             "plan": rng.choice(["free", "paid"], ROWS),

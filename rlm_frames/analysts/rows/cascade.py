@@ -23,6 +23,8 @@ _FEWEST_TEXTS, _STEP, _LEAST_STEP, _RANDOM_SHARE, _FEATURE_CHARS = 500, 0.08, 10
 _RISKS = (0.035, 0.01, 0.004, 0.001)
 # The fit of errors rests on earlier, weaker models, so it expects somewhat too many.
 _CAUTION = 0.85
+# Against the penalty on the slope, which would flatten the fit.
+_TRIAL_WEIGHT = 30
 
 
 def cascaded(session: Session, task: Task, texts: pl.Series, accuracy: float) -> pl.DataFrame:
@@ -129,7 +131,9 @@ class _Cascade:
         recent = [*self._trials[-max(len(self._trials) // 2, 6 * _LEAST_STEP) :], (0.0, True), (3.0, False)]
         seen, wrong = map(np.array, zip(*recent, strict=True))
         return np.asarray(
-            LogisticRegression(C=30).fit(seen[:, None], wrong).predict_proba(margins[:, None])[:, 1]
+            LogisticRegression()
+            .fit(seen[:, None], wrong, np.full(len(seen), _TRIAL_WEIGHT))
+            .predict_proba(margins[:, None])[:, 1]
         )
 
     def _is_certified(self, guesses: _Guesses, count: int, rate: float, risk: float) -> bool:

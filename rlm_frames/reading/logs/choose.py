@@ -61,10 +61,16 @@ def _found_format(lines: pl.Series, time_format: str | None) -> LogFormat | None
         return declared
     voters = lines.filter(~lines.str.contains(_CONTINUES)).str.head(2_000)
     voters = voters if len(voters) > len(lines) / 50 else lines
+    fits = (
+        voters.to_frame("line")
+        .select(pl.col("line").str.contains(k.exact).sum().alias(str(i)) for i, k in enumerate(FORMATS))
+        .row(0)
+    )
+    # No inferred layout could then outvote the known one.
+    if (best := max(fits)) > 0.6 * len(voters):
+        return FORMATS[fits.index(best)]
     inferred = _infer(voters, (_stamp_of(time_format), *STAMPS) if time_format else STAMPS)
     records = _count(voters, inferred.lenient) if inferred else 0
-    fits = [_count(voters, known.exact) for known in FORMATS]
-    best = max(fits)
     if best > max(0.6 * records, 0.2 * len(voters)):
         return FORMATS[fits.index(best)]
     return inferred

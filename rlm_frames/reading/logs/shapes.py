@@ -77,7 +77,9 @@ def _masked(lines: pl.Series) -> pa.Array:
     )
     kept = (~(values & values << 1)).to_bytes(size + 1, "little", signed=True)
     keep = pa.Array.from_buffers(pa.bool_(), len(text), [None, pa.py_buffer(kept)])
-    shapes = pa.array(np.frombuffer(text, np.uint8) * (1 - is_value)).filter(keep).to_numpy()
+    blanked = pa.py_buffer(np.frombuffer(text, np.uint8) * (1 - is_value))
+    left = pa.Array.from_buffers(pa.uint8(), len(text), [None, blanked]).filter(keep)
+    shapes = np.frombuffer(left.buffers()[1], np.uint8, len(left))
     bounds = np.concatenate([[0], np.flatnonzero(shapes == ord("\n")) + 1]).astype(np.int32)
     return pa.StringArray.from_buffers(len(lines), pa.py_buffer(bounds), pa.py_buffer(shapes))
 

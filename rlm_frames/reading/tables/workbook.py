@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 
 from rlm_frames.core.errors import ReadError, first_line
@@ -18,7 +20,7 @@ def read_sheet(file: File, job: Job) -> Grid:
 
     try:
         with file.open() as stream:
-            book = fastexcel.read_excel(stream.read())
+            book = fastexcel.read_excel(content := stream.read())
         wanted = job.options.sheet
         if wanted is not None and wanted not in book.sheet_names:
             raise ReadError(f"{file.name} has no sheet {wanted!r}. It has {listed(book.sheet_names, 20)}.")
@@ -37,8 +39,38 @@ def read_sheet(file: File, job: Job) -> Grid:
     cells = pl.DataFrame(
         [_exact(*pair).alias(cell(i)) for i, pair in enumerate(zip(texts, numbers, strict=True))]
     )
+    cells = _with_merged_labels(cells, content, name, file, job)
     numbered = cells.with_columns(pl.int_range(1, pl.len() + 1).alias(LINE))
     return grid_of(file.name, [trimmed(file.name, numbered, (), job)], job, ",")
+
+
+def _with_merged_labels(
+    cells: pl.DataFrame, content: bytes, sheet: str, file: File, job: Job
+) -> pl.DataFrame:
+    """Repeat a label down the rows that it spans. A number stays in its first, so that sums hold."""
+    import python_calamine
+
+    try:
+        book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
+        found = book.get_sheet_by_name(sheet, load_merged_cells=True)
+    except python_calamine.MergedCellsNotSupported:
+        return cells
+    except python_calamine.CalamineError as error:
+        raise ReadError(f"{file.name} is not a workbook that can be read: {first_line(error)}") from error
+    spans: dict[int, list[tuple[int, int]]] = {}
+    # fastexcel starts at the first column that has a value.
+    offset = found.start[1] if found.start else 0
+    for (top, left), (bottom, right) in found.merged_cell_ranges or ():
+        if left == right and 0 <= left - offset < cells.width and top < cells.height:
+            spans.setdefault(left - offset, []).append((top, min(bottom, cells.height - 1)))
+    for position, own in spans.items():
+        column, origins = cells.to_series(position), np.arange(cells.height)
+        is_label = column.cast(pl.Float64, strict=False).is_null().to_numpy()
+        for top, bottom in (span for span in own if is_label[span[0]]):
+            origins[top : bottom + 1] = top
+            job.note("a label in merged cells was given to each row that it spans.", file.name)
+        cells = cells.with_columns(column.gather(origins))
+    return cells
 
 
 def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
