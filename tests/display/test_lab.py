@@ -96,6 +96,8 @@ def test_progress_the_result_explore_and_an_interrupt(browser, standin, lab):
     explorer.locator("select").select_option(label="3. 3 Mar 2026: 2,829 rows, analysed")
     expect(explorer).to_contain_text("Shown: 30 of 2,829 rows")
     expect(explorer.locator("img")).to_be_visible()
+    outer, chart = explorer.bounding_box(), explorer.locator("img").bounding_box()
+    assert 300 < chart["width"] <= outer["x"] + outer["width"] - chart["x"]
     explorer.get_by_placeholder("Ask a follow-up").fill("And on the day after?")
     page.keyboard.press("Enter")
     expect(explorer.locator("h1")).to_have_text("And on the day after?")
