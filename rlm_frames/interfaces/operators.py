@@ -135,6 +135,7 @@ def estimate(
     """
     from rlm_frames.analysts.rows.estimates import COLUMNS, draw_sample, estimated
     from rlm_frames.interfaces.reading import read
+    from rlm_frames.reading.dataset import require_columns
 
     if not isinstance(margin, float) or not 0 < margin < 0.5:
         raise UsageError(f"margin is a share between 0 and 0.5, such as 0.02, not {margin!r}.")
@@ -143,8 +144,7 @@ def estimate(
         read(data),
         [by] if isinstance(by, str) else list(dict.fromkeys(by or ())),
     )
-    if absent := [name for name in (column, *keys) if name not in dataset.schema]:
-        raise UsageError(f"There is no column {absent[0]!r}. There are {listed(list(dataset.schema), 30)}.")
+    require_columns(dataset, column, *keys)
     if taken := [name for name in keys if name in COLUMNS]:
         raise UsageError(f"The result has a column {taken[0]!r} of its own. Rename that one to group by it.")
     with shown_progress():

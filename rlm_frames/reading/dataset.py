@@ -9,7 +9,8 @@ from typing import Any, Literal
 import polars as pl
 
 from rlm_frames.core.database import Database
-from rlm_frames.core.figures import counted
+from rlm_frames.core.errors import UsageError
+from rlm_frames.core.figures import counted, listed
 from rlm_frames.core.settings import current_settings
 from rlm_frames.core.sql import TABLE
 
@@ -96,3 +97,8 @@ class Dataset:
     def __repr__(self) -> str:
         shape = f"{counted(self.height, 'row')}, {counted(len(self.schema), 'column')}"
         return "\n".join([f"Dataset {self.name} ({self.kind}): {shape}", *(f"- {n}" for n in self._notes)])
+
+
+def require_columns(dataset: Dataset, *names: str) -> None:
+    if absent := [name for name in names if name not in dataset.schema]:
+        raise UsageError(f"There is no column {absent[0]!r}. There are {listed(list(dataset.schema), 30)}.")

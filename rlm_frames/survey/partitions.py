@@ -13,6 +13,7 @@ from rlm_frames.core.errors import QueryError, UsageError, first_line
 from rlm_frames.core.figures import clipped, listed
 from rlm_frames.core.secrets import masked
 from rlm_frames.core.sql import NUMBERED, ROW, TABLE, literal, quote
+from rlm_frames.reading.dataset import require_columns
 from rlm_frames.survey import cuts
 from rlm_frames.survey.date_ranges import date_ranges
 from rlm_frames.survey.roles import Field
@@ -178,8 +179,7 @@ def _dated(time: Field, label: str | None, key: Any, *group: Any) -> Partition:
 
 
 def _by_column(study: Study, name: str) -> Partitioning:
-    if name not in study.dataset.schema:
-        raise UsageError(f"There is no column {name!r}. There are {listed(list(study.dataset.schema), 30)}.")
+    require_columns(study.dataset, name)
     key = f"{quote(name)}::VARCHAR"
     parts = (
         Partition(
