@@ -74,7 +74,8 @@ def test_summaries_by_group_read_every_row_of_any_size(con, standin):
     ]
     read = [line for request in standin.requests for line in rows_of(request)]
     assert sum(words.startswith("Remark") for _, words in read) == 3_000
-    assert sum(count for count, _ in rows_of(standin.requests[-1])) == 2_999
+    # DuckDB may pass the groups in either order.
+    assert max(sum(count for count, _ in rows_of(request)) for request in standin.requests) == 2_999
 
 
 def test_a_summary_gives_no_invented_figure(con, standin):
