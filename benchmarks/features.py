@@ -135,18 +135,22 @@ def saving(given):
     yield work
 
 
+def surveys_of_a_file(name, load):
+    return {
+        "DuckDB's load and SUMMARIZE": summarized(load),
+        "Python": timing(lambda given: surveyed(getattr(given, name))),
+        "command line": timing(lambda given: command("analyze", getattr(given, name), QUESTION, "--offline")),
+        "MCP": over_mcp(name, "survey", is_open=False),
+    }
+
+
 FEATURES = {
     "read a CSV": {"DuckDB": timing(from_csv), "Python": timing(lambda given: rlm.read(given.csv))},
     "read a log": {
         "DuckDB with one regex": timing(from_log),
         "Python": timing(lambda given: rlm.read(given.log)),
     },
-    "survey a CSV": {
-        "DuckDB's load and SUMMARIZE": summarized(from_csv),
-        "Python": timing(lambda given: surveyed(given.csv)),
-        "command line": timing(lambda given: command("analyze", given.csv, QUESTION, "--offline")),
-        "MCP": over_mcp("csv", "survey", is_open=False),
-    },
+    "survey a CSV": surveys_of_a_file("csv", from_csv),
     "survey a frame": {
         "DuckDB's load and SUMMARIZE": summarized(from_parquet),
         **{name: timing(surveyed, prepare) for name, prepare in FRAMES.items()},
@@ -155,12 +159,7 @@ FEATURES = {
             lambda given: rlm.configure(offline=True) and from_parquet(given),
         ),
     },
-    "survey a log": {
-        "DuckDB's load and SUMMARIZE": summarized(from_log),
-        "Python": timing(lambda given: surveyed(given.log)),
-        "command line": timing(lambda given: command("analyze", given.log, QUESTION, "--offline")),
-        "MCP": over_mcp("log", "survey", is_open=False),
-    },
+    "survey a log": surveys_of_a_file("log", from_log),
     "ask, with the stand-in": {
         "the survey alone": timing(surveyed, lambda given: rlm.read(given.csv)),
         "Python": timing(with_models, lambda given: rlm.read(given.csv)),

@@ -6,9 +6,7 @@ import hashlib
 import json
 import math
 import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -20,15 +18,15 @@ import polars as pl
 from rlm_frames.core import guard, lineage
 from rlm_frames.core.errors import QueryError
 from rlm_frames.core.fetching import fetch_untrusted, to_polars, within_python
-from rlm_frames.core.isolation import Order, run_apart, stopped_after
+from rlm_frames.core.isolation import Order, run_apart
 from rlm_frames.core.progress import progress
 from rlm_frames.core.scope import Scope
 from rlm_frames.core.settings import current_settings
 from rlm_frames.core.sql import ROW, TABLE, literal, numbered, quote
 from rlm_frames.core.store import Store, views_of
+from rlm_frames.core.waiting import awaited
 
 _QUERY_BYTES, _LEAST_SPILL_BYTES = 1.5e9, 2e9
-_LOOK_EVERY = 0.05
 
 
 @dataclass(frozen=True)
@@ -207,20 +205,7 @@ def _awaited(
     cursor: duckdb.DuckDBPyConnection, work: Callable[[], pl.DataFrame], timeout: float
 ) -> pl.DataFrame:
     """Wait on another thread, since a caller inside DuckDB may not see Ctrl-C until the query ends."""
-    deadline = time.monotonic() + timeout
-    with ThreadPoolExecutor(1, "rlm-frames") as pool:
-        result = pool.submit(work)
-        try:
-            progress().refresh()
-            while not wait([result], _LOOK_EVERY).done:
-                progress().refresh()
-                if time.monotonic() > deadline:
-                    raise stopped_after(timeout)
-        finally:
-            while not result.done():
-                cursor.interrupt()
-                wait([result], _LOOK_EVERY)
-        return result.result()
+    return awaited(work, timeout, look=progress().refresh, stop=cursor.interrupt)
 
 
 def _rows_query(cursor: duckdb.DuckDBPyConnection, tree: guard.Node) -> str | None:

@@ -8,8 +8,6 @@ import pickle
 import subprocess
 import sys
 import threading
-import time
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,8 +18,9 @@ import polars as pl
 from rlm_frames.core.errors import QueryError
 from rlm_frames.core.figures import size
 from rlm_frames.core.scope import Scope
+from rlm_frames.core.waiting import awaited
 
-_LOOK_EVERY, _MOST_START_SECONDS = 0.01, 120
+_MOST_START_SECONDS = 120
 # Python, its libraries and the result come on top of what DuckDB counts.
 _OWN_BYTES, _HEADROOM = 400e6, 1.25
 _AT_ONCE = threading.Semaphore(2)
@@ -41,10 +40,6 @@ class Order:
     limit: int | None
     memory_bytes: float
     spill_bytes: float
-
-
-def stopped_after(seconds: float) -> QueryError:
-    return QueryError(f"The query was stopped after {seconds:g} s. Make it cheaper.")
 
 
 class _Worker:
@@ -82,22 +77,18 @@ class _Worker:
         return self._awaited(order, timeout, most_bytes)
 
     def _awaited(self, order: Order | None, timeout: float, most_bytes: float) -> Any:
-        deadline = time.monotonic() + timeout
-        with ThreadPoolExecutor(1, "rlm-frames") as pool:
-            reply = pool.submit(self._exchange, order)
-            try:
-                while not wait([reply], _LOOK_EVERY).done:
-                    if time.monotonic() > deadline:
-                        raise stopped_after(timeout)
-                    if self.bytes > most_bytes:
-                        raise QueryError(
-                            f"The query was stopped as it took over {size(most_bytes)} of memory. Make it"
-                            " smaller, or raise memory_limit."
-                        )
-                return reply.result()
-            except BaseException:
-                self.end()
-                raise
+        def require_room() -> None:
+            if self.bytes > most_bytes:
+                raise QueryError(
+                    f"The query was stopped as it took over {size(most_bytes)} of memory. Make it smaller, or"
+                    " raise memory_limit."
+                )
+
+        try:
+            return awaited(lambda: self._exchange(order), timeout, look=require_room, stop=self.end)
+        except BaseException:
+            self.end()
+            raise
 
     def _exchange(self, order: Order | None) -> Any:
         assert self._process.stdin and self._process.stdout

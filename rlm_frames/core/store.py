@@ -56,7 +56,9 @@ class Store:
         """`file` is the copy of an earlier store, to read in place. `shared` is a folder for Parquet, which
         goes when the store does.
         """
-        self.shared, self._is_all_shared, self._memory_limit = shared, bool(shared), memory_limit
+        self.shared, self._memory_limit = shared, memory_limit
+        self.is_shared = bool(shared)
+        """Whether all its rows are in Parquet, so that a worker can be sent it."""
         scratch = Scratch()
         self.folder, self.zone = scratch.path, "UTC"
         self.tables: dict[str, str] = {}
@@ -75,11 +77,6 @@ class Store:
             f"{'CREATE SCHEMA store;' * (not file)} SET GLOBAL TimeZone = 'UTC'"
         ).fetchall()
 
-    @property
-    def is_shared(self) -> bool:
-        """Whether all its rows are in Parquet, so that a worker can be sent it."""
-        return self._is_all_shared
-
     def __reduce__(self) -> tuple[Any, ...]:
         assert self.is_shared
         return _visitor, (self._memory_limit, self.shared, self.tables, self.zone)
@@ -96,7 +93,7 @@ class Store:
     def load(self, name: str, schema: pl.Schema, batches: Iterable[pl.DataFrame]) -> int:
         """Store the batches in order behind the view `name`, and return how many rows they held."""
         store = f"store.t{len(self.tables)}"
-        stored, self._is_all_shared = stored_names(schema), False
+        stored, self.is_shared = stored_names(schema), False
         rows, uncompressed = 0, 0.0
         with self.cursor() as cursor:
             cursor.register(
@@ -170,7 +167,7 @@ class Store:
 def _visitor(memory_limit: str | None, shared: Path, tables: dict[str, str], zone: str) -> Store:
     """Open another process's Parquet, without taking over its folder."""
     store = Store(memory_limit)
-    store.shared, store._is_all_shared = shared, True
+    store.shared, store.is_shared = shared, True
     for name, rows in tables.items():
         store.name(name, rows)
     store.lock(zone)

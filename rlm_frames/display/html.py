@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import os
 import re
 import uuid
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ from rlm_frames.core.charts import Chart
 from rlm_frames.core.evidence import Figure
 from rlm_frames.core.figures import clipped, counted, dollars, figure, percent
 from rlm_frames.core.secrets import masked
+from rlm_frames.core.writing import replacing
 from rlm_frames.display import glances
 from rlm_frames.display.tables import short, table
 from rlm_frames.display.text import SECTION_TITLES, survey_title, without_controls
@@ -165,6 +167,13 @@ def _result(template: str, run: Run, **values: Any) -> str:
 
 def page(run: Run) -> str:
     return _result("page.html", run, anchor="evidence", is_page=True)
+
+
+def write_page(run: Run, path: str | os.PathLike[str]) -> str:
+    written = page(run)
+    with replacing(path) as stream:
+        stream.write(written.encode(errors="replace"))
+    return written
 
 
 def cell(run: Run) -> str:

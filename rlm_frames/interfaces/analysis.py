@@ -360,11 +360,7 @@ class Analysis:
         >>> rlm.analyze("sample_data/metrics.csv", "What stands out?", offline=True).to_html()[:15]
         '<!doctype html>'
         """
-        page = html.page(self._run)
-        if path is not None:
-            with replacing(path) as stream:
-                stream.write(page.encode(errors="replace"))
-        return page
+        return html.page(self._run) if path is None else html.write_page(self._run, path)
 
     def to_markdown(self) -> str:
         """Return the question, the narrative and how the data was read.

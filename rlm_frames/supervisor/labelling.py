@@ -73,15 +73,14 @@ class Labelling:
         return [self._queries.cite("The first rows' fields", first)], self._account(labels, None)
 
     def _require_new(self, use: Label | Extract, columns: Sequence[str]) -> None:
-        self._queries.rows_of(use.table, "")
+        types = self._queries.column_types(use.table)
         if not columns or not all(
             re.fullmatch(r"[a-z][a-z0-9_]{0,40}", name) for name in (use.name, *columns)
         ):
             raise UsageError("Each name is one word of a to z, digits and _, in lower case.")
         if any(table.partition("_")[2] == use.name for table in self._queries.labels):
             raise UsageError(f"The name {use.name} is in use. Query its table, or choose another name.")
-        taken = [*self._queries.database.column_types(use.table), "count", "share", "low", "high", "key"]
-        taken += ["share_low", "share_high"]
+        taken = [*types, "count", "share", "low", "high", "key", "share_low", "share_high"]
         if distinct_names(columns, taken) != list(columns):
             raise UsageError("A name is that of a column, or is given twice. Choose another.")
 

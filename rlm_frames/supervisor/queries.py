@@ -85,10 +85,17 @@ class Queries:
         self.study.ledger[evidence.id] = evidence
         return evidence
 
-    def rows_of(self, table: str, where: str) -> str:
-        """Write the FROM and WHERE for the numbered rows that a model chose."""
+    def _require_table(self, table: str) -> None:
         if table not in self.database.tables:
             raise UsageError(f"table is one of {listed(list(self.database.tables), 30)}.")
+
+    def column_types(self, table: str) -> dict[str, str]:
+        self._require_table(table)
+        return self.database.column_types(table)
+
+    def rows_of(self, table: str, where: str) -> str:
+        """Write the FROM and WHERE for the numbered rows that a model chose."""
+        self._require_table(table)
         # On a line of its own, in case it ends in a comment.
         return f"FROM {quote(numbered(table))}" + (f" WHERE (\n{where}\n)" if where.strip() else "")
 
@@ -118,8 +125,7 @@ class Queries:
 
     def search(self, use: Search) -> tuple[list[Evidence], str | None]:
         """Return the evidence, and the condition for the rows found."""
-        self.rows_of(use.table, "")
-        types, sought = self.database.column_types(use.table), f"“{clipped(use.query, 80)}”"
+        types, sought = self.column_types(use.table), f"“{clipped(use.query, 80)}”"
         cite = partial(self.cite_own, is_modest=True)
         if use.mode == "spellings":
             query = spellings(use.table, types, use.query, _MOST_SPELLINGS)

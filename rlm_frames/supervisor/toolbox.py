@@ -77,8 +77,8 @@ class Toolbox(ExitStack):
             case tools.Sql():
                 return shown(self.queries.sql(use))
             case tools.Peek():
-                found = [self.queries.peek(use)]
-                return shown_whole(found[0]) if self.queries.study.dataset.kind == "text" else shown(found[0])
+                show = shown_whole if self.queries.study.dataset.kind == "text" else shown
+                return show(self.queries.peek(use))
             case tools.Search():
                 found, where = self.queries.search(use)
                 return _told(found, f"As a condition: {where}" if where and len(where) < 1_500 else "")

@@ -13,7 +13,6 @@ from rlm_frames.core.errors import UsageError
 from rlm_frames.core.evidence import Statement
 from rlm_frames.core.secrets import masked
 from rlm_frames.core.settings import current_settings
-from rlm_frames.core.writing import replacing
 from rlm_frames.display import html, text
 from rlm_frames.interfaces.mcp import findings, tools
 from rlm_frames.interfaces.mcp.contents import Contents, Roots
@@ -198,7 +197,5 @@ def _page(items: Sequence[object], first: int) -> str:
 
 
 def _written(run: Run, path: Path) -> str:
-    page = html.page(run)
-    with replacing(path) as stream:
-        stream.write(page.encode(errors="replace"))
+    html.write_page(run, path)
     return f"Wrote {path}"
