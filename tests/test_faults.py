@@ -117,3 +117,12 @@ def test_analyses_leave_no_threads_files_or_processes_behind(standin, tmp_path, 
         )
     assert counts[-1] == counts[1]
     assert counts[-1][-1] == []
+
+
+def test_a_temporary_folder_that_cannot_be_written_is_our_error(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch := tmp_path / "tmp"))
+    scratch.mkdir()
+    data = rlm.read(orders(days=1))
+    scratch.rename(tmp_path / "moved")
+    with pytest.raises(rlm.QueryError, match="No such file"):
+        data.sql("SELECT count(*) FROM data x, data y")

@@ -150,7 +150,7 @@ class Store:
         cursor = self._connection.cursor()
         try:
             yield cursor
-        except (duckdb.Error, pl.exceptions.PolarsError, QueryError) as error:
+        except (duckdb.Error, pl.exceptions.PolarsError, QueryError, OSError) as error:
             # Python's traceback, which DuckDB adds to the error of a function, holds local paths.
             said = re.sub(r"(?s)\n+At:\n.*", "", str(error)).replace(str(self.folder), "")
             raise QueryError(said.strip()[:1500]) from error
