@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Protocol
+
+from rlm_frames.core.figures import clipped, size
 
 _QUIET_SECONDS, _EVERY_SECONDS, _MOST_FINDINGS = 0.4, 0.1, 5
 
@@ -31,6 +34,7 @@ class Progress:
         self._open_view, self._view = open_view, list[View]()
         self._caller, self._lock = threading.get_ident(), threading.Lock()
         self._due = time.monotonic() + _QUIET_SECONDS
+        self._wait: tuple[str, float] = ("", 0.0)
 
     def begin(self, step: str, total: int = 0, unit: str = "", *, is_slow: bool = False) -> None:
         """Start a step. Steps that other threads start are parts of the caller's, and add to its total."""
@@ -51,6 +55,20 @@ class Progress:
             self.findings = [*(known for known in self.findings if known != finding), finding][
                 -_MOST_FINDINGS:
             ]
+
+    def waiting(self, reason: str, seconds: float) -> None:
+        """Say why nothing will happen for the next `seconds`."""
+        with self._lock:
+            self._wait = reason, max(self._wait[1], time.monotonic() + seconds)
+
+    def status(self) -> str:
+        """Return the step, its count, any wait and the spending, in words."""
+        done, total = (size(n) if self.unit == "bytes" else f"{n:,}" for n in (self.done, self.total))
+        count = f"{done} of {total}" if 0 < self.total >= self.done else done if self.done else ""
+        count += f" {self.unit}" if count and self.unit != "bytes" else ""
+        reason, left = self._wait[0], self._wait[1] - time.monotonic()
+        wait = f"{reason}, trying again in {math.ceil(left)} s" if left > 0 else ""
+        return " · ".join(filter(None, [clipped(self.step, 90), count, wait, self.spending()]))
 
     def refresh(self, *, at_once: bool = False) -> None:
         """A quick call shows nothing, so that it does not flicker."""

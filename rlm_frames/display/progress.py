@@ -7,7 +7,7 @@ import threading
 from contextlib import AbstractContextManager
 from html import escape
 
-from rlm_frames.core.figures import clipped, size
+from rlm_frames.core.figures import clipped
 from rlm_frames.core.progress import Progress, View, watched
 from rlm_frames.core.settings import current_settings
 from rlm_frames.display.text import one_line
@@ -23,10 +23,7 @@ def shown_progress() -> AbstractContextManager[None]:
 
 
 def _status(progress: Progress) -> str:
-    done, total = (size(n) if progress.unit == "bytes" else f"{n:,}" for n in (progress.done, progress.total))
-    count = f"{done} of {total}" if 0 < progress.total >= progress.done else done if progress.done else ""
-    count += f" {progress.unit}" if count and progress.unit != "bytes" else ""
-    return " · ".join(filter(None, [clipped(one_line(progress.step), 90), count, progress.spending()]))
+    return one_line(progress.status())
 
 
 def _share(progress: Progress) -> float:

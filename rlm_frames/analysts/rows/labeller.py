@@ -63,11 +63,12 @@ class Labeller:
             self._label(texts)
 
     def _label(self, texts: Sequence[str]) -> None:
-        pending = list(packing.packs(self.task, self.unanswered(texts)))
-        self._require_affordable(pending)
-        if pending:
+        wanted = self.unanswered(texts)
+        if pending := list(packing.packs(self.task, wanted)):
+            job = f"Labelling {counted(len(wanted), 'distinct value')}"
+            self.gateway.budget.require_room(job, *self.expected_cost(wanted), _WAYS_OUT)
             step = "Waiting for a batch" if self._in_batches else "Reading rows"
-            progress().begin(step, sum(map(len, pending)), "distinct values", is_slow=True)
+            progress().begin(step, len(wanted), "distinct values", is_slow=True)
         try:
             while pending:
                 pending = self._batch_round(pending) if self._in_batches else self._round(pending)
@@ -80,15 +81,14 @@ class Labeller:
     def _key(self, text: str) -> bytes:
         return key_of(self._identity, text)
 
-    def _require_affordable(self, pending: Sequence[Sequence[str]]) -> None:
+    def expected_cost(self, texts: Sequence[str]) -> tuple[float, int]:
+        """Return the dollars and the requests that these unanswered texts should take."""
+        packs = list(packing.packs(self.task, texts))
         prices = (
             price(self._model, packing.expected_tokens(self.task, pack), self.gateway.client)
-            for pack in pending
+            for pack in packs
         )
-        cost = sum(filter(None, prices)) * (batches.DISCOUNT if self._in_batches else 1)
-        if pending:
-            job = f"Labelling {counted(sum(map(len, pending)), 'distinct value')}"
-            self.gateway.budget.require_room(job, cost, len(pending), _WAYS_OUT)
+        return sum(filter(None, prices)) * (batches.DISCOUNT if self._in_batches else 1), len(packs)
 
     def _round(self, pending: list[list[str]]) -> list[list[str]]:
         # A long prefix is in the prompt cache only once a first reply has begun.
