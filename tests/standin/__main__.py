@@ -20,9 +20,18 @@ parser.add_argument(
 parser.add_argument(
     "--relay", type=Path, metavar="DIR", help="write each request here and wait for a reply file"
 )
+parser.add_argument(
+    "--thinking", type=int, metavar="TOKENS", help="think this long at medium effort, and a quarter at low"
+)
+parser.add_argument(
+    "--output-config", choices=["obeyed", "ignored", "refused"], default="obeyed", help="as other servers do"
+)
 options = parser.parse_args()
 
 server = StandIn(options.port, latency=options.latency, keeps_requests=False)
+server.output_config = options.output_config
+if options.thinking is not None:
+    server.thinking = options.thinking
 if options.labels:
     with options.labels.open(newline="", encoding="utf-8-sig") as file:
         server.labels = {plain(row["text"]): row["label"] for row in csv.DictReader(file)}

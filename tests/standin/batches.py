@@ -10,8 +10,11 @@ from tests.standin.replies import Fault
 class Batches:
     def __init__(self, server):
         self._server, self.results, self.is_held, self.polls = server, {}, False, 0
+        self.is_offered, self.cancelled = True, []
 
     def create(self, body):
+        if not self.is_offered:
+            raise Fault(404, "Not found")
         names = [entry["custom_id"] for entry in body["requests"]]
         is_named = all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names)
         rules.require(
@@ -24,10 +27,9 @@ class Batches:
 
     def _result(self, entry):
         try:
-            result = {
-                "type": "succeeded",
-                "message": self._server.reply_to(self._server.checked(entry["params"])),
-            }
+            rules.require("stream" not in entry["params"], "stream is not supported in a batch")
+            message, _ = self._server.reply_to(self._server.checked(entry["params"]), discount=0.5)
+            result = {"type": "succeeded", "message": message}
         except Fault as fault:
             result = {"type": "errored", "error": fault.body}
         return {"custom_id": entry["custom_id"], "result": result}
@@ -43,6 +45,10 @@ class Batches:
             "processing_status": "ended" if results else "in_progress",
             "results_url": results,
         }
+
+    def cancel(self, name):
+        self.cancelled.append(name)
+        return self.status(name)
 
     def lines(self, name):
         return "".join(json.dumps(result) + "\n" for result in self.results[name]).encode()

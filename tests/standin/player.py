@@ -5,7 +5,7 @@ import json
 import re
 
 from tests.standin.replies import Reply, text, tool
-from tests.standin.rows import answer_rows, label_of, plain, rows_of
+from tests.standin.rows import answer_rows, label_of, plain, rows_of, schema_of
 from tests.standin.rules import blocks
 
 
@@ -63,11 +63,15 @@ def item(words, conditions=(), rows=()):
 def play(request, labels):
     if is_supervisor(request):
         return _supervise(request, labels)
-    if "format" in request.get("output_config", {}) and rows_of(request):
-        return Reply([text(answer_rows(request, labels))])
+    if not schema_of(request):
+        return Reply([text("This is the stand-in.")])
+    answer = (
+        answer_rows(request, labels) if rows_of(request) else _analyse(said(request["messages"][0]), labels)
+    )
     if "format" in request.get("output_config", {}):
-        return Reply([text(_analyse(said(request["messages"][0]), labels))])
-    return Reply([text("This is the stand-in.")])
+        return Reply([text(answer)])
+    # Where no grammar holds it back, a model likes a code fence.
+    return Reply([text(f"```json\n{json.dumps(answer)}\n```")])
 
 
 def _labelling(opening, labels):

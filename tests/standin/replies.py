@@ -20,6 +20,8 @@ class Reply:
     content: list
     stop_reason: str | None = None
     output_tokens: int | None = None
+    """All that is billed, thinking included."""
+    stop_details: dict | None = None
 
 
 @dataclass
@@ -38,6 +40,19 @@ class Fault(Exception):
             "type": "error",
             "error": {"type": ERROR_TYPES.get(self.status, "api_error"), "message": self.message, **details},
         }
+
+
+@dataclass
+class Break:
+    """A reply that starts with HTTP 200 and goes wrong after `events` events of its stream.
+
+    `how` is a Fault that arrives as an event, "cut" to drop the connection, "end" to end the body early,
+    "silence" to send nothing more, or "pings" to send only those. Without `reply`, the player answers.
+    """
+
+    how: Fault | str
+    events: int = 3
+    reply: Reply | None = None
 
 
 def text(value):

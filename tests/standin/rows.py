@@ -13,6 +13,15 @@ def rows_of(request):
     return [(int(number), text) for number, text in re.findall(r"(?m)^(\d+)\|(.*)$", content)]
 
 
+def schema_of(request):
+    """Return the schema of the reply, from `output_config` or else from the prompt, or None."""
+    if output_format := request.get("output_config", {}).get("format"):
+        return output_format["schema"]
+    system = blocks({"content": request.get("system") or ""})[0]["text"]
+    stated = re.search(r"<reply_schema>\n(.*)\n</reply_schema>", system)
+    return stated and json.loads(stated[1])
+
+
 def plain(text):
     """Make a text the same before and after it is written into a prompt."""
     return " ".join(text.replace("⏎", " ").replace("<\\/", "</").split())
@@ -27,7 +36,7 @@ def label_of(text, labels):
 
 
 def answer_rows(request, labels):
-    schema = request["output_config"]["format"]["schema"]
+    schema = schema_of(request)
     found = [(number, label_of(text, labels)) for number, text in rows_of(request)]
     if "summary" in schema["properties"]:
         return {"summary": "This summary is from the stand-in."}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 
 from tests.standin.replies import Fault
 
@@ -20,9 +21,17 @@ THINKING = {
     "claude-sonnet-5-5": {"adaptive", "between_tools"},
 }
 _FIELDS = {"model", "max_tokens", "messages", "system", "tools", "tool_choice", "thinking", "output_config"}
-_FIELDS |= {"cache_control", "metadata", "stop_sequences", "service_tier", "inference_geo"}
+_FIELDS |= {"cache_control", "metadata", "stop_sequences", "service_tier", "inference_geo", "stream"}
 _KEYWORDS = {"type", "properties", "required", "additionalProperties", "items", "minItems", "enum", "const"}
 _KEYWORDS |= {"anyOf", "allOf", "$ref", "$defs", "default", "pattern", "format", "title", "description"}
+# The ceiling on a compiled grammar is not published. Users have reported that this many properties pass.
+_MOST_PROPERTIES = 68
+BYTES_PER_TOKEN = 2.5
+
+
+def model_of(name):
+    """Return the model that an id of the API, of Bedrock or of Vertex stands for."""
+    return re.sub(r"^(\w+\.)?anthropic\.|@\w+$", "", name)
 
 
 def require(condition, message):
@@ -30,8 +39,9 @@ def require(condition, message):
         raise Fault(400, message)
 
 
-def tokens(value):
-    return len(json.dumps(value, ensure_ascii=False).encode()) // 3 + 1
+def tokens(value, bytes_per_token=BYTES_PER_TOKEN):
+    encoded = json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+    return int(len(encoded) / bytes_per_token) + 1
 
 
 def blocks(message):
@@ -55,20 +65,38 @@ def signature(request, length):
     return hashlib.sha256(json.dumps(prefix(request, length), sort_keys=True).encode()).hexdigest()
 
 
-def check(request):
+def check(request, paused=()):
+    """`paused` holds the signatures of conversations that end in a turn which the server paused."""
     require(
         isinstance(request, dict) and {"model", "max_tokens", "messages"} <= request.keys(), "Field required"
     )
     require(request.keys() <= _FIELDS, f"{sorted(request.keys() - _FIELDS)}: Extra inputs are not permitted")
-    model = request["model"]
+    model = model_of(request["model"])
     if model not in MODELS:
         raise Fault(404, f"model: {model}")
     window, most_output, _ = MODELS[model]
     require(0 <= request["max_tokens"] <= most_output, "max_tokens is out of range")
     require(tokens(request) <= window, "prompt is too long")
     _check_options(request, model)
-    _check_messages(request, model)
+    is_prefilled = request["messages"] and request["messages"][-1]["role"] != "user"
+    require(
+        not is_prefilled or model not in THINKING or signature(request, len(request["messages"])) in paused,
+        f"{model} does not support prefill",
+    )
+    _check_messages(request)
     _check_schemas(request)
+    if model != request["model"]:
+        _check_for_clouds(request)
+
+
+def _check_for_clouds(request):
+    given = {
+        "cache_control": "cache_control" in request,
+        "output_config.format": "format" in request.get("output_config", {}),
+        "tools.0.custom.strict": any("strict" in tool for tool in request.get("tools", [])),
+    }
+    for name, is_given in given.items():
+        require(not is_given, f"{name}: Extra inputs are not permitted")
 
 
 def _check_options(request, model):
@@ -97,15 +125,17 @@ def _check_options(request, model):
     require(sum("cache_control" in part for part in marked) <= 4, "at most 4 blocks may have cache_control")
 
 
-def _check_messages(request, model):
+def _check_messages(request):
     messages, awaited = request["messages"], set()
     require(messages and messages[0]["role"] == "user", "the first message must be the user's")
-    require(messages[-1]["role"] == "user" or model not in THINKING, f"{model} does not support prefill")
     for position, message in enumerate(messages):
         content = blocks(message)
         require(
             content and all(b["text"].strip() for b in content if b["type"] == "text"),
             "content must not be empty",
+        )
+        require(
+            content[-1]["type"] != "thinking", "The final block in an assistant message cannot be thinking"
         )
         answered = [block["tool_use_id"] for block in content if block["type"] == "tool_result"]
         require(
@@ -135,6 +165,7 @@ def _check_schemas(request):
         for node in objects
         for name, field in node["properties"].items()
     ]
+    require(len(fields) <= _MOST_PROPERTIES, "The compiled grammar is too large")
     require(sum(not is_required for is_required, _ in fields) <= 24, "too many optional properties")
     require(
         sum("anyOf" in f or isinstance(f.get("type"), list) for _, f in fields) <= 16, "too many union types"

@@ -1,68 +1,109 @@
-"""The HTTP server: credentials, rules, rate limits, usage and the prompt cache."""
+"""The stand-in's state and its answers: rules, rate limits, thinking, usage and the bill."""
 
 import collections
 import contextlib
 import itertools
-import json
 import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 
-from tests.standin import rules
+from tests.standin import billing, rules
 from tests.standin.batches import Batches
+from tests.standin.handler import Handler
 from tests.standin.player import play
-from tests.standin.replies import Fault, Reply
+from tests.standin.replies import Break, Fault, Reply
 
-_MOST_BYTES = 32_000_000
+_THINKING_BY_EFFORT = {"low": 0.25, "medium": 1, "high": 2.5, "xhigh": 5, "max": 10}
 
 
 class StandIn(ThreadingHTTPServer):
-    """`script(request)` returns a Reply or a Fault, or None to let the player answer. It may also stall."""
+    """`script(request)` returns a Reply, a Fault or a Break, or None to let the player answer."""
 
     request_queue_size = 1024
 
     def __init__(self, port=0, latency=0.0, keeps_requests=True):
-        super().__init__(("127.0.0.1", port), _Handler)
+        super().__init__(("127.0.0.1", port), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.latency, self.script, self.labels = latency, None, {}
+        self.latency, self.seconds_an_event, self.script, self.labels = latency, 0, None, {}
         self.key = None
         """The only key accepted, where one is set."""
+        self.thinking = 600
+        """The tokens that a model thinks for at medium effort. They use up `max_tokens`."""
+        self.output_config = "obeyed"
+        """Other servers have it "ignored" or "refused"."""
+        self.can_stream, self.bytes_per_token, self.inference_geo = True, rules.BYTES_PER_TOKEN, "global"
+        self.retires_at = {}
+        self.bill = 0.0
+        """The dollars of all that was served, whether or not it arrived."""
         self.limits, self.batches = None, Batches(self)
         self.requests, self.refused, self.usages = (
             collections.deque(maxlen=None if keeps_requests else 0) for _ in range(3)
         )
         self.in_flight = self.most_in_flight = 0
-        self._lock, self._ids, self._cached = threading.Lock(), itertools.count(1), set()
+        self.is_closed = threading.Event()
+        self._lock, self._ids = threading.Lock(), itertools.count(1)
+        self._cache, self._paused = billing.PromptCache(), set()
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
     def __exit__(self, *_):
+        self.is_closed.set()
         self.shutdown()
         self.server_close()
 
+    def model(self, name):
+        if name not in rules.MODELS:
+            raise Fault(404, f"model: {name}")
+        window, most_output, _ = rules.MODELS[name]
+        return {
+            "id": name,
+            "type": "model",
+            "lifecycle": "deprecated" if name in self.retires_at else "active",
+            "retires_at": self.retires_at.get(name),
+            "max_input_tokens": window,
+            "max_tokens": most_output,
+        }
+
     def answer(self, request):
+        """Return the message, how it breaks on its way if it does, and the headers."""
         self.checked(request)
         headers = self.limits.admit(rules.tokens(request)) if self.limits else {}
-        return self.reply_to(request), headers
+        return *self.reply_to(request), headers
 
     def checked(self, request):
         try:
-            rules.check(request)
+            rules.check(request, self._paused)
         except Fault as fault:
             self.refused.extend([fault.message] * (fault.status == 400))
             raise
         return request
 
-    def reply_to(self, request):
+    def reply_to(self, request, discount=1.0):
         self.requests.append(request)
+        if self.output_config != "obeyed" and "output_config" in request:
+            rules.require(self.output_config == "ignored", "output_config: Extra inputs are not permitted")
+            request = {name: value for name, value in request.items() if name != "output_config"}
         with self._counted():
             time.sleep(self.latency)
-            reply = (self.script and self.script(request)) or play(request, self.labels)
-        if isinstance(reply, Fault):
-            raise reply
-        return self._message(request, reply)
+            scripted = self.script and self.script(request)
+            if isinstance(scripted, Fault):
+                raise scripted
+            broken = scripted if isinstance(scripted, Break) else None
+            reply = (broken.reply if broken else scripted) or play(request, self.labels)
+        message = self._message(request, reply)
+        self._charge(request["model"], message["usage"], broken, discount)
+        return message, broken
+
+    def _charge(self, model, usage, broken, discount):
+        """A broken reply is billed whole, unless the server gave up before the model began to write."""
+        if broken and isinstance(broken.how, Fault) and broken.events <= 1:
+            usage = usage | {"output_tokens": 0}
+            discount *= broken.events
+        with self._lock:
+            self.usages.append((model, usage))
+            self.bill += billing.dollars(rules.model_of(model), usage) * discount
 
     @contextlib.contextmanager
     def _counted(self):
@@ -75,6 +116,17 @@ class StandIn(ThreadingHTTPServer):
             with self._lock:
                 self.in_flight -= 1
 
+    def _thinking_tokens(self, request):
+        """Return None where the model does not think."""
+        model = rules.model_of(request["model"])
+        if model not in rules.THINKING or request.get("thinking", {}).get("type") == "disabled":
+            return None
+        # A greeting takes no thought.
+        if rules.tokens(request["messages"][0]) < 25:
+            return 0
+        usual = "high" if model == "claude-sonnet-5-5" else "medium"
+        return int(self.thinking * _THINKING_BY_EFFORT[request.get("output_config", {}).get("effort", usual)])
+
     def _message(self, request, reply: Reply):
         content = [
             b | {"id": f"toolu_{next(self._ids)}"} if b["type"] == "tool_use" else b for b in reply.content
@@ -82,111 +134,28 @@ class StandIn(ThreadingHTTPServer):
         stop_reason = reply.stop_reason or (
             "tool_use" if any(b["type"] == "tool_use" for b in content) else "end_turn"
         )
-        output = reply.output_tokens or rules.tokens(content)
-        if output > request["max_tokens"]:
-            content, stop_reason, output = (
-                [{"type": "text", "text": "{"}],
-                "max_tokens",
-                request["max_tokens"],
-            )
-        if (
-            content
-            and request["model"] in rules.THINKING
-            and request.get("thinking", {}).get("type") != "disabled"
-        ):
+        thinking, room = self._thinking_tokens(request), request["max_tokens"]
+        output = reply.output_tokens or rules.tokens(content) + (thinking or 0)
+        if output > room:
+            content = [{"type": "text", "text": "{"}] if (thinking or 0) < room else []
+            stop_reason, output = "max_tokens", room
+        length = len(request["messages"])
+        if thinking is not None and stop_reason != "schema_enforcement_failed":
             content.insert(
-                0,
-                {
-                    "type": "thinking",
-                    "thinking": "",
-                    "signature": rules.signature(request, len(request["messages"])),
-                },
+                0, {"type": "thinking", "thinking": "", "signature": rules.signature(request, length)}
             )
-        usage = self._input_usage(request) | {"output_tokens": output}
-        self.usages.append((request["model"], usage))
-        message = {
+        if stop_reason == "pause_turn":
+            turns = [*request["messages"], {"role": "assistant", "content": content}]
+            self._paused.add(rules.signature(request | {"messages": turns}, length + 1))
+        usage = self._cache.usage(request, self.bytes_per_token)
+        return {
             "id": f"msg_{next(self._ids)}",
             "type": "message",
             "role": "assistant",
             "model": request["model"],
-        }
-        return message | {
             "content": content,
             "stop_reason": stop_reason,
             "stop_sequence": None,
-            "usage": usage,
+            "stop_details": reply.stop_details,
+            "usage": usage | {"output_tokens": output, "inference_geo": self.inference_geo},
         }
-
-    def _input_usage(self, request):
-        length = len(request["messages"])
-        total, read, written = rules.tokens(rules.prefix(request, length)), 0, 0
-        if "cache_control" in request and total >= rules.MODELS[request["model"]][2]:
-            known = [n for n in range(1, length + 1) if rules.signature(request, n) in self._cached]
-            read = rules.tokens(rules.prefix(request, known[-1])) if known else 0
-            written = total - read
-            self._cached.add(rules.signature(request, length))
-        elif isinstance(system := request.get("system"), list) and "cache_control" in system[-1]:
-            size, known = rules.tokens(rules.prefix(request, 0)), rules.signature(request, 0)
-            if size >= rules.MODELS[request["model"]][2]:
-                read, written = (size, 0) if known in self._cached else (0, size)
-                self._cached.add(known)
-        return {
-            "input_tokens": total - read - written,
-            "cache_creation_input_tokens": written,
-            "cache_read_input_tokens": read,
-        }
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers.get("content-length", 0)))
-        key = self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
-        try:
-            if not key or self.server.key not in (None, key):
-                raise Fault(401, "invalid API key")
-            self._send(200, *self._routed(body))
-        except Fault as fault:
-            self._send(fault.status, fault.body, fault.headers)
-
-    do_GET = do_POST
-
-    def _routed(self, body):
-        match self.command, *self.path.partition("?")[0].split("/")[1:]:
-            case "POST", "v1", "messages":
-                if len(body) > _MOST_BYTES:
-                    raise Fault(413, "Request exceeds the maximum size")
-                return self.server.answer(_parsed(body))
-            case "POST", "v1", "messages", "batches":
-                return self.server.batches.create(_parsed(body)), {}
-            case "GET", "v1", "messages", "batches", name:
-                return self.server.batches.status(name), {}
-            case "GET", "v1", "messages", "batches", name, "results":
-                return self.server.batches.lines(name), {}
-        raise Fault(404, "Not found")
-
-    def _send(self, status, body, headers):
-        encoded = body if isinstance(body, bytes) else json.dumps(body).encode()
-        # A client that timed out has gone.
-        with contextlib.suppress(ConnectionError):
-            self.send_response(status)
-            for name, value in {
-                "content-type": "application/json",
-                "content-length": len(encoded),
-                **headers,
-            }.items():
-                self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(encoded)
-
-    def log_message(self, *_):
-        pass
-
-
-def _parsed(body):
-    try:
-        return json.loads(body)
-    except ValueError as error:
-        raise Fault(400, "The body is not JSON") from error
