@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from rlm_frames.core.errors import BudgetError as BudgetError
     from rlm_frames.core.errors import Error as Error
     from rlm_frames.core.errors import FailedRowsWarning as FailedRowsWarning
+    from rlm_frames.core.errors import ModelError as ModelError
     from rlm_frames.core.errors import QueryError as QueryError
     from rlm_frames.core.errors import ReadError as ReadError
     from rlm_frames.core.errors import UsageError as UsageError
@@ -50,6 +51,7 @@ _MODULES = {
         "BudgetError",
         "Error",
         "FailedRowsWarning",
+        "ModelError",
         "QueryError",
         "ReadError",
         "UsageError",

@@ -11,7 +11,8 @@ from rlm_frames.analysts.briefs import MOST_PARTITIONS_AT_ONCE, briefs
 from rlm_frames.claude.budget import Budget, budget_for
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.credentials import find_client
-from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens, price
+from rlm_frames.claude.density import bytes_per_token
+from rlm_frames.claude.prices import Tokens, price
 from rlm_frames.claude.prompting import prompt
 from rlm_frames.core.errors import UsageError, require_extra
 from rlm_frames.core.evidence import Ledger
@@ -32,8 +33,9 @@ from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey, survey
 
 MOST_QUESTION_CHARS = 20_000
-# What a plan assumes, in tokens where it is not a number of turns.
-_TURNS, _TOOLS, _TURN_REPLY, _TURN_RESULT, _REPORT_SCHEMA, _REPORT = 4, 3_300, 1_200, 2_500, 700, 1_000
+# What a plan assumes of the number of turns, of replies and results in tokens, and of schemas in bytes.
+_TURNS, _TURN_REPLY, _TURN_RESULT, _REPORT = 4, 1_200, 2_500, 1_000
+_TOOLS, _REPORT_SCHEMAS = 10_000, 2_900
 
 
 @dataclass(frozen=True)
@@ -126,12 +128,14 @@ def plan(dataset: Dataset, job: Job) -> Plan:
     surveyed = survey(study, job.scheme)
     numbers = surveyed.partitioning.wanted[:MOST_PARTITIONS_AT_ONCE]
     reports = [
-        Tokens(_tokens(prompt("analysts", "report") + one.text) + _REPORT_SCHEMA, _REPORT)
+        Tokens(
+            _tokens(prompt("analysts", "report") + one.text, _REPORT_SCHEMAS, settings.analyst, settings),
+            _REPORT,
+        )
         for one in briefs(study, surveyed, numbers, job.question, job.context)
     ]
-    first = _TOOLS + _tokens(
-        system_prompt(job.repl) + opening(study, surveyed, job.question, job.context, job.output)
-    )
+    said = system_prompt(job.repl) + opening(study, surveyed, job.question, job.context, job.output)
+    first = _tokens(said, _TOOLS, settings.supervisor, settings)
     growth = _TURN_REPLY + _TURN_RESULT
     turns = [Tokens(output=_TURN_REPLY, cache_write=first)]
     turns += [
@@ -151,8 +155,8 @@ def plan(dataset: Dataset, job: Job) -> Plan:
     )
 
 
-def _tokens(text: str) -> int:
-    return len(text) // CHARS_PER_TOKEN
+def _tokens(text: str, more_bytes: int, model: str, settings: Settings) -> int:
+    return int((len(text.encode(errors="replace")) + more_bytes) / bytes_per_token(settings.client, model))
 
 
 def _step(name: str, model: str, calls: list[Tokens], settings: Settings) -> dict[str, object]:

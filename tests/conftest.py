@@ -2,9 +2,11 @@ import os
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 ROOT = Path(__file__).parent.parent
+KINDS = ["billing", "bug", "delivery"]
 
 
 @pytest.fixture(scope="session")
@@ -42,3 +44,20 @@ def browser():
         pytest.skip("Chromium is not installed.")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def tickets(standin):
+    """Make that many distinct texts, whose labels the stand-in knows."""
+
+    def make(count, kinds=KINDS):
+        rows = pl.DataFrame(
+            {
+                "text": [f"Ticket {i} needs a look" for i in range(count)],
+                "kind": [kinds[i * 7 % 11 % len(kinds)] for i in range(count)],
+            }
+        )
+        standin.labels = dict(rows.iter_rows())
+        return rows
+
+    return make

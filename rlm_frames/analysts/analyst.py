@@ -15,14 +15,14 @@ from rlm_frames.analysts.checks import LISTS, MOST_ITEMS, Facts, problems, witho
 from rlm_frames.analysts.report import Report, Selecting
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.gateway import Gateway, Request
-from rlm_frames.claude.models import json_output
+from rlm_frames.claude.models import quick_request
 from rlm_frames.claude.prompting import as_json, prompt
-from rlm_frames.core.errors import BudgetError, ModelError, QueryError
+from rlm_frames.core.errors import BudgetError, ModelError, QueryError, TooLongError
 from rlm_frames.core.sql import NUMBERED, ROW, TABLE
 from rlm_frames.core.support import Support
 from rlm_frames.survey.study import Study
 
-_MAX_TOKENS = 6_000
+_REPLY_TOKENS, _TOO_LONG = 4_000, "model_context_window_exceeded"
 _ASK_AGAIN = {
     "max_tokens": "Give at most three items in each list, and keep the words short.",
     "refusal": (
@@ -48,32 +48,26 @@ def _report_schema() -> dict[str, Any]:
     return anthropic.transform_schema(Report)
 
 
-def _request(model: str, messages: list[dict[str, Any]]) -> Request:
-    return {
-        "model": model,
-        "max_tokens": _MAX_TOKENS,
-        "system": prompt("analysts", "report"),
-        "messages": messages,
-        "output_config": json_output(model, _report_schema()),
-    }
+def _request(model: str, content: str, room: int) -> Request:
+    return quick_request(model, prompt("analysts", "report"), content, room, _report_schema(), may_think=True)
 
 
 def report_on(brief: Brief, study: Study, gateway: Gateway, question: str) -> Outcome:
-    facts = _facts(brief, study, question)
-    messages: list[dict[str, Any]] = [{"role": "user", "content": brief.text}]
-    best = Outcome(brief)
+    model, best = gateway.settings.analyst, Outcome(brief)
+    request = _request(model, brief.text, _REPLY_TOKENS)
     for purpose in ("report", "repair"):
         try:
-            call = gateway.send(
-                f"{purpose}: {brief.digest.partition.label}",
-                _request(gateway.settings.analyst, messages),
-                keep=_is_report,
-            )
+            call = _asked(gateway, f"{purpose}: {brief.digest.partition.label}", request)
             report = _parsed(call)
-            faults = problems(report, facts)
+            faults = problems(report, _facts(brief, study, question))
         except _Unusable as error:
             best = best if best.report else Outcome(brief, failure=str(error))
-            messages = [{"role": "user", "content": f"{brief.text}\n{error.advice}"}]
+            brief = brief.halved() if error.stop_reason == _TOO_LONG else brief
+            advice = _ASK_AGAIN.get(
+                error.stop_reason or "", "Reply with the JSON of the report and nothing else."
+            )
+            room = _REPLY_TOKENS * (3 if error.stop_reason == "max_tokens" else 1)
+            request = _request(model, f"{brief.text}\n{advice}", room)
             continue
         except (ModelError, BudgetError, QueryError) as error:
             return best if best.report else Outcome(brief, failure=str(error))
@@ -84,18 +78,23 @@ def report_on(brief: Brief, study: Study, gateway: Gateway, question: str) -> Ou
             f"These items failed validation: {as_json({k: v[:5] for k, v in faults.items()})}\nSend the whole"
             " report again, with each of them mended or left out."
         )
-        messages = [
-            *messages,
-            {"role": "assistant", "content": call.blocks},
-            {"role": "user", "content": repair},
-        ]
+        request = request | {
+            "messages": [*call.request["messages"], call.turn, {"role": "user", "content": repair}]
+        }
     return best
 
 
 class _Unusable(Exception):
-    def __init__(self, reason: str, advice: str) -> None:
+    def __init__(self, reason: str, stop_reason: str | None) -> None:
         super().__init__(reason)
-        self.advice = advice
+        self.stop_reason = stop_reason
+
+
+def _asked(gateway: Gateway, purpose: str, request: Request) -> Call:
+    try:
+        return gateway.send(purpose, request, keep=_is_report)
+    except TooLongError as error:
+        raise _Unusable(str(error), _TOO_LONG) from None
 
 
 def _is_report(call: Call) -> bool:
@@ -106,13 +105,12 @@ def _is_report(call: Call) -> bool:
 
 
 def _parsed(call: Call) -> Report:
-    advice = _ASK_AGAIN.get(call.stop_reason or "", "Reply with the JSON of the report and nothing else.")
     if call.stop_reason != "end_turn":
-        raise _Unusable(f"the reply ended with {call.stop_reason}", advice)
+        raise _Unusable(call.ending, call.stop_reason)
     try:
-        report = Report.model_validate_json(call.text)
+        report = Report.model_validate_json(call.json_text)
     except ValidationError as error:
-        raise _Unusable("the reply was not a report", advice) from error
+        raise _Unusable("the reply was not a report", call.stop_reason) from error
     return report.model_copy(update={name: getattr(report, name)[:MOST_ITEMS] for name in LISTS})
 
 

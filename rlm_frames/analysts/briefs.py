@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from rlm_frames.claude.prices import CHARS_PER_TOKEN
 from rlm_frames.claude.prompting import as_json, as_text, fitting, row_lines, tagged
 from rlm_frames.core.sql import ROW
 from rlm_frames.survey.digests import WHY, Digest, digests
@@ -15,7 +14,7 @@ from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey
 
 MOST_PARTITIONS_AT_ONCE = 20
-_ROW_CHARS, _CONTEXT_CHARS, _FIGURE_CHARS = 8_000 * CHARS_PER_TOKEN, 3_000, 6_000
+_ROW_CHARS, _CONTEXT_CHARS, _FIGURE_CHARS = 24_000, 3_000, 6_000
 _SELECTIONS_CHARS, _CELL_CHARS, _PARAGRAPH_CHARS, _MOST_COLUMNS = 96_000, 900, 20_000, 60
 _REPEATED_IN_LOGS = ("template", "end_line", "exception_message")
 
@@ -27,6 +26,8 @@ class Brief:
     digest: Digest
     text: str
     shown: pl.DataFrame
+    halved: Callable[[], Brief]
+    """Writes it again with half as much of its rows, for a model that found it too long."""
 
 
 def briefs(
@@ -35,17 +36,25 @@ def briefs(
     """Partitions that cannot be read whole share a fixed room, so that a larger input costs no more."""
     room = min(max(_SELECTIONS_CHARS // len(numbers), _ROW_CHARS // 3), _ROW_CHARS)
     return [
-        _brief(study, survey, digest, question, context, room) for digest in digests(study, survey, numbers)
+        _brief(study, survey, digest, question, context, room, _ROW_CHARS)
+        for digest in digests(study, survey, numbers)
     ]
 
 
 def _brief(
-    study: Study, survey: Survey, digest: Digest, question: str, context: str | None, room: int
+    study: Study,
+    survey: Survey,
+    digest: Digest,
+    question: str,
+    context: str | None,
+    room: int,
+    whole_room: int,
 ) -> Brief:
+    """A partition that fits `whole_room` is shown whole, and any other as a selection that fits `room`."""
     columns, part, is_text = _columns(study), digest.partition, study.dataset.kind == "text"
     ranked, cell_chars = digest.rows[[ROW, WHY, *columns]], _PARAGRAPH_CHARS if is_text else _CELL_CHARS
     shown = ranked.sort(ROW).drop(WHY)
-    rows = fitting(row_lines(_without_repeats(shown) if is_text else shown, cell_chars), _ROW_CHARS)
+    rows = fitting(row_lines(_without_repeats(shown) if is_text else shown, cell_chars), whole_room)
     if not (is_whole := len(rows) - 1 == part.rows):
         shown = ranked.head(len(fitting(row_lines(ranked, cell_chars), room)) - 1).sort(ROW)
         rows = list(row_lines(shown, cell_chars))
@@ -65,7 +74,13 @@ def _brief(
         tagged("context", header, *reversed(overlap)) if overlap else "",
         tagged(f'rows shown="{"all" if is_whole else "a selection"}"', *rows),
     ]
-    return Brief(digest, "\n".join(filter(None, sections)), shown.drop(WHY, strict=False))
+    half = sum(map(len, rows)) // 2
+    return Brief(
+        digest,
+        "\n".join(filter(None, sections)),
+        shown.drop(WHY, strict=False),
+        lambda: _brief(study, survey, digest, question, context, half, half),
+    )
 
 
 def _without_repeats(lines: pl.DataFrame) -> pl.DataFrame:

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import math
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 from rlm_frames.claude.prices import Tokens, price
+from rlm_frames.claude.steps import CHECK_SECONDS, raise_if_stopped
 from rlm_frames.core.errors import BudgetError
 from rlm_frames.core.figures import counted, dollars
 from rlm_frames.core.settings import Settings
@@ -13,41 +17,74 @@ from rlm_frames.core.settings import Settings
 _CALLS_AT_AN_UNKNOWN_PRICE = 200
 
 
+@dataclass
+class Hold:
+    """What a request turned out to cost. It is nothing until the request is sent."""
+
+    dollars: float = 0.0
+    calls: int = 0
+
+
 class Budget:
     """Each request holds its worst-case cost while it is in flight, so the cap is never passed."""
 
     def __init__(self, dollars: float, calls: float) -> None:
         self.dollars, self.calls = dollars, calls
-        self.kept_for_answer: float | None = None
-        """Dollars that only the request for a final answer may use. One call is then kept for it too."""
-        self._used_dollars, self._used_calls, self._in_flight = 0.0, 0, 0
-        self._spent = 0.0
+        self._spent, self._calls_made = 0.0, 0
+        self._in_flight: list[tuple[float, int]] = []
+        self._kept: list[tuple[float, int]] = []
         self._changed = threading.Condition()
 
-    def reserve(self, worst: float, *, is_answer: bool = False, calls: int = 1) -> None:
+    @contextmanager
+    def held(self, worst: float, calls: int = 1, spare: float = 0.0) -> Iterator[Hold]:
         """Wait for room that requests in flight may leave, and raise where there is none."""
         with self._changed:
-            while shortage := self._shortage(worst, is_answer):
-                if not self._in_flight:
+            while True:
+                raise_if_stopped()
+                if shortage := self.shortage(worst + spare, calls + bool(spare)):
                     raise BudgetError(shortage)
-                self._changed.wait()
-            self._used_dollars += worst
-            self._used_calls += calls
-            self._in_flight += 1
+                if not self.shortage(*_total([(worst, calls), *self._in_flight])):
+                    break
+                self._changed.wait(CHECK_SECONDS)
+            self._in_flight.append((worst, calls))
+        hold = Hold()
+        try:
+            yield hold
+        finally:
+            with self._changed:
+                self._in_flight.remove((worst, calls))
+                self._spent += hold.dollars
+                self._calls_made += hold.calls
+                self._changed.notify_all()
 
-    def settle(self, worst: float, cost: float, *, was_served: bool) -> None:
+    @contextmanager
+    def keeping(self, dollars: float) -> Iterator[None]:
+        """Keep money and one call from all other work, for a final answer."""
         with self._changed:
-            self._used_dollars += cost - worst
-            self._spent += cost
-            self._used_calls -= not was_served
-            self._in_flight -= 1
-            self._changed.notify_all()
+            self._kept.append((dollars, 1))
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._kept.remove((dollars, 1))
 
     def spending(self) -> str:
         return f"{dollars(self._spent)} of {dollars(self.dollars)}"
 
+    def shortage(self, cost: float, calls: int) -> str | None:
+        """Name the cap that this much more would pass, beside what is spent or kept."""
+        with self._changed:
+            cost, calls = _total([(cost, calls), (self._spent, self._calls_made), *self._kept])
+        if calls > self.calls:
+            return f"the cap of {counted(int(self.calls), 'call')} was reached; max_calls= raises it"
+        if cost > self.dollars:
+            return (
+                f"another request could have passed the budget of {dollars(self.dollars)}; budget= raises it"
+            )
+        return None
+
     def has_room(self, cost: float, calls: int) -> bool:
-        return self._used_dollars + cost <= self.dollars and self._used_calls + calls <= self.calls
+        return not self.shortage(cost, calls)
 
     def require_room(self, job: str, cost: float, calls: int, ways_out: str) -> None:
         """Refuse a job whose estimate is over the cap, before it spends anything."""
@@ -61,17 +98,13 @@ class Budget:
         room = f"the budget of {dollars(self.dollars)}" + (
             f" or max_calls={self.calls}" if self.calls < math.inf else ""
         )
-        return room + (f", of which {dollars(self._used_dollars)} is spent" if self._used_calls else "")
+        taken = [f"{dollars(self._spent)} is spent"] * bool(self._calls_made)
+        taken += [f"{dollars(_total(self._kept)[0])} is kept for the answer"] * bool(self._kept)
+        return room + (f", of which {' and '.join(taken)}" if taken else "")
 
-    def _shortage(self, worst: float, is_answer: bool) -> str | None:
-        kept = None if is_answer else self.kept_for_answer
-        if self._used_calls + 1 + (kept is not None) > self.calls:
-            return f"the cap of {counted(int(self.calls), 'call')} was reached; max_calls= raises it"
-        if self._used_dollars + worst + (kept or 0) > self.dollars:
-            return (
-                f"another request could have passed the budget of {dollars(self.dollars)}; budget= raises it"
-            )
-        return None
+
+def _total(amounts: list[tuple[float, int]]) -> tuple[float, int]:
+    return sum(cost for cost, _ in amounts), sum(calls for _, calls in amounts)
 
 
 def budget_for(settings: Settings, *models: str) -> Budget:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,6 +13,9 @@ import polars as pl
 
 from rlm_frames.claude.prices import Tokens
 
+# The closing fence ends its line, which no fence inside a JSON string can do.
+_FENCE = re.compile(r"```[A-Za-z]*+\s*+(.*?)```[ \t\r]*$", re.DOTALL | re.MULTILINE)
+_THINKING = ("thinking", "redacted_thinking")
 _TOKENS = {
     "input": "input_tokens",
     "output": "output_tokens",
@@ -46,8 +50,40 @@ class Call:
         return (self.reply or {}).get("stop_reason")
 
     @property
+    def ending(self) -> str:
+        """Why the reply is not a whole one."""
+        said = self.error or f"the reply ended with {self.stop_reason}"
+        if self.stop_reason != "refusal":
+            return said
+        details = (self.reply or {}).get("stop_details")
+        category = details.get("category") if isinstance(details, dict) else None
+        return f"{said}{f' ({category})' if category else ''}; a model other than {self.model} may accept it"
+
+    @property
     def text(self) -> str:
         return "".join(block["text"] for block in self.blocks if block["type"] == "text")
+
+    @property
+    def json_text(self) -> str:
+        """The text, or the inside of its one code fence."""
+        fenced = [] if (text := self.text.strip()).startswith("{") else _FENCE.findall(text)
+        return fenced[0] if len(fenced) == 1 else text
+
+    @property
+    def has_thinking(self) -> bool:
+        return any(block["type"] in _THINKING for block in self.blocks)
+
+    @property
+    def tool_uses(self) -> list[dict[str, Any]]:
+        return [block for block in self.blocks if block["type"] == "tool_use"]
+
+    @property
+    def turn(self) -> dict[str, Any] | None:
+        """The reply as it can be sent back. The API refuses blank text, and a turn that ends in thinking."""
+        blocks = [block for block in self.blocks if block["type"] != "text" or block["text"].strip()]
+        while blocks and blocks[-1]["type"] in _THINKING:
+            blocks.pop()
+        return {"role": "assistant", "content": blocks} if blocks else None
 
 
 class Meter:

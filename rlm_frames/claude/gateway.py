@@ -4,58 +4,72 @@ from __future__ import annotations
 
 import hashlib
 import json
-import random
-import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextvars import copy_context
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
-import anthropic
-
-from rlm_frames.claude import failures
+from rlm_frames.claude import density, steps
 from rlm_frames.claude.budget import Budget
 from rlm_frames.claude.cache import Cache, key_of
 from rlm_frames.claude.calls import PROCESS_METER, Call, Meter
-from rlm_frames.claude.limiter import limiter_for
-from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens, price
+from rlm_frames.claude.endpoints import Endpoint, endpoint_for
+from rlm_frames.claude.exchange import Exchange, with_limits
+from rlm_frames.claude.failures import Failure
+from rlm_frames.claude.patience import Outage, Patience
+from rlm_frames.claude.prices import US_ONLY, Tokens, price, surcharge
 from rlm_frames.claude.prompting import masked_request
-from rlm_frames.core.errors import AccessError, ModelError
+from rlm_frames.claude.steps import Item, Result
 from rlm_frames.core.progress import progress
 from rlm_frames.core.settings import Settings
 
 Request = dict[str, Any]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 # The API adds instructions of its own for tools and schemas.
 _HIDDEN_TOKENS = 1_000
-_REFRESH_SECONDS = 0.15
-# A rate limit is no fault, so it is waited out more often than other errors are retried.
-_TRIES_PER_RETRY_AT_A_LIMIT = 4
+_MOST_RESENDS = 2
 
 
 class Gateway:
     """The requests of one job. `calls` keeps them whole, unless the job has a meter of its own."""
 
     def __init__(self, client: Any, settings: Settings, budget: Budget, meter: Meter | None = None) -> None:
-        self.settings, self.budget = settings, budget
-        self.client = client.with_options(max_retries=0, timeout=settings.request_timeout)
+        self.settings, self.budget, self.cache = settings, budget, Cache(settings)
+        self.client = with_limits(client, settings)
         self.calls: list[Call] = []
-        self.stopped, self.cache = threading.Event(), Cache(settings)
-        self._meter = meter
+        self._meter, self._outages = meter, defaultdict[str, Outage](Outage)
         progress().spending = budget.spending
 
-    def worst_case(self, request: Request, after: Call | None = None, extra_tokens: int = 0) -> float:
-        """Price a token for each byte, and a full reply. `after` is a call whose request this one extends."""
-        size = _size(request)
-        tokens = size + _HIDDEN_TOKENS
+    def endpoint(self, model: str) -> Endpoint:
+        return endpoint_for(self.client, model)
+
+    def patience(self, model: str) -> Patience:
+        return Patience(self.settings.retries, self._outages[model])
+
+    def dollars(self, model: str, tokens: Tokens) -> float:
+        """A model whose price is not known counts as free, and is bounded by the cap on calls."""
+        return (price(model, tokens, self.client) or 0.0) * (self.endpoint(model).surcharge or 1.0)
+
+    def most_dollars(self, model: str, tokens: Tokens) -> float:
+        """Until a reply says otherwise, the account may be one that pays a surcharge."""
+        return self.dollars(model, tokens) * (1.0 if self.endpoint(model).surcharge else US_ONLY)
+
+    def prompt_tokens(self, request: Request, after: Call | None, bytes_per_token: float = 1.0) -> int:
+        """Return the most that a prompt can take, or an estimate. `after` is a call that it extends."""
         if after and after.reply and (before := Tokens.of(after.reply["usage"])).prompt:
             # Thinking comes back in few bytes but is billed in full when it is replayed.
-            tokens = before.prompt + before.output + max(size - _size(after.request), 0)
-        worst = Tokens(cache_write=tokens + extra_tokens, output=request["max_tokens"])
-        return price(request["model"], worst, self.client) or 0.0
+            added = max(size_of(request) - size_of(after.request), 0)
+            return before.prompt + before.output + int(added / bytes_per_token)
+        return int(size_of(request) / bytes_per_token) + _HIDDEN_TOKENS
+
+    def worst_case(self, request: Request, after: Call | None = None) -> float:
+        """Price a token for each byte, and a full reply."""
+        worst = Tokens(cache_write=self.prompt_tokens(request, after), output=request["max_tokens"])
+        return self.most_dollars(request["model"], worst)
+
+    def in_parallel(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        return steps.in_parallel(work, items, self.settings.concurrency)
 
     def send(
         self,
@@ -63,64 +77,104 @@ class Gateway:
         request: Request,
         *,
         after: Call | None = None,
-        is_answer: bool = False,
+        spare: float = 0.0,
         keep: Callable[[Call], bool] | None = None,
     ) -> Call:
-        """With `keep`, the reply comes from the cache where it can, and goes into it if it passes."""
+        """With `keep`, the reply comes from the cache where it can, and goes into it if it passes.
+
+        Once an attempt has cost money for nothing, another is made only if it leaves `spare` dollars.
+        """
         request = masked_request(request)
-        if keep is None:
-            return self._sent(purpose, request, after, is_answer)
-        # Thinking is tied to the account. A reply that was whole does not depend on the room that it had.
-        account = str(getattr(self.client, "api_key", None))
-        key = key_of(str(self.client.base_url), account, _encoded(request | {"max_tokens": 0}).decode())
-        if reply := self.cache.get([key]).get(key):
-            now, digest = datetime.now(UTC), _digest(_encoded(request))
-            call = Call(
-                purpose, request["model"], now, 0.0, digest, request, reply, None, Tokens(), 0.0, True
-            )
-            self.record(call)
-        elif keep(call := self._sent(purpose, request, after, is_answer)):
+        key = self._cache_key(request) if keep else b""
+        if keep and (reply := self.cache.get([key]).get(key)):
+            call = _call(purpose, request, datetime.now(UTC), reply)
+            self.record(call := replace(call, is_cached=True))
+            return call
+        call = self._finished(purpose, request, after, spare)
+        # A reply that follows a paused turn cannot be replayed without that turn.
+        if keep and len(call.request["messages"]) == len(request["messages"]) and keep(call):
             self.cache.put({key: call.reply})
         return call
 
-    def _sent(self, purpose: str, request: Request, after: Call | None, is_answer: bool) -> Call:
-        worst, attempts = self.worst_case(request, after), 0.0
+    def _cache_key(self, request: Request) -> bytes:
+        # Thinking is tied to the account. A reply that was whole serves whatever room and effort it had.
+        asked = {
+            name: value for name, value in request.items() if name not in ("max_tokens", "output_config")
+        }
+        account = str(getattr(self.client, "api_key", None))
+        return key_of(str(self.client.base_url), account, _encoded(asked).decode())
+
+    def _finished(self, purpose: str, request: Request, after: Call | None, spare: float) -> Call:
+        """Deal with the stop reasons that ask only for another request."""
+        call = self._replied(purpose, request, after, spare, 0.0)
+        for _ in range(_MOST_RESENDS):
+            if call.stop_reason not in ("pause_turn", "schema_enforcement_failed"):
+                break
+            if call.stop_reason == "pause_turn" and call.turn and not call.tool_uses:
+                request, after = request | {"messages": [*request["messages"], call.turn]}, call
+            call = self._replied(purpose, request, after, spare, spare)
+        return call
+
+    def _replied(self, purpose: str, request: Request, after: Call | None, spare: float, left: float) -> Call:
+        model = request["model"]
+        endpoint, patience = self.endpoint(model), self.patience(model)
         while True:
-            call, error = self._attempt(purpose, request, worst, is_answer)
-            if error is None:
+            call, failure = self._attempt(purpose, endpoint.fitted(request) | {"stream": True}, after, left)
+            if failure is None:
+                self._outages[model].end()
                 return call
-            self.raise_if_final(error, request["model"])
-            pause = failures.seconds_to_wait(error, attempts) * random.uniform(1, 1.25)
-            attempts += 1 / _TRIES_PER_RETRY_AT_A_LIMIT if isinstance(error, anthropic.RateLimitError) else 1
-            if attempts > self.settings.retries:
-                raise ModelError(call.error)
-            self.stopped.wait(pause)
+            if endpoint.learns_from(failure, call.request):
+                continue
+            if final := failure.final_error(model):
+                raise final
+            left = spare if call.dollars else left
+            patience.wait_after(failure)
 
-    def raise_if_final(self, error: anthropic.AnthropicError, model: str) -> None:
-        if final := failures.final_error(error, model):
-            if isinstance(final, AccessError):
-                self.stopped.set()
-            raise final from None
+    def _attempt(
+        self, purpose: str, request: Request, after: Call | None, spare: float
+    ) -> tuple[Call, Failure | None]:
+        limiter, worst = self.endpoint(request["model"]).limiter, self.worst_case(request, after)
+        needs = {
+            "requests": 1,
+            "input-tokens": size_of(request) / density.bytes_per_token(self.client, request["model"]),
+            "output-tokens": request["max_tokens"] / 3,
+        }
+        with self.budget.held(worst, spare=spare) as hold:
+            limiter.enter(needs, self.settings.concurrency)
+            exchange, started, clock = Exchange(self.client, request), datetime.now(UTC), time.perf_counter()
+            hold.dollars, hold.calls = worst, 1
+            try:
+                exchange.run(self.settings.request_timeout)
+            finally:
+                failure = exchange.failure
+                limiter.leave(needs, exchange.headers, _pushback(failure))
+                call = _call(purpose, request, started, exchange.reply, time.perf_counter() - clock)
+                usage = (exchange.reply or exchange.transcript.message).get("usage")
+                self.record(call := self.billed(call, failure, usage, worst))
+                hold.dollars, hold.calls = call.dollars or 0.0, int(not failure or failure.may_be_billed)
+        return call, failure
 
-    def in_parallel(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-        """Return the results in order. After an interrupt or an error, no further request is sent."""
-        pool, is_interrupted = ThreadPoolExecutor(self.settings.concurrency, "rlm-frames"), False
-        try:
-            futures = [pool.submit(copy_context().run, work, item) for item in items]
-            running = set(futures)
-            while running:
-                ended, running = wait(running, _REFRESH_SECONDS, FIRST_EXCEPTION)
-                for future in ended:
-                    future.result()
-                progress().refresh()
-            return [future.result() for future in futures]
-        except BaseException as error:
-            self.stopped.set()
-            is_interrupted = not isinstance(error, Exception)
-            raise
-        finally:
-            # Replies on their way have been paid for, so only an interrupt does not wait for them.
-            pool.shutdown(wait=not is_interrupted, cancel_futures=True)
+    def billed(self, call: Call, failure: Failure | None, usage: Any, worst: float) -> Call:
+        """Give a call its tokens and dollars. What the server did not state is taken at its worst."""
+        model, tokens = call.model, Tokens.of(usage)
+        if tokens.prompt:
+            self.endpoint(model).surcharge = surcharge(usage)
+            if len(call.request.get("messages", ())) == 1:
+                density.learn(self.client, model, size_of(call.request), tokens.prompt)
+        if failure and not failure.may_be_billed:
+            dollars = self.dollars(model, tokens)
+        elif not tokens.prompt:
+            dollars = worst
+        else:
+            output = tokens.output if call.stop_reason else call.request.get("max_tokens", 0)
+            dollars = self.dollars(model, replace(tokens, output=output))
+        is_priced = price(model, Tokens(), self.client) is not None
+        return replace(
+            call,
+            error=failure.message if failure else None,
+            tokens=tokens,
+            dollars=dollars if is_priced else None,
+        )
 
     def record(self, call: Call) -> None:
         PROCESS_METER.add(call)
@@ -129,75 +183,24 @@ class Gateway:
         elif self._meter is not PROCESS_METER:
             self._meter.add(call)
 
-    def _attempt(
-        self, purpose: str, request: Request, worst: float, is_answer: bool
-    ) -> tuple[Call, anthropic.AnthropicError | None]:
-        model, body = request["model"], _encoded(request)
-        needs = {
-            "requests": 1,
-            "input-tokens": len(body) / CHARS_PER_TOKEN,
-            "output-tokens": request["max_tokens"] / 3,
-        }
-        reply, error, tokens, dollars = None, None, Tokens(), 0.0
-        cost, was_served = 0.0, False
-        self.budget.reserve(worst, is_answer=is_answer)
-        try:
-            started, clock = datetime.now(UTC), time.perf_counter()
-            reply = self._post(request, needs)
-            tokens, was_served = Tokens.of(reply["usage"]), True
-            dollars = price(model, tokens, self.client)  # type: ignore[assignment]
-            cost = dollars or 0.0
-        except anthropic.AnthropicError as caught:
-            error, was_served = caught, failures.may_be_billed(caught)
-            cost = worst if was_served else 0.0
-        finally:
-            self.budget.settle(worst, cost, was_served=was_served)
-        digest, said = _digest(body), failures.describe(error) if error else None
-        self.record(
-            call := Call(
-                purpose,
-                model,
-                started,
-                time.perf_counter() - clock,
-                digest,
-                request,
-                reply,
-                said,
-                tokens,
-                dollars,
-            )
-        )
-        return call, error
 
-    def _post(self, request: Request, needs: Mapping[str, float]) -> dict[str, Any]:
-        limiter = limiter_for(self.client, request["model"])
-        headers: Mapping[str, str] = {}
-        pause = None
-        limiter.enter(needs, self.settings.concurrency, self.stopped)
-        try:
-            response = self.client.messages.with_raw_response.create(**request)
-            headers, message = response.headers, response.parse()
-        except anthropic.APIStatusError as error:
-            headers = error.response.headers
-            if error.status_code in (429, 529):
-                pause = failures.seconds_to_wait(error, 0) if error.status_code == 429 else 0.0
-            raise
-        except ValueError:
-            message = None
-        finally:
-            limiter.leave(needs, headers, pause)
-        if not isinstance(message, anthropic.types.Message) or message.usage is None:
-            raise ModelError("the server's reply is not a message of the Claude API")
-        return message.to_dict(mode="json", warnings=False)
+def size_of(request: Request) -> int:
+    return len(_encoded(request))
 
 
 def _encoded(request: Request) -> bytes:
     return json.dumps(request, ensure_ascii=False, separators=(",", ":")).encode()
 
 
-def _size(request: Request) -> int:
-    return len(_encoded(request))
+def _call(
+    purpose: str, request: Request, started: datetime, reply: dict[str, Any] | None, seconds: float = 0.0
+) -> Call:
+    digest = hashlib.sha256(_encoded(request)).hexdigest()[:16]
+    return Call(purpose, request["model"], started, seconds, digest, request, reply, None, Tokens(), 0.0)
 
 
-def _digest(body: bytes) -> str:
-    return hashlib.sha256(body).hexdigest()[:16]
+def _pushback(failure: Failure | None) -> float | None:
+    """Return how long all requests should wait, where the API has asked for fewer."""
+    if failure and failure.kind == "rate limit":
+        return failure.retry_after or 0.5
+    return 0.0 if failure and failure.kind == "overload" else None

@@ -8,11 +8,10 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from rlm_frames.core.errors import ModelError
+from rlm_frames.claude.steps import CHECK_SECONDS, raise_if_stopped
 
 Needs = Mapping[str, float]
 """How much a request takes of `requests`, `input-tokens` and `output-tokens`."""
-_CHECK_EVERY = 0.1
 
 
 @dataclass
@@ -36,9 +35,10 @@ class Limiter:
         self._refilled, self._paused_until, self._last_halved = time.monotonic(), 0.0, 0.0
         self._changed = threading.Condition()
 
-    def enter(self, needs: Needs, concurrency: int, stopped: threading.Event) -> None:
+    def enter(self, needs: Needs, concurrency: int) -> None:
         with self._changed:
-            while not stopped.is_set():
+            while True:
+                raise_if_stopped()
                 self._refill()
                 waits = [bucket.seconds_until(needs[name]) for name, bucket in self._buckets.items()]
                 wait = max(self._paused_until - time.monotonic(), 0, *waits)
@@ -47,8 +47,7 @@ class Limiter:
                     for name, bucket in self._buckets.items():
                         bucket.level -= needs[name]
                     return
-                self._changed.wait(min(wait or _CHECK_EVERY, _CHECK_EVERY))
-        raise ModelError("the run was stopped")
+                self._changed.wait(min(wait or CHECK_SECONDS, CHECK_SECONDS))
 
     def leave(self, needs: Needs, headers: Mapping[str, str], pause: float | None) -> None:
         """`pause` is given where the API has pushed back."""
@@ -83,11 +82,3 @@ class Limiter:
         for bucket in self._buckets.values():
             bucket.level = min(bucket.level + (now - self._refilled) * bucket.per_minute / 60, bucket.size)
         self._refilled = now
-
-
-_limiters: dict[tuple[object, ...], Limiter] = {}
-
-
-def limiter_for(client: object, model: str) -> Limiter:
-    account = str(getattr(client, "base_url", "")), hash(getattr(client, "api_key", None))
-    return _limiters.setdefault((*account, model), Limiter())

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-# Data is denser in tokens than prose. Only estimates use this: caps count a token for each byte.
-CHARS_PER_TOKEN = 3
+from rlm_frames.claude.providers import cloud_of
+
+_PRICE_LISTS = {"Bedrock": "aws", "Vertex": "google"}
+US_ONLY = 1.1
 
 
 @dataclass(frozen=True)
@@ -20,9 +22,11 @@ class Tokens:
     cache_read: int = 0
 
     @classmethod
-    def of(cls, usage: Mapping[str, Any]) -> Tokens:
+    def of(cls, usage: Any) -> Tokens:
+        """A count that is missing or makes no sense is taken as none."""
         names = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-        return cls(*(usage.get(name) or 0 for name in names))
+        counts = [usage.get(name) for name in names] if isinstance(usage, dict) else []
+        return cls(*(count if isinstance(count, int) and count > 0 else 0 for count in counts))
 
     @property
     def prompt(self) -> int:
@@ -31,17 +35,28 @@ class Tokens:
 
 def price(model: str, tokens: Tokens, client: object = None) -> float | None:
     """Return None for a model whose price is not known."""
+    return _price(model, tokens, _PRICE_LISTS.get(cloud_of(client) or ""))
+
+
+def surcharge(usage: dict[str, Any]) -> float:
+    """A workspace can keep inference in the United States without the request asking for it."""
+    return US_ONLY if usage.get("inference_geo") == "us" else 1.0
+
+
+@lru_cache(maxsize=1_024)
+def _price(model: str, tokens: Tokens, own_list: str | None) -> float | None:
     import genai_prices
 
-    kind = type(client).__name__
     usage = genai_prices.Usage(
         input_tokens=tokens.prompt,
         output_tokens=tokens.output,
         cache_write_tokens=tokens.cache_write,
         cache_read_tokens=tokens.cache_read,
     )
-    try:
-        provider = "aws" if "Bedrock" in kind else "google" if "Vertex" in kind else None
-        return float(genai_prices.calc_price(usage, model, provider_id=provider).total_price)
-    except LookupError:
-        return None
+    # A plain client can reach a cloud through a gateway, and then only the model's id tells.
+    for provider in dict.fromkeys([own_list, None, *_PRICE_LISTS.values()]):
+        try:
+            return float(genai_prices.calc_price(usage, model, provider_id=provider).total_price)
+        except LookupError:
+            continue
+    return None

@@ -75,11 +75,22 @@ class AccessError(Error):
 
 
 class ModelError(Error):
-    """A model gave no usable reply."""
+    """A model gave no usable reply, or the API refused the request. The message has the API's own words.
+
+    Examples
+    --------
+    >>> import rlm_frames as rlm
+    >>> issubclass(rlm.ModelError, rlm.Error)
+    True
+    """
 
 
 class RejectedError(ModelError):
     """The API refused a request for what it holds."""
+
+
+class TooLongError(RejectedError):
+    """A prompt does not fit the model's context."""
 
 
 class FailedRowsWarning(UserWarning):

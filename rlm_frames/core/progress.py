@@ -11,6 +11,7 @@ from contextvars import ContextVar
 from typing import Protocol
 
 from rlm_frames.core.figures import clipped, size
+from rlm_frames.core.secrets import masked
 
 _QUIET_SECONDS, _EVERY_SECONDS, _MOST_FINDINGS = 0.4, 0.1, 5
 
@@ -68,7 +69,7 @@ class Progress:
         count += f" {self.unit}" if count and self.unit != "bytes" else ""
         reason, left = self._wait[0], self._wait[1] - time.monotonic()
         wait = f"{reason}, trying again in {math.ceil(left)} s" if left > 0 else ""
-        return " · ".join(filter(None, [clipped(self.step, 90), count, wait, self.spending()]))
+        return " · ".join(filter(None, [clipped(masked(self.step), 90), count, wait, self.spending()]))
 
     def refresh(self, *, at_once: bool = False) -> None:
         """A quick call shows nothing, so that it does not flicker."""

@@ -26,8 +26,9 @@ class Settings:
     analyst: str = "claude-haiku-5-5"
     offline: bool = False
     concurrency: int = 32
-    retries: int = 3
-    request_timeout: float = 180.0
+    retries: int | None = None
+    request_timeout: float = 600.0
+    silence_timeout: float | None = None
     query_timeout: float = 60.0
     memory_limit: str | None = None
     cluster: Any = None
@@ -37,13 +38,19 @@ class Settings:
     cache_megabytes: float = 500.0
 
     def __post_init__(self) -> None:
-        for name in ("budget", "request_timeout", "query_timeout", "cache_megabytes"):
-            value = getattr(self, name)
+        for name in ("budget", "request_timeout", "silence_timeout", "query_timeout", "cache_megabytes"):
+            if (value := getattr(self, name)) is None and name == "silence_timeout":
+                continue
             if not isinstance(value, Real) or not 0 < float(value) < math.inf:
                 raise UsageError(f"{name} must be a number above zero, not {value!r}.")
         require_count("max_calls", 1 if self.max_calls is None else self.max_calls)
         require_count("concurrency", self.concurrency)
-        require_count("retries", self.retries, 0)
+        require_count("retries", 0 if self.retries is None else self.retries, 0)
+
+    @property
+    def silence(self) -> float:
+        """The seconds for which a server may send nothing."""
+        return self.silence_timeout or max(self.request_timeout / 5, 120.0)
 
     def overridden(self, **overrides: Any) -> Settings:
         """Return these settings with each override that is not None."""
@@ -73,9 +80,12 @@ def configure(**settings: Any) -> Settings:
     concurrency : int
         The most requests in flight at once. Fewer are sent while the API pushes back.
     retries : int
-        Further attempts after a rate limit, an overload or a lost connection.
+        Further attempts after a rate limit, an overload or a lost connection. By default there are three
+        after a fault, and an overload or a rate limit is ridden out for over a minute.
     request_timeout, query_timeout : float
-        Seconds allowed for one request, and for one query by a model or `Dataset.sql`.
+        Seconds allowed for one whole request, and for one query by a model or `Dataset.sql`.
+    silence_timeout : float
+        Seconds for which a server may send nothing. By default a fifth of `request_timeout`, at least 120.
     memory_limit : str
         DuckDB's memory for each dataset read from now on, such as ``"2GB"``. The rest spills to disk.
     cluster, storage

@@ -68,7 +68,7 @@ def warnings(work: ModelWork | None, is_offline_by_choice: bool) -> list[str]:
             f"No analyst's report came for {len(lost)} of {counted(len(work.team.asked), 'partition')}:"
             f" {listed(list(lost), 20)} ({reasons}). SQL still covered their rows."
         )
-    said += [*work.remarks, *dict.fromkeys(labels.remark for labels in work.labels if labels.remark)]
+    said += dict.fromkeys([*work.remarks, *(labels.remark for labels in work.labels if labels.remark)])
     return said + (_shortfalls(work.narrative) if work.narrative else [])
 
 
@@ -119,9 +119,10 @@ def coverage(
             f"Left out of analysts' reports, after failing validation: {counted(work.team.dropped, 'item')}."
         )
     for model, count, cost in Meter(calls).frame.select("model", "calls", "dollars").iter_rows():
-        said.append(
-            f"{model}: {counted(count, 'call')}, {'price not known' if cost is None else dollars(cost)}."
-        )
+        # A reply that was lost on its way is counted at its worst.
+        bound = "at most " * any(c.model == model and c.dollars and not c.reply for c in calls)
+        cost = "price not known" if cost is None else bound + dollars(cost)
+        said.append(f"{model}: {counted(count, 'call')}, {cost}.")
     if cached := sum(call.is_cached for call in calls):
         said.append(f"From the cache, at no cost: {counted(cached, 'reply', 'replies')}.")
     return said

@@ -19,7 +19,7 @@ from rlm_frames.survey.survey import Survey
 
 _RESULT_CHARS, _RESULTS_CHARS = 8_000, 20_000
 _SURVEY_CHARS, _SCHEMA_CHARS, _LIST_CHARS, _MOST_COLUMNS, _MOST_VALUES = 1_000, 16_000, 3_000, 40, 6
-_MOST_EARLIER, _MOST_TABLES = 3, 30
+_MOST_EARLIER, _MOST_TABLES, _MOST_GATHERED = 3, 30, 20
 
 
 @dataclass(frozen=True)
@@ -163,6 +163,18 @@ def _other_table(study: Study, table: str) -> str:
 
 def shown_together(evidence: Sequence[Evidence]) -> list[str]:
     return [shown(one, min(_RESULT_CHARS, _RESULTS_CHARS // len(evidence))) for one in evidence]
+
+
+def gathered(evidence: Sequence[Evidence]) -> str:
+    """Write what an earlier conversation found, in little room."""
+    latest = evidence[-_MOST_GATHERED:]
+    return "\n".join(
+        [
+            "You began this work in a conversation that grew too long. Keep results small, and submit soon."
+            " This is the start of the evidence that you gathered, which you can cite:",
+            *(shown(one, _LIST_CHARS * 2 // len(latest)) for one in latest),
+        ]
+    )
 
 
 def shown_whole(evidence: Evidence) -> str:

@@ -14,6 +14,7 @@ import polars as pl
 from rlm_frames.analysts.rows import packing
 from rlm_frames.analysts.rows.session import Session, texts_of
 from rlm_frames.analysts.rows.tasks import Task
+from rlm_frames.claude.density import USUAL_BYTES_PER_TOKEN
 from rlm_frames.claude.prices import price
 from rlm_frames.core.errors import UsageError
 from rlm_frames.core.evidence import Provenance
@@ -29,7 +30,10 @@ TEXT = "_text"
 
 @dataclass
 class Allowance:
-    """What a supervisor may still spend on rows. It ignores the cache, so that a rerun decides the same."""
+    """What a supervisor may still spend on rows.
+
+    It ignores the cache and what replies have taught about tokens, so that a rerun decides the same.
+    """
 
     dollars: float
     calls: float
@@ -70,7 +74,8 @@ class Chosen:
         """Take the price of reading `count` texts from the allowance, if it is there."""
         settings = self.session.settings
         pack = next(packing.packs(task, ["x" * round(self._mean_bytes)] * min(count, packing.MOST_ROWS)))
-        each = price(settings.analyst, packing.expected_tokens(task, pack), settings.client) or 0.0
+        tokens = packing.expected_tokens(task, pack, USUAL_BYTES_PER_TOKEN)
+        each = price(settings.analyst, tokens, settings.client) or 0.0
         return self._allowance.take(each * count / len(pack), math.ceil(count / len(pack)))
 
     def read_all(self, table: str, task: Task) -> Labels:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,23 +10,23 @@ from pydantic import ValidationError
 
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.prompting import as_text
-from rlm_frames.core.errors import BudgetError, ModelError, QueryError, UsageError
-from rlm_frames.core.figures import clipped, listed
+from rlm_frames.core.errors import BudgetError, ModelError, QueryError, TooLongError, UsageError
+from rlm_frames.core.figures import listed
 from rlm_frames.core.progress import progress
-from rlm_frames.core.secrets import masked
-from rlm_frames.supervisor.briefing import system_prompt
+from rlm_frames.supervisor.briefing import gathered, system_prompt
+from rlm_frames.supervisor.conversation import Conversation
+from rlm_frames.supervisor.pacing import Pace
 from rlm_frames.supervisor.synthesis import Narrative
 from rlm_frames.supervisor.toolbox import Toolbox
-from rlm_frames.supervisor.tools import TOOLS, Submit, definition
+from rlm_frames.supervisor.tools import TOOLS, Submit
 
 MOST_TURNS, MOST_ROUNDS = 12, 3
 _ENOUGH_COMPLETENESS, _ENOUGH_CONFIDENCE = 0.9, 0.8
-_MOST_TOOLS_A_TURN, _MOST_BAD_REPLIES, _SHORT_RESULTS = 8, 2, 2_000
+_MOST_TOOLS_A_TURN, _MOST_BAD_REPLIES = 8, 2
 _LAST_CALL = (
     "No more tools can be run. Call submit now, with the best answer that the evidence so far supports, and"
     " say what is left open."
 )
-_CACHED = {"cache_control": {"type": "ephemeral"}}
 _STEPS = {"delegate": "Analysing slices", "submit": "Checking the answer", "python": "Running Python"}
 _NUDGES = {
     "end_turn": "Call submit to give your answer, or another tool to go on.",
@@ -47,14 +48,14 @@ class Ending:
 
 
 class Supervisor:
-    """History is only ever added to, since the API ties each thinking block to all that came before it."""
+    """It takes turns until it has submitted an answer that stands."""
 
     def __init__(self, toolbox: Toolbox, opening: str) -> None:
-        self._gateway, self._toolbox = toolbox.gateway, toolbox
+        self._gateway, self._toolbox, self._opening = toolbox.gateway, toolbox, opening
         self._is_delegated = toolbox.assignment.depth > 0
-        self._history: list[dict[str, Any]] = []
-        self._unsent: list[dict[str, Any]] = [_text(opening)]
-        self._last: Call | None = None
+        self._conversation = self._new_conversation()
+        self._pace = Pace(self._gateway, self._is_delegated)
+        self._known_before = set(toolbox.queries.study.ledger)
         self._narrative: Narrative | None = None
         self._limit: str | None = None
         self._bad_replies, self._rounds = 0, 1
@@ -68,94 +69,85 @@ class Supervisor:
                 if turn == MOST_TURNS:
                     self._stop_at(f"the limit of {MOST_TURNS} turns was reached")
                 progress().begin(f"The supervisor is thinking (turn {turn})", is_slow=True)
-                self._take_turn()
+                try:
+                    self._take_turn()
+                except TooLongError:
+                    if not self._conversation.last:
+                        raise
+                    self._start_again()
                 if self._is_over:
                     break
         except (ModelError, BudgetError) as error:
             return Ending(self._narrative, self._limit, None if self._narrative else str(error))
-        finally:
-            if not self._is_delegated:
-                self._gateway.budget.kept_for_answer = None
         return Ending(
             self._narrative,
             self._limit,
             None if self._narrative else f"{self._limit}, and no answer was submitted",
         )
 
+    def _new_conversation(self) -> Conversation:
+        model, assignment = self._gateway.settings.supervisor, self._toolbox.assignment
+        return Conversation(model, system_prompt(assignment.repl), assignment.tools, self._opening)
+
+    def _start_again(self) -> None:
+        """History cannot be edited, so a new conversation gets a short form of what the old one found."""
+        ledger = self._toolbox.queries.study.ledger
+        self._conversation = self._new_conversation()
+        self._conversation.say(gathered([ledger[name] for name in ledger if name not in self._known_before]))
+        if self._limit:
+            self._conversation.say(_LAST_CALL)
+
     def _stop_at(self, limit: str) -> None:
         if not self._limit:
             self._limit = limit
-            self._unsent.append(_text(_LAST_CALL))
-
-    def _request(self) -> dict[str, Any]:
-        settings, assignment = self._gateway.settings, self._toolbox.assignment
-        # A small budget must still leave room for a few worst cases, and slices run side by side.
-        most_tokens = 6_000 if self._is_delegated else 12_000
-        return {
-            "model": settings.supervisor,
-            "max_tokens": int(min(max(settings.budget * most_tokens, 2_000), 12_000)),
-            # Marked apart, so that other questions and slices read the tools and this from the prompt cache.
-            "system": [_text(system_prompt(assignment.repl)) | _CACHED],
-            "tools": list(map(definition, assignment.tools)),
-            "messages": [*self._history, {"role": "user", "content": list(self._unsent)}],
-            **_CACHED,
-        }
-
-    def _ask(self, purpose: str, *, is_answer: bool = False) -> Call:
-        return self._gateway.send(
-            purpose, self._request(), after=self._last, is_answer=is_answer, keep=_uses_tools
-        )
+            self._conversation.say(_LAST_CALL)
 
     def _send(self) -> Call:
+        conversation, send = self._conversation, self._gateway.send
         # No money is kept for a slice's answer, since its evidence serves without one.
-        if self._is_delegated:
-            return self._ask("slice")
-        if not self._limit:
-            gateway, request = self._gateway, self._request()
-            growth = request["max_tokens"] + 2 * _SHORT_RESULTS
-            gateway.budget.kept_for_answer = gateway.worst_case(request, self._last, extra_tokens=growth)
+        if not self._limit and not self._is_delegated:
             try:
-                return self._ask("supervisor")
+                turn = self._pace.turn(conversation)
+                return send(
+                    "supervisor", turn.request, after=conversation.last, spare=turn.spare, keep=_uses_tools
+                )
             except BudgetError as error:
                 self._stop_at(str(error))
-        try:
-            return self._ask("answer", is_answer=True)
-        except BudgetError:
-            # What was set aside pays only for the start of the last results.
-            room = _SHORT_RESULTS // len(self._unsent)
-            self._unsent = [
-                b | {"content": clipped(masked(b["content"]), room)} if "content" in b else b
-                for b in self._unsent
-            ]
-            return self._ask("answer", is_answer=True)
+        purpose, turn = "slice" if self._is_delegated else "answer", self._pace.last_turn(conversation)
+        return send(purpose, turn.request, after=conversation.last, keep=_uses_tools)
 
     def _take_turn(self) -> None:
         call = self._send()
-        uses = [block for block in call.blocks if block["type"] == "tool_use"]
-        if call.stop_reason not in ("tool_use", "end_turn") or not call.blocks:
+        if call.stop_reason == "model_context_window_exceeded":
+            raise TooLongError(call.ending)
+        is_whole = call.stop_reason in ("tool_use", "end_turn") and call.turn
+        if is_whole:
+            self._conversation.add_reply(call)
+        if not is_whole or not call.tool_uses:
             self._note_bad_reply(call)
             return
-        self._history += [
-            {"role": "user", "content": self._unsent},
-            {"role": "assistant", "content": call.blocks},
-        ]
-        self._unsent, self._last = [], call
-        if not uses:
-            self._note_bad_reply(call)
-        for position, use in enumerate(uses):
-            try:
-                content, is_error = self._use(use, position), False
-            except (QueryError, UsageError, BudgetError, ModelError) as error:
-                content, is_error = as_text(str(error)), True
-            self._unsent.append(
-                {"type": "tool_result", "tool_use_id": use["id"], "content": content, "is_error": is_error}
-            )
+        kept = self._gateway.budget.keeping(self._pace.kept_for_answer(call))
+        with nullcontext() if self._is_delegated else kept:
+            for position, use in enumerate(call.tool_uses):
+                self._conversation.add_result(use, *self._result(use, position))
+
+    def _result(self, use: dict[str, Any], position: int) -> tuple[str, bool]:
+        """Return what to tell the model, and whether it is an error. A cap or a fault ends this step only."""
+        try:
+            return self._use(use, position), False
+        except (BudgetError, ModelError) as error:
+            self._toolbox.remarks.append(f"The step {use['name']} was cut short: {str(error).rstrip('.')}.")
+            return as_text(str(error)), True
+        except (QueryError, UsageError) as error:
+            return as_text(str(error)), True
 
     def _note_bad_reply(self, call: Call) -> None:
         self._bad_replies += 1
-        if self._bad_replies > _MOST_BAD_REPLIES or call.stop_reason == "model_context_window_exceeded":
-            raise ModelError(f"the supervisor's replies ended with {call.stop_reason} and no tool call")
-        self._unsent.append(_text(_NUDGES.get(call.stop_reason or "", _NUDGES["end_turn"])))
+        if self._bad_replies > _MOST_BAD_REPLIES:
+            raise ModelError(f"the supervisor called no tool, as {call.ending}")
+        if call.stop_reason == "max_tokens":
+            self._pace.ran_out_of_room()
+        self._conversation.say(_NUDGES.get(call.stop_reason or "", _NUDGES["end_turn"]))
 
     def _use(self, use: dict[str, Any], position: int) -> str:
         names = self._toolbox.assignment.tools
@@ -211,8 +203,4 @@ class Supervisor:
 
 
 def _uses_tools(call: Call) -> bool:
-    return call.stop_reason == "tool_use"
-
-
-def _text(text: str) -> dict[str, Any]:
-    return {"type": "text", "text": text}
+    return call.stop_reason == "tool_use" and bool(call.tool_uses)

@@ -11,8 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 import pydantic_monty as monty
 
-from rlm_frames.claude.models import quick_text
+from rlm_frames.claude.models import quick_request
 from rlm_frames.claude.prompting import as_text, prompt
+from rlm_frames.claude.steps import Halted
+from rlm_frames.core.cancellation import Cancelled
 from rlm_frames.core.errors import AccessError, BudgetError, Error, ModelError, UsageError
 from rlm_frames.core.evidence import Evidence
 from rlm_frames.core.secrets import masked
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from rlm_frames.claude.gateway import Gateway
 
 MOST_BYTES, MOST_PROMPTS, MOST_PROMPT_CHARS = 500_000_000, 1_000, 200_000
-_PRINTED_CHARS, _MOST_SECONDS, _WAITS_PER_TIMEOUT = 8_000, 30.0, 10
+_PRINTED_CHARS, _MOST_SECONDS, _WAITS_PER_TIMEOUT, _REPLY_TOKENS = 8_000, 30.0, 10, 2_000
 
 
 class Repl(ExitStack):
@@ -80,7 +82,7 @@ class Repl(ExitStack):
                 if self._stop:
                     raise self._stop
                 return function(*arguments, **named)
-            except (AccessError, BudgetError, KeyboardInterrupt) as error:
+            except (AccessError, BudgetError, KeyboardInterrupt, Cancelled, Halted) as error:
                 self._stop = error
                 raise RuntimeError("stopped") from None
             except Error as error:
@@ -116,9 +118,8 @@ class Repl(ExitStack):
         return [replies[text] for text in texts]
 
     def _asked(self, text: str) -> str | None:
-        model = self._gateway.settings.analyst
-        messages = [{"role": "user", "content": text.encode(errors="replace").decode()}]
-        request = {"system": prompt("analysts", "prompted"), "messages": messages, **quick_text(model)}
+        model, content = self._gateway.settings.analyst, text.encode(errors="replace").decode()
+        request = quick_request(model, prompt("analysts", "prompted"), content, _REPLY_TOKENS)
         try:
             call = self._gateway.send("llm_query", request, keep=lambda call: call.stop_reason == "end_turn")
         except BudgetError as error:

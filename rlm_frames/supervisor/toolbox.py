@@ -68,7 +68,7 @@ class Toolbox(ExitStack):
         self.charts: list[tuple[str, Chart]] = []
         """Each with the id of its evidence."""
         self.remarks: list[str] = []
-        """What went wrong in delegated work."""
+        """What went wrong in a step or in delegated work."""
         self._delegate, self._fan_outs = delegate, 0
 
     def run(self, use: tools.Tool) -> str | tools.Submit:

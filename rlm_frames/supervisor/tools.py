@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import inspect
+import json
+from contextlib import suppress
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_origin
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
 from rlm_frames.core.sql import TABLE
 from rlm_frames.survey.schemes import WRITTEN_FORMS
@@ -20,6 +22,23 @@ Text = Annotated[str, Field(description="The column to read, or a SQL expression
 
 class Tool(BaseModel):
     """The arguments of one use of a tool."""
+
+    # A misspelt `where` that was passed over would give the wrong rows.
+    model_config = ConfigDict(extra="forbid")
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_declared(cls, value: object, info: ValidationInfo) -> object:
+        """No grammar holds a model to the schema, so it may write a list as text, or the reverse."""
+        field = cls.model_fields[str(info.field_name)]
+        if value is None and not field.is_required():
+            return field.get_default()
+        if field.annotation is str and not isinstance(value, str):
+            return "" if value is None else json.dumps(value, ensure_ascii=False)
+        if isinstance(value, str) and (get_origin(field.annotation) is list or field.annotation is Claim):
+            with suppress(ValueError):
+                return json.loads(value)
+        return value
 
 
 class Sql(Tool):
@@ -62,7 +81,7 @@ class AskAnalysts(Tool):
     """
 
     question: str = Field(description="What to look for. The analysts see nothing of this conversation.")
-    partitions: list[int] = Field(description="Partition numbers, at most 20. Empty means all.")
+    partitions: list[int] = Field([], description="Partition numbers, at most 20. Empty means all.")
     partition: str = Field("auto", description=f"Another way to cut the rows: {WRITTEN_FORMS}.")
     where: str = Field("", description="Instead, read only the rows that meet this plain SQL condition.")
 
@@ -86,8 +105,10 @@ class Label(Tool):
     instruction: str = Field(
         description="What to sort the texts by. The readers see only this and the labels."
     )
-    labels: list[Choice] = Field(description="Empty to have them found from a sample, with 'other' added.")
-    by: list[str] = Field(description="Groups to count within, as SQL, such as: year(day) AS year.")
+    labels: list[Choice] = Field(
+        [], description="Empty to have them found from a sample, with 'other' added."
+    )
+    by: list[str] = Field([], description="Groups to count within, as SQL, such as: year(day) AS year.")
     where: Where = ""
     table: str = TABLE
 
@@ -132,8 +153,8 @@ class Draw(Tool):
     title: str = Field(description="The finding, in words and without figures.")
     x: str
     y: str = Field(description="A column of numbers. Columns named low and high are drawn as its interval.")
-    group: str = Field(description="The column that names each line, row or set of bars, or empty.")
-    unit: Annotated[Literal["plain", "percent", "bytes", "seconds"], _AnyCase]
+    group: str = Field("", description="The column that names each line, row or set of bars, or empty.")
+    unit: Annotated[Literal["plain", "percent", "bytes", "seconds"], _AnyCase] = "plain"
 
 
 class Slice(BaseModel):
@@ -179,6 +200,8 @@ class Part(BaseModel):
 class Submit(Tool):
     """Give the answer and end the analysis."""
 
+    model_config = ConfigDict(extra="ignore")
+
     parts: list[Part]
     summary: Claim = Field(description="The answer to the question, in up to four sentences.")
     value: str = Field(description="The direct answer for a program, or empty where there is none.")
@@ -205,19 +228,18 @@ TOOLS: dict[str, type[Tool]] = {
 }
 
 
-_ALWAYS_GIVEN = {"sql": ["title"], "peek": ["first_row", "rows"], "search": ["mode"]}
-
-
 @cache
 def definition(name: str) -> dict[str, Any]:
     import anthropic
 
     schema = _untitled(anthropic.transform_schema(TOOLS[name]))
     del schema["description"]
-    # The API takes few optional fields, and a model writes these anyway.
-    schema["required"] = [*dict.fromkeys([*schema.get("required", []), *_ALWAYS_GIVEN.get(name, ())])]
+    if name == "sql":
+        # Readers see the title, so a model is asked for it although a query runs without.
+        schema["required"] = ["title", "query"]
     description = " ".join((inspect.getdoc(TOOLS[name]) or "").split())
-    return {"name": name, "description": description, "input_schema": schema, "strict": True}
+    # Not strict: so many tools would pass the API's ceiling on a grammar, and the clouds refuse it.
+    return {"name": name, "description": description, "input_schema": schema}
 
 
 def _untitled(node: Any) -> Any:

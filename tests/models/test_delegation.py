@@ -64,6 +64,7 @@ def test_labels_and_analysts_of_slices_reach_the_result(standin):
 
 
 def test_a_lost_slice_is_named_first(standin):
+    rlm.configure(retries=0)
     standin.script = by_question(
         all=[[delegate(north="region = 'north'")], [submit("Done.")]],
         north=[Fault(500, headers={"retry-after": 0})],

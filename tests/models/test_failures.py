@@ -18,6 +18,7 @@ def unavailable(status=529):
     ("lost", "level"), [(1, "partial"), (3, "partial"), (4, "supervisor_only"), (10, "supervisor_only")]
 )
 def test_lost_analysts_lower_the_level_and_are_named_first(standin, lost, level):
+    rlm.configure(retries=0)
     labels = [f"{day} Mar 2025" for day in range(1, lost + 1)]
     standin.script = lambda request: unavailable() if partition_of(request) in labels else None
     result = rlm.analyze(orders(), "Why?")
@@ -29,6 +30,7 @@ def test_lost_analysts_lower_the_level_and_are_named_first(standin, lost, level)
 
 
 def test_a_lost_supervisor_leaves_the_survey_and_what_was_gathered(standin):
+    rlm.configure(retries=1)
     standin.script = lambda request: (
         unavailable(500) if is_supervisor(request) and request["messages"][1:] else None
     )

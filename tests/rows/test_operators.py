@@ -10,7 +10,7 @@ import pydantic
 import pytest
 
 import rlm_frames as rlm
-from tests.rows.conftest import KINDS
+from tests.conftest import KINDS
 from tests.standin.rows import rows_of
 
 

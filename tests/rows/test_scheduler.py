@@ -15,8 +15,7 @@ import anthropic
 import pytest
 
 import rlm_frames as rlm
-from tests.conftest import ROOT
-from tests.rows.conftest import KINDS
+from tests.conftest import KINDS, ROOT
 from tests.standin import Fault, RateLimits, Reply, StandIn, text
 from tests.standin.rows import answer_rows, rows_of
 

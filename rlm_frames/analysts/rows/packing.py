@@ -10,14 +10,12 @@ from typing import Any
 
 from rlm_frames.analysts.rows.tasks import Task
 from rlm_frames.claude.calls import Call
-from rlm_frames.claude.models import can_skip_thinking, json_output, thinks
-from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens
+from rlm_frames.claude.models import quick_request
+from rlm_frames.claude.prices import Tokens
 from rlm_frames.claude.prompting import as_text
 
-MOST_ROWS, _PACK_BYTES, _PACK_ANSWER_TOKENS = 100, 8_000 * CHARS_PER_TOKEN, 4_000
+MOST_ROWS, _PACK_BYTES, _PACK_ANSWER_TOKENS = 100, 24_000, 4_000
 _TOKENS_AROUND_AN_ANSWER, _MOST_REPLY_TOKENS = 12, 16_000
-# The API caches no prefix under 512 tokens.
-CACHED_CHARS = 2_500
 _LINE_ENDS = re.compile(r"\r\n|[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
 
 
@@ -41,9 +39,9 @@ def _answer_tokens(task: Task, text: str) -> int:
     return _TOKENS_AROUND_AN_ANSWER + task.answer_tokens + task.quotes_text * len(text) // 20
 
 
-def expected_tokens(task: Task, pack: Sequence[str]) -> Tokens:
-    size = len(task.identity) + sum(len(text.encode()) + 5 for text in pack)
-    return Tokens(size // CHARS_PER_TOKEN, sum(_answer_tokens(task, text) for text in pack) * 3 // 4)
+def expected_tokens(task: Task, pack: Sequence[str], bytes_per_token: float) -> Tokens:
+    size = task.prefix_bytes + sum(len(text.encode()) + 5 for text in pack)
+    return Tokens(int(size / bytes_per_token), sum(_answer_tokens(task, text) for text in pack) * 3 // 4)
 
 
 def numbered_rows(numbers: Sequence[int], texts: Sequence[str]) -> str:
@@ -52,35 +50,23 @@ def numbered_rows(numbers: Sequence[int], texts: Sequence[str]) -> str:
     return "<rows>\n" + as_text("\n".join(lines)) + "\n</rows>"
 
 
-def request(
-    model: str, system: str, content: str, schema: dict[str, Any], reply_tokens: int
-) -> dict[str, Any]:
-    for_thinking = 4_000 if thinks(model) and not can_skip_thinking(model) else 0
-    cached = [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]
-    return {
-        "model": model,
-        "max_tokens": min(reply_tokens + for_thinking, _MOST_REPLY_TOKENS),
-        "system": cached if len(system) >= CACHED_CHARS else system,
-        "messages": [{"role": "user", "content": content}],
-        "output_config": json_output(model, schema),
-        **({"thinking": {"type": "disabled"}} if can_skip_thinking(model) else {}),
-    }
-
-
-def pack_request(model: str, task: Task, pack: Sequence[str]) -> dict[str, Any]:
+def pack_request(model: str, task: Task, pack: Sequence[str], more_room: int = 0) -> dict[str, Any]:
     # A text that is alone may be so because its answer was cut off.
     room = 2 * sum(_answer_tokens(task, text) for text in pack) + (
         4_000 if len(pack) == 1 and task.quotes_text else 200
     )
-    return request(model, task.system, numbered_rows(range(1, len(pack) + 1), pack), task.reply_schema, room)
+    rows = numbered_rows(range(1, len(pack) + 1), pack)
+    return quick_request(
+        model, task.system, rows, min(room, _MOST_REPLY_TOKENS) + more_room, task.reply_schema
+    )
 
 
 def reply_field(call: Call, name: str, kind: type | tuple[type, ...]) -> Any:
     """Return a field of the JSON reply, or raise ValueError with what is wrong with it."""
     if call.stop_reason != "end_turn":
-        raise ValueError(call.error or f"the reply ended with {call.stop_reason}")
+        raise ValueError(call.ending)
     try:
-        value = json.loads(call.text)[name]
+        value = json.loads(call.json_text)[name]
     except (ValueError, KeyError, TypeError, RecursionError):
         value = None
     if not isinstance(value, kind):

@@ -16,7 +16,9 @@ from rlm_frames.claude.budget import budget_for
 from rlm_frames.claude.cache import key_of
 from rlm_frames.claude.calls import PROCESS_METER, Meter
 from rlm_frames.claude.credentials import find_client
+from rlm_frames.claude.models import quick_request
 from rlm_frames.claude.prompting import as_json
+from rlm_frames.claude.providers import require_batches
 from rlm_frames.core.errors import AccessError, ModelError, UsageError
 from rlm_frames.core.settings import Settings
 
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from rlm_frames.analysts.rows.labeller import Labeller
     from rlm_frames.claude.gateway import Gateway
 
-_TRIES = 4
+_TRIES, _REPLY_TOKENS = 4, 3_000
 _BLANK = r'^(?:\s*|\{(?:"(?:[^"\\]|\\.)*":(?:null|"\s*"),?)+\})$'
 
 
@@ -32,6 +34,8 @@ class Session:
     """Hold `lock` to use it from several threads."""
 
     def __init__(self, settings: Settings, *, meter: Meter = PROCESS_METER, in_batches: bool = False) -> None:
+        if in_batches:
+            require_batches(settings.client)
         self.settings, self.lock = settings, threading.Lock()
         self.meter, self._in_batches = meter, in_batches
         self.budget = budget_for(settings, settings.analyst)
@@ -79,17 +83,18 @@ class Session:
 
     def ask(self, system: str, content: str, schema: dict[str, Any], checked: Callable[[Any], Any]) -> Any:
         """Ask one question whose reply has one field. `checked` raises ValueError for a bad answer."""
-        request = packing.request(self.settings.analyst, system, content, schema, 3_000)
-        key, (name,) = key_of(str(self.gateway.client.base_url), as_json(request)), schema["properties"]
-        if found := self.gateway.cache.get([key]):
+        gateway, (name,), room = self.gateway, schema["properties"], _REPLY_TOKENS
+        key = key_of(str(gateway.client.base_url), self.settings.analyst, system, content, as_json(schema))
+        if found := gateway.cache.get([key]):
             return found[key]
         for _ in range(_TRIES):
+            call = gateway.send(name, quick_request(self.settings.analyst, system, content, room, schema))
             try:
-                answer = checked(packing.reply_field(self.gateway.send(name, request), name, (str, list)))
+                answer = checked(packing.reply_field(call, name, (str, list)))
             except ValueError as error:
-                reason = str(error)
+                reason, room = str(error), 2 * room if call.stop_reason == "max_tokens" else room
                 continue
-            self.gateway.cache.put({key: answer})
+            gateway.cache.put({key: answer})
             return answer
         raise ModelError(f"The model gave no usable {name}: {reason}.")
 

@@ -9,7 +9,8 @@ from typing import Any
 from rlm_frames.analysts.rows.packing import numbered_rows
 from rlm_frames.analysts.rows.session import Session
 from rlm_frames.analysts.rows.tasks import closed, require_words
-from rlm_frames.claude.prices import CHARS_PER_TOKEN, Tokens, price
+from rlm_frames.claude.density import bytes_per_token
+from rlm_frames.claude.prices import Tokens
 from rlm_frames.claude.prompting import as_text, prompt, tagged
 from rlm_frames.core.figures import clipped
 from rlm_frames.core.support import Support
@@ -70,12 +71,11 @@ def _parts(rows: Counted) -> Iterator[Counted]:
 
 def _require_affordable(session: Session, parts: Sequence[Counted]) -> None:
     gateway, sizes = session.gateway, (sum(len(text) + 4 for text, _ in part) for part in parts)
-    prices = (
-        price(session.settings.analyst, Tokens(size // CHARS_PER_TOKEN, _SUMMARY_TOKENS), gateway.client)
-        for size in sizes
-    )
+    model = session.settings.analyst
+    density = bytes_per_token(gateway.client, model)
+    prices = (gateway.dollars(model, Tokens(int(size / density), _SUMMARY_TOKENS)) for size in sizes)
     ways_out = "Raise budget=, or filter or sample the rows first."
-    gateway.budget.require_room("Summarising", sum(filter(None, prices)), len(parts), ways_out)
+    gateway.budget.require_room("Summarising", sum(prices), len(parts), ways_out)
 
 
 def _summary(session: Session, rows: Counted, question: str) -> str:

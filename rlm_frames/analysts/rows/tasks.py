@@ -53,6 +53,11 @@ class Task:
     def identity(self) -> str:
         return json.dumps([self.system, self.reply_schema])
 
+    @cached_property
+    def prefix_bytes(self) -> int:
+        """The size of a request without its rows. The schema is in its prompt, and is its format too."""
+        return len(self.system.encode()) + 2 * len(as_json(self.reply_schema).encode())
+
 
 def closed(**fields: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
