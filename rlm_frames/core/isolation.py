@@ -18,7 +18,7 @@ import polars as pl
 from rlm_frames.core.errors import QueryError
 from rlm_frames.core.figures import size
 from rlm_frames.core.scope import Scope
-from rlm_frames.core.waiting import awaited
+from rlm_frames.core.waiting import acquired, awaited
 
 _MOST_START_SECONDS = 120
 # Python, its libraries and the result come on top of what DuckDB counts.
@@ -110,7 +110,7 @@ class _Worker:
 
 
 def run_apart(order: Order, timeout: float) -> pl.DataFrame:
-    with _AT_ONCE:
+    with acquired(_AT_ONCE):
         worker = None
         with suppress(IndexError):
             while not (worker := _idle.pop()).is_usable:

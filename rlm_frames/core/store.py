@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import math
 import re
 import shutil
 import threading
@@ -17,8 +18,10 @@ import duckdb
 import polars as pl
 
 from rlm_frames.core.errors import QueryError, ReadError, UsageError, first_line
+from rlm_frames.core.progress import progress
 from rlm_frames.core.scratch import Scratch
 from rlm_frames.core.sql import ROW, literal, numbered, quote
+from rlm_frames.core.waiting import acquired, awaited
 
 _INSERT_ROWS, _MOST_UNCOMPRESSED_BYTES = 400_000, 350e6
 _CLOSED_DOORS = {
@@ -133,14 +136,19 @@ class Store:
     def copy(self) -> Path:
         """Return a file of the same tables, which other processes can read. It is written once."""
         file = self.folder / "copy" / "rows.duckdb"
-        with self._copying, self.cursor() as cursor:
+        with acquired(self._copying), self.cursor() as cursor:
             if not self._file:
                 cursor.execute("DETACH DATABASE IF EXISTS twin").fetchall()
                 shutil.rmtree(file.parent, ignore_errors=True)
                 file.parent.mkdir()
-                cursor.execute(
-                    f"ATTACH {literal(file)} AS twin; COPY FROM DATABASE memory TO twin; DETACH twin"
-                ).fetchall()
+                cursor.execute(f"ATTACH {literal(file)} AS twin").fetchall()
+                awaited(
+                    lambda: cursor.execute("COPY FROM DATABASE memory TO twin").fetchall(),
+                    math.inf,
+                    look=progress().refresh,
+                    stop=cursor.interrupt,
+                )
+                cursor.execute("DETACH twin").fetchall()
                 self._file = file
         return self._file
 

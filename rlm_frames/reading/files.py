@@ -12,6 +12,7 @@ from pathlib import Path
 import chardet
 import pyarrow as pa
 
+from rlm_frames.core.cancellation import raise_if_cancelled
 from rlm_frames.core.errors import ReadError, first_line
 from rlm_frames.core.progress import progress
 
@@ -52,6 +53,7 @@ class File:
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
         """Open the file's content, unpacked if it is compressed."""
+        raise_if_cancelled()
         try:
             with self.path.open("rb") as raw:
                 codec = _codec(raw)
@@ -91,6 +93,7 @@ class TextFile:
             stream = io.TextIOWrapper(content, self.encoding, errors, newline)
             try:
                 while block := stream.read(chars):
+                    raise_if_cancelled()
                     rest = stream.readline(MAX_LINE_CHARS)
                     if len(rest) == MAX_LINE_CHARS:
                         raise ReadError(f"{self.name} has a line of over {MAX_LINE_CHARS:,} characters.")
@@ -122,6 +125,7 @@ def _telling_bytes(file: File) -> bytes:
     kept = bytearray()
     with file.open() as stream:
         while len(kept) <= _DETECTION_BYTES and (block := stream.read(1 << 20) + stream.readline(1 << 20)):
+            raise_if_cancelled()
             block = _NOT_TEXT.sub(b"", block) if b"\0" in block or b"\x1b" in block else block
             if b"\0" in block or b"\x1b" in block:
                 kept += block

@@ -13,6 +13,8 @@ from typing import TypeVar
 
 import polars as pl
 
+from rlm_frames.core.cancellation import raise_if_cancelled
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _WORKERS = min(pl.thread_pool_size(), 8)
@@ -62,6 +64,7 @@ class Spool:
 
 
 def _load(held: pl.DataFrame | Path) -> pl.DataFrame:
+    raise_if_cancelled()
     return pl.read_ipc(held.read_bytes()) if isinstance(held, Path) else held
 
 
@@ -70,6 +73,7 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
     with ThreadPoolExecutor(_WORKERS) as pool:
         running: deque[Future[Result]] = deque()
         for item in items:
+            raise_if_cancelled()
             running.append(pool.submit(work, item))
             if len(running) > _WORKERS:
                 yield running.popleft().result()

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
+from rlm_frames.core.cancellation import raise_if_cancelled
 from rlm_frames.core.progress import progress
 from rlm_frames.core.sql import ROW
 from rlm_frames.core.store import Store, stored_names
@@ -31,6 +32,7 @@ def _counted(parts: Sequence[Part], height: int, job: Job) -> Iterator[pl.DataFr
     progress().begin("Storing the rows", height, "rows")
     for part in parts:
         for batch in part.batches(job):
+            raise_if_cancelled()
             yield batch
             progress().advance(batch.height, "rows")
 

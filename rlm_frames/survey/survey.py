@@ -6,6 +6,7 @@ import dataclasses
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
 from typing import Any
 
@@ -59,7 +60,8 @@ def survey(study: Study, scheme: Scheme | str) -> Survey:
     partitioning, summary = partition(study, scheme), overview(study)
     # DuckDB counts while Python tests.
     with ThreadPoolExecutor(1) as pool:
-        spread, counting = distributions(study), pool.submit(frequencies, study, partitioning)
+        spread = distributions(study)
+        counting = pool.submit(copy_context().run, frequencies, study, partitioning)
         held = holding(list(_candidates(study, spread, all_series(study))))
     if study.dataset.kind not in ("log", "text"):
         held += no_difference(study, held)
