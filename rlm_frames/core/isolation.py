@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import psutil
 
 from rlm_frames.core.errors import QueryError
 from rlm_frames.core.figures import size
 from rlm_frames.core.scope import Scope
 from rlm_frames.core.waiting import acquired, awaited
 
-_MOST_START_SECONDS = 120
+_MOST_START_SECONDS, _MOST_END_SECONDS = 120, 5
 # Python, its libraries and the result come on top of what DuckDB counts.
 _OWN_BYTES, _HEADROOM = 400e6, 1.25
 _AT_ONCE = threading.Semaphore(2)
@@ -43,20 +44,22 @@ class Order:
 
 
 class _Worker:
-    def __init__(self) -> None:
-        import psutil
+    """`_process` may be only a launcher, as in a venv on Windows. `_interpreter` is what runs the queries."""
 
+    def __init__(self) -> None:
+        self._owner = os.getpid()
         environment = {name: value for name, value in os.environ.items() if not name.startswith("ANTHROPIC_")}
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "rlm_frames.core.worker"],
+            [sys.executable, "-P", "-m", "rlm_frames.core.worker", str(self._owner)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             env=environment | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            # Both keep the terminal's Ctrl-C from it, the first on POSIX and the second on Windows.
             start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
-        self._watched, self._owner = psutil.Process(self._process.pid), os.getpid()
-        self._is_ready = False
+        self._interpreter: psutil.Process | None = None
 
     @property
     def is_usable(self) -> bool:
@@ -64,16 +67,16 @@ class _Worker:
 
     @property
     def bytes(self) -> int:
-        import psutil
-
         with suppress(psutil.Error):
-            return int(self._watched.memory_info().rss)
+            return int(self._interpreter.memory_info().rss) if self._interpreter else 0
         return 0
 
     def run(self, order: Order, timeout: float) -> Any:
         most_bytes = _OWN_BYTES + _HEADROOM * order.memory_bytes
-        if not self._is_ready:
-            self._is_ready = bool(self._awaited(None, _MOST_START_SECONDS, most_bytes))
+        if not self._interpreter:
+            # Its first reply is its process id. If it has died since, the exchange below says so.
+            with suppress(psutil.NoSuchProcess):
+                self._interpreter = psutil.Process(self._awaited(None, _MOST_START_SECONDS, most_bytes))
         return self._awaited(order, timeout, most_bytes)
 
     def _awaited(self, order: Order | None, timeout: float, most_bytes: float) -> Any:
@@ -101,6 +104,11 @@ class _Worker:
             raise QueryError("The process that ran the query died. Make the query smaller.") from error
 
     def end(self) -> None:
+        if self._interpreter and self._owner == os.getpid():
+            with suppress(psutil.Error, subprocess.TimeoutExpired):
+                self._interpreter.kill()
+                # A launcher ends after its child, so by then the files of the query are closed.
+                self._process.wait(_MOST_END_SECONDS)
         if self.is_usable:
             self._process.kill()
             self._process.wait()

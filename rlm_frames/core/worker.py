@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import os
 import pickle
-import queue
 import sys
 import threading
+import time
+from contextlib import suppress
 
 import duckdb
 import polars as pl
+import psutil
 
 from rlm_frames.core.errors import QueryError
 from rlm_frames.core.fetching import fetch_untrusted
 from rlm_frames.core.hypothesis_tests import define_tests
 from rlm_frames.core.isolation import Order
 from rlm_frames.core.store import connect, lock
+
+_LOOK_EVERY = 0.2
 
 
 def _carried_out(order: Order) -> pl.DataFrame | QueryError:
@@ -33,26 +37,27 @@ def _carried_out(order: Order) -> pl.DataFrame | QueryError:
         return QueryError(str(error))
 
 
-def _listen(orders: queue.SimpleQueue[Order]) -> None:
-    try:
-        while True:
-            orders.put(pickle.load(sys.stdin.buffer))
-    finally:
-        # The kernel has gone, so even a query in progress must end.
-        os._exit(0)
+def _exit_with(owner_id: int) -> None:
+    """End this process once its owner has gone, even in the middle of a query."""
+    with suppress(psutil.NoSuchProcess):
+        owner = psutil.Process(owner_id)
+        while owner.is_running() and owner.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(_LOOK_EVERY)
+    os._exit(0)
 
 
 def main() -> None:
-    orders: queue.SimpleQueue[Order] = queue.SimpleQueue()
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    threading.Thread(target=_listen, args=(orders,), daemon=True).start()
-    reply: object = "ready"
-    while True:
-        pickle.dump(reply, replies)
-        replies.flush()
-        del reply
-        reply = _carried_out(orders.get())
+    threading.Thread(target=_exit_with, args=(int(sys.argv[1]),), daemon=True).start()
+    reply: object = os.getpid()
+    with suppress(EOFError):
+        while True:
+            pickle.dump(reply, replies)
+            replies.flush()
+            del reply
+            # Only this thread reads stdin. On Windows, importing numpy or scipy hangs while another does.
+            reply = _carried_out(pickle.load(sys.stdin.buffer))
 
 
 if __name__ == "__main__":
