@@ -1,8 +1,10 @@
+import errno
 import os
 import shutil
 from pathlib import Path
 
 import polars as pl
+import psutil
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -61,3 +63,21 @@ def tickets(standin):
         return rows
 
     return make
+
+
+@pytest.fixture
+def open_files_stay(monkeypatch):
+    """Refuse, as Windows does, to delete or replace a file that this process has open."""
+
+    def refusing(change):
+        def checked(*paths, dir_fd=None):
+            folder = "" if dir_fd is None else os.readlink(f"/proc/self/fd/{dir_fd}")
+            held = {file.path for file in psutil.Process().open_files()}
+            if held & {os.path.realpath(os.path.join(folder, path)) for path in paths}:
+                raise PermissionError(errno.EACCES, "The file is being used by another process")
+            return change(*(os.path.join(folder, path) for path in paths))
+
+        return checked
+
+    for name in ("unlink", "replace"):
+        monkeypatch.setattr(os, name, refusing(getattr(os, name)))

@@ -75,7 +75,8 @@ class Store:
             if file:
                 raise ReadError(f"The stored rows cannot be read: {first_line(error)}") from error
             raise UsageError(f"memory_limit={memory_limit!r} is no size like '2GB'.") from error
-        weakref.finalize(self, _discard, self._connection, scratch, shared)
+        self.close = weakref.finalize(self, _discard, self._connection, scratch, shared)
+        """Release the files now, without waiting for the last reference to go."""
         self._connection.execute(
             f"{'CREATE SCHEMA store;' * (not file)} SET GLOBAL TimeZone = 'UTC'"
         ).fetchall()

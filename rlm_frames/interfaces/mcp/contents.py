@@ -5,21 +5,23 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-import shutil
 import threading
 import uuid
 import weakref
 from collections import deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from rlm_frames.core.cancellation import raise_if_cancelled
 from rlm_frames.core.errors import ReadError, UsageError
+from rlm_frames.core.progress import progress
 from rlm_frames.core.settings import current_settings
 from rlm_frames.core.store import Store
+from rlm_frames.core.waiting import acquired
 from rlm_frames.core.writing import replacing
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.files import File
@@ -27,7 +29,7 @@ from rlm_frames.reading.paths import find_files
 from rlm_frames.reading.read import database_of, read_data
 from rlm_frames.results import archive
 
-_KEPT_OPEN = 4
+_KEPT_OPEN, _BLOCK_BYTES = 4, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class Roots:
     folders: Sequence[Path]
 
     def holds(self, path: str | Path) -> bool:
+        # On Windows, merely resolving a path on a network share connects to its host.
+        drive = Path(path).drive.lower()
+        if drive.startswith("\\\\") and all(drive != folder.drive.lower() for folder in self.folders):
+            return False
         return any(Path(os.path.realpath(path)).is_relative_to(folder) for folder in self.folders)
 
     def require(self, given: str) -> Path:
@@ -77,10 +83,21 @@ def _sha256(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def _blocks(path: Path, step: str) -> Iterator[bytes]:
+    progress().begin(step, path.stat().st_size, "bytes")
+    with path.open("rb") as stream:
+        while block := stream.read(_BLOCK_BYTES):
+            raise_if_cancelled()
+            yield block
+            progress().advance(len(block), "bytes")
+
+
 def _file_hash(file: File) -> str:
+    digest = hashlib.sha256()
     try:
-        with file.path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        for block in _blocks(file.path, f"Hashing {file.name}"):
+            digest.update(block)
+        return digest.hexdigest()
     except OSError as error:
         raise ReadError(f"Cannot read {file.name}: {error.strerror}.") from error
 
@@ -94,27 +111,44 @@ class Contents:
         self._recent = deque[Store](maxlen=_KEPT_OPEN)
         self._reading = [threading.Lock() for _ in range(16)]
 
-    def add(self, tables: Tables, options: Mapping[str, Any]) -> tuple[str, str, bool]:
-        """Return the key, the SHA-256 of the content, and whether it had to be read."""
+    def add(
+        self, tables: Tables, options: Mapping[str, Any], claim: Callable[[str], None]
+    ) -> tuple[str, str, bool]:
+        """Return the key, the SHA-256 of the content, and whether it had to be read.
+
+        `claim` is given the key before anything under it is used or written.
+        """
         stamp, hashes = stamp_of(tables), [_file_hash(file) for own in tables.values() for file in own]
         names = [(table, [file.name for file in own]) for table, own in tables.items()]
         key, content = _sha256([hashes, names, options]), hashes[0] if len(hashes) == 1 else _sha256(hashes)
-        with self._reading[int(key[0], 16)]:
-            if all((self._folder / f"{key}.{kind}").exists() for kind in ("zip", "duckdb")):
+        claim(key)
+        with acquired(self._reading[int(key[0], 16)]):
+            if self.has(key):
                 return key, content, False
             dataset = read_data(
                 {table: [file.path for file in own] for table, own in tables.items()}, **options
             )
             if stamp_of(tables) != stamp:
                 # It grew while it was read, so these rows must never be taken for that content.
-                key = _sha256([key, uuid.uuid4().hex])
+                claim(key := _sha256([key, uuid.uuid4().hex]))
             self._keep(key, dataset)
         return key, content, True
 
+    def has(self, key: str) -> bool:
+        return all((self._folder / f"{key}.{kind}").exists() for kind in ("zip", "duckdb"))
+
     def _keep(self, key: str, dataset: Dataset) -> None:
+        try:
+            self._write(key, dataset)
+        except UsageError:
+            # Another server may have stored the same rows meanwhile, and Windows replaces no open file.
+            if not self.has(key):
+                raise
+
+    def _write(self, key: str, dataset: Dataset) -> None:
         store = dataset.database.store
-        with replacing(self._folder / f"{key}.duckdb") as stream, store.copy().open("rb") as rows:
-            shutil.copyfileobj(rows, stream)
+        with replacing(self._folder / f"{key}.duckdb") as stream:
+            stream.writelines(_blocks(store.copy(), "Keeping the rows"))
         about = vars(dataset) | {
             "schema": pl.DataFrame(schema=dataset.schema),
             "database": [store.tables, store.zone],
@@ -137,8 +171,19 @@ class Contents:
             **about | {"schema": about["schema"].schema, "database": database_of(store, about["kind"])}
         )
 
-    def remove(self, keys: Collection[str]) -> None:
-        self._recent.clear()
-        for key in keys:
-            for file in self._folder.glob(f"{key}.*"):
-                file.unlink(missing_ok=True)
+    @property
+    def undeleted(self) -> set[str]:
+        """The keys that `remove` had to leave for later."""
+        return {note.stem for note in self._folder.glob("*.undeleted")}
+
+    def remove(self, key: str) -> None:
+        with self._lock:
+            if store := self._open.pop(key, None):
+                self._recent = deque((kept for kept in self._recent if kept is not store), _KEPT_OPEN)
+                store.close()
+        try:
+            for kind in ("duckdb", "zip", "undeleted"):
+                (self._folder / f"{key}.{kind}").unlink(missing_ok=True)
+        except PermissionError:
+            # Windows does not delete a file that another server has open.
+            (self._folder / f"{key}.undeleted").touch()

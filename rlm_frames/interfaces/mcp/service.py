@@ -9,6 +9,7 @@ from pathlib import Path
 
 from rlm_frames import pipeline
 from rlm_frames.claude.prompting import as_json, fitting
+from rlm_frames.core.cancellation import raise_if_cancelled
 from rlm_frames.core.errors import UsageError
 from rlm_frames.core.evidence import Statement
 from rlm_frames.core.secrets import masked
@@ -47,26 +48,32 @@ class Service:
             raise UsageError(f"Cannot keep sessions in {state}: {error.strerror}. Pass --state.") from error
         self._roots, self._sessions = roots, Sessions(state / "sessions")
         self._sources = Sources(roots, Contents(state / "contents"), self._sessions)
+        self._sources.delete_unused_rows()
 
     def call(self, use: tools.Use) -> str:
         if isinstance(use, tools.ListSessions):
             return capped(self._list_sessions())
         assert isinstance(use, tools.Open | tools.InSession)
-        name = use.session or (self._sessions.create() if isinstance(use, tools.Open) else "")
-        try:
-            with self._sessions.opened(name) as session:
-                if not self._sources.is_allowed(session):
-                    raise UsageError(
-                        "That session has files outside the folders that this server was started with."
-                    )
-                if not isinstance(use, tools.ListFindings | tools.ExportReport | tools.Forget):
-                    session.count_call()
+        is_new = isinstance(use, tools.Open) and not use.session
+        name = self._sessions.create() if is_new else use.session
+        with self._sources.in_call(), self._sessions.opened(name) as session:
+            try:
+                raise_if_cancelled()
+                self._admit(session, use)
                 response = self._within(session, use)
-        except Exception:
-            if name and not use.session:
-                self._sessions.remove(name)
-            raise
+                raise_if_cancelled()
+            except BaseException:
+                # The client never learns this session's name.
+                if is_new:
+                    self._sources.forget(session)
+                raise
         return capped(response, MOST_PEEK_CHARS if isinstance(use, Peek) else MOST_CHARS)
+
+    def _admit(self, session: Session, use: tools.Use) -> None:
+        if not self._sources.is_allowed(session):
+            raise UsageError("That session has files outside the folders that this server was started with.")
+        if not isinstance(use, tools.ListFindings | tools.ExportReport | tools.Forget):
+            session.count_call()
 
     def _within(self, session: Session, use: tools.Use) -> str:
         match use:
@@ -75,8 +82,7 @@ class Service:
             case tools.ListFindings():
                 return self._list_findings(session, use.first)
             case tools.Forget():
-                self._sources.release(set(session.names("source").values()), session.name)
-                self._sessions.remove(session.name)
+                self._sources.forget(session)
                 return "Forgotten."
         assert isinstance(use, tools.OnSource)
         desk, change = self._sources.desk(session, use.source)
@@ -148,14 +154,12 @@ class Service:
 
     def _list_sessions(self) -> str:
         found: list[object] = []
-        for name in self._sessions.names:
-            with self._sessions.opened(name, only_to_read=True) as session:
-                if len(found) < _MOST_SESSIONS_LISTED and self._sources.is_allowed(session):
-                    counts = {
-                        "findings": len(session.names("finding")),
-                        "calls_left": MOST_CALLS - session.calls,
-                    }
-                    found.append({"session": name, "sources": list(session.names("source")), **counts})
+        for session in self._sessions.each():
+            # One without a source is still being opened, which may yet fail or be cancelled.
+            sources = list(session.names("source"))
+            if sources and len(found) < _MOST_SESSIONS_LISTED and self._sources.is_allowed(session):
+                counts = {"findings": len(session.names("finding")), "calls_left": MOST_CALLS - session.calls}
+                found.append({"session": session.name, "sources": sources, **counts})
         return _page(found, 1)
 
 

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import json
-import tempfile
+import re
 import threading
 from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +17,7 @@ from typing import Any
 from rlm_frames.core.errors import ReadError, UsageError
 from rlm_frames.core.evidence import Ledger
 from rlm_frames.core.figures import listed
+from rlm_frames.core.scratch import Scratch
 from rlm_frames.core.settings import current_settings
 from rlm_frames.core.sql import TABLE
 from rlm_frames.interfaces.mcp.contents import Contents, Roots, stamp_of
@@ -29,6 +32,8 @@ from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey, survey
 
 MOST_TEXT_CHARS, _KEPT_IN_MEMORY = 20_000_000, 8
+# Windows refuses these characters in a file's name, and takes these names for devices.
+_NOT_IN_A_NAME = re.compile(r'(?i)[\x00-\x1f<>:"|?*\\]|[. ]$|^(?=(?:con|prn|aux|nul|com\d|lpt\d) *(?:\.|$))')
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,8 @@ class Sources:
         self._sessions = sessions
         self._roots, self._contents, self._lock = roots, contents, threading.Lock()
         self._desks = OrderedDict[tuple[str, str, str, str], Desk]()
+        self._claims: dict[int, set[str]] = {}
+        """For the thread of each running call, the keys that it has taken up or let go."""
 
     def open(self, session: Session, use: Open) -> tuple[Desk, bool]:
         """Also return whether the content had to be read."""
@@ -95,26 +102,33 @@ class Sources:
         name = use.name or (Path(next(iter(paths.values()))).name if paths else "text.txt")
         source = Source(name, paths, use.options, use.exclude)
         source, was_read = self._read(source) if paths else self._read_text(source, use.text)
-        desk, before = self._desk(session, source), session.names("source").get(name, "")
-        session.put("source", name, source.key, vars(source))
-        self._release(session, before)
+        desk = self._desk(session, source)
+        self._put(session, source)
         session.put("default", "", name, {})
         return desk, was_read
 
     def _read(self, source: Source) -> tuple[Source, bool]:
         tables = {table: self._roots.files(path) for table, path in source.paths.items()}
-        stamp, (key, sha256, was_read) = stamp_of(tables), self._contents.add(tables, source.options)
+        stamp, (key, sha256, was_read) = (
+            stamp_of(tables),
+            self._contents.add(tables, source.options, self._claim),
+        )
         return dataclasses.replace(source, key=key, sha256=sha256, stamp=stamp), was_read
 
     def _read_text(self, source: Source, text: str) -> tuple[Source, bool]:
-        name = Path(source.name.replace("\0", "")).name[-60:].lstrip(".") or "text.txt"
+        name = source.name.replace("\0", "").rstrip("/").rpartition("/")[2][-60:].lstrip(".")
+        name = _NOT_IN_A_NAME.sub("_", name) or "text.txt"
         if len(text) > MOST_TEXT_CHARS:
             raise UsageError(f"text takes at most {MOST_TEXT_CHARS:,} characters. Open a file instead.")
-        with tempfile.TemporaryDirectory(prefix="rlm-frames-") as folder:
-            (file := Path(folder) / name).write_bytes(text.encode(errors="replace"))
+        scratch = Scratch()
+        try:
+            (folder := scratch.path / "text").mkdir()
+            (file := folder / name).write_bytes(text.encode(errors="replace"))
             key, sha256, was_read = self._contents.add(
-                {TABLE: [File(file, name)]}, source.options | {"encoding": "utf-8"}
+                {TABLE: [File(file, name)]}, source.options | {"encoding": "utf-8"}, self._claim
             )
+        finally:
+            scratch.remove()
         return dataclasses.replace(source, key=key, sha256=sha256), was_read
 
     def of(self, session: Session) -> list[Source]:
@@ -133,28 +147,48 @@ class Sources:
             tables = {table: self._roots.files(path) for table, path in source.paths.items()}
         except ReadError:
             tables, told = {}, f"{name} is gone from the disk, so its stored rows are used."
-        if tables and stamp_of(tables) != source.stamp:
+        # Another server may have deleted the rows just as this session took them up.
+        if tables and (stamp_of(tables) != source.stamp or not self._contents.has(source.key)):
             before, (source, _) = source.key, self._read(source)
-            session.put("source", name, source.key, vars(source))
-            self._release(session, before)
+            self._put(session, source)
             told = f"{name} has changed and was read again. Earlier evidence no longer holds." * (
                 source.key != before
             )
         return self._desk(session, source), told
 
-    def _release(self, session: Session, key: str) -> None:
-        """Delete rows that no source has any longer, or a growing log would fill the disk."""
-        if key and key not in session.names("source").values():
-            self.release({key}, session.name)
+    def _put(self, session: Session, source: Source) -> None:
+        if before := session.names("source").get(source.name):
+            self._claim(before)
+        session.put("source", source.name, source.key, vars(source))
 
-    def release(self, keys: set[str], by: str) -> None:
-        for name in set(self._sessions.names) - {by}:
-            with self._sessions.opened(name, only_to_read=True) as other:
-                keys = keys - set(other.names("source").values())
+    def forget(self, session: Session) -> None:
+        for key in session.names("source").values():
+            self._claim(key)
+        session.forget()
+
+    @contextmanager
+    def in_call(self) -> Iterator[None]:
+        """Keep the rows that a call claims. Once its session is saved, delete those that none has."""
+        try:
+            yield
+        finally:
+            if threading.get_ident() in self._claims:
+                self.delete_unused_rows()
+
+    def _claim(self, key: str) -> None:
         with self._lock:
-            for which in [which for which, desk in self._desks.items() if desk.source.key in keys]:
-                del self._desks[which]
-        self._contents.remove(keys)
+            self._claims.setdefault(threading.get_ident(), set()).add(key)
+
+    def delete_unused_rows(self) -> None:
+        """Without this, a growing log or a cancelled `open` would fill the disk."""
+        with self._lock:
+            keys = self._claims.pop(threading.get_ident(), set()) | self._contents.undeleted
+            # A call that is still running sees to its own keys when it ends.
+            keys = keys.difference(*self._claims.values())
+            for key in self._sessions.unused(keys):
+                for which in [which for which, desk in self._desks.items() if desk.source.key == key]:
+                    del self._desks[which]
+                self._contents.remove(key)
 
     def _desk(self, session: Session, source: Source) -> Desk:
         which = (session.name, source.name, source.key, str(source.exclude))
