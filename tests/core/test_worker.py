@@ -54,11 +54,13 @@ def kernel(tmp_path):
     (launcher := tmp_path / "python").write_text(LAUNCHER.format(folder=tmp_path, python=sys.executable))
     launcher.chmod(0o700)
     (tmp_path / "sitecustomize.py").write_text(SITE)
+    # On macOS the temporary folder is behind a link.
+    (linked := tmp_path / "O'Brien [é]").symlink_to(tmp_path)
     started = []
 
     def start(*queries):
         command = [sys.executable, "-c", KERNEL, launcher, json.dumps(queries)]
-        variables = {"PYTHONPATH": os.pathsep.join(map(str, (tmp_path, ROOT))), "TMPDIR": str(tmp_path)}
+        variables = {"PYTHONPATH": os.pathsep.join(map(str, (tmp_path, ROOT))), "TMPDIR": str(linked)}
         started.append(
             subprocess.Popen(command, env=os.environ | variables, stdout=subprocess.PIPE, text=True)
         )
@@ -74,7 +76,7 @@ def kernel(tmp_path):
 
 
 def test_the_memory_watch_ends_the_interpreter_behind_a_launcher(kernel, tmp_path):
-    process = kernel(("SELECT length(repeat('x', 1500000000))", {"memory_limit": "100MB"}))
+    process = kernel(("SELECT length(repeat('x', 1500000000))", {"memory_limit": "10MB"}))
     assert "stopped as it took over" in process.stdout.readline()
     assert has_ended(*interpreters(tmp_path))
 

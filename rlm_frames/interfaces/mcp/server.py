@@ -6,6 +6,7 @@ import asyncio
 import inspect
 import os
 from collections.abc import Sequence
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 import platformdirs
 import polars as pl
 from mcp import stdio_server, types
+from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from pydantic import ValidationError
 
@@ -20,6 +22,7 @@ from rlm_frames.claude.credentials import find_client
 from rlm_frames.claude.prompting import prompt
 from rlm_frames.core.errors import Error, UsageError, first_line
 from rlm_frames.core.settings import current_settings
+from rlm_frames.interfaces.mcp.calls import run_call
 from rlm_frames.interfaces.mcp.contents import Roots
 from rlm_frames.interfaces.mcp.service import Service, capped
 from rlm_frames.interfaces.mcp.tools import TOOLS
@@ -42,12 +45,15 @@ def serve(folders: Sequence[Path], state: Path | None) -> None:
     async def list_tools(*_: Any) -> types.ListToolsResult:
         return types.ListToolsResult(tools=list(map(_described, offered)))
 
-    async def call_tool(_: Any, asked: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(
+        context: ServerRequestContext[Any], asked: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         try:
             if asked.name not in offered:
                 raise UsageError(f"There is no such tool. The tools are {', '.join(offered)}.")
             use = offered[asked.name].model_validate(asked.arguments or {})
-            response, is_error = await asyncio.to_thread(service.call, use), False
+            response = await run_call(asked.name, partial(service.call, use), context.session.report_progress)
+            is_error = False
         except (Error, ValidationError) as error:
             response, is_error = capped(str(error), 5_000), True
         except (OSError, pl.exceptions.PanicException) as error:
