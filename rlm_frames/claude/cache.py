@@ -10,12 +10,14 @@ import sqlite3
 import threading
 import time
 import warnings
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+from filelock import FileLock
 
 from rlm_frames.core.errors import UsageError, first_line
 from rlm_frames.core.settings import Settings
@@ -25,7 +27,9 @@ _SCHEMA = """
 PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL;
 CREATE TABLE IF NOT EXISTS answers (key BLOB PRIMARY KEY, value TEXT, stored REAL) WITHOUT ROWID;
 """
-_KEYS_AT_ONCE = 900
+_KEYS_AT_ONCE, _WAIT_SECONDS = 900, 30
+_caches: weakref.WeakSet[Cache] = weakref.WeakSet()
+_listing = threading.Lock()
 
 
 def cache_folder() -> Path:
@@ -44,6 +48,8 @@ class Cache:
         self.is_on, self._most_bytes = settings.cache, settings.cache_megabytes * 1e6
         self._path, self._lock = cache_folder() / _FILE, threading.Lock()
         self._connection: sqlite3.Connection | None = None
+        with _listing:
+            _caches.add(self)
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, Any]:
         found = {}
@@ -92,6 +98,13 @@ class Cache:
             f"{said} rlm.clear_cache() removes a damaged cache, and RLM_FRAMES_CACHE moves it.", stacklevel=2
         )
 
+    def close(self) -> None:
+        """Release the file until the next use."""
+        with self._lock:
+            if self._connection:
+                self._connection.close()
+            self._connection = None
+
     def __del__(self) -> None:
         if self._connection:
             self._connection.close()
@@ -100,17 +113,24 @@ class Cache:
 def _connect(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
-        # Made whole under another name, since two processes cannot both switch a new file to WAL.
-        draft = path.with_suffix(f".{os.getpid()}-{threading.get_ident()}")
-        draft.touch(mode=0o600)
-        with closing(sqlite3.connect(draft)) as connection:
-            connection.executescript(_SCHEMA)
-        with suppress(FileExistsError):
-            os.link(draft, path)
-        draft.unlink()
-    connection = sqlite3.connect(path, timeout=30, check_same_thread=False)
-    connection.execute("PRAGMA synchronous = NORMAL")
+        _create(path)
+    connection = sqlite3.connect(path, timeout=_WAIT_SECONDS, check_same_thread=False)
+    try:
+        connection.execute("PRAGMA synchronous = NORMAL")
+    except sqlite3.Error:
+        connection.close()
+        raise
     return connection
+
+
+def _create(path: Path) -> None:
+    """Make the file whole under another name, since two processes cannot both switch a new one to WAL."""
+    with FileLock(f"{path}.lock", timeout=_WAIT_SECONDS):
+        if not path.exists():
+            (draft := Path(f"{path}.draft")).touch(mode=0o600)
+            with closing(sqlite3.connect(draft)) as connection:
+                connection.executescript(_SCHEMA)
+            draft.replace(path)
 
 
 def clear_cache() -> None:
@@ -121,8 +141,24 @@ def clear_cache() -> None:
     >>> import rlm_frames as rlm
     >>> rlm.clear_cache()
     """
+    with _listing:
+        caches = list(_caches)
+    for cache in caches:
+        cache.close()
     try:
-        for path in cache_folder().glob(f"{_FILE}*"):
-            path.unlink(missing_ok=True)
-    except OSError as error:
-        raise UsageError(f"Cannot clear {cache_folder()}: {error.strerror}.") from error
+        _delete(cache_folder() / _FILE)
+    except (OSError, sqlite3.Error) as error:
+        reason = getattr(error, "strerror", None) or first_line(error)
+        raise UsageError(f"Cannot clear {cache_folder()}: {reason}.") from error
+
+
+def _delete(path: Path) -> None:
+    try:
+        for file in sorted(path.parent.glob(f"{path.name}*")):
+            file.unlink(missing_ok=True)
+    except PermissionError:
+        # Windows does not delete a file that another process has open, but it can be emptied.
+        with closing(_connect(path)) as connection:
+            connection.executescript(
+                "PRAGMA secure_delete = ON; DELETE FROM answers; PRAGMA wal_checkpoint(TRUNCATE)"
+            )
