@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import sys
 from functools import lru_cache
 from typing import Any
 
@@ -52,4 +53,8 @@ def _has_credentials(client: Any) -> bool:
 
 
 def _has_profiles() -> bool:
-    return os.name == "nt" or os.path.isdir(os.path.expanduser("~/.config/anthropic"))
+    """Look where the SDK does, which on macOS is the same place as on Linux."""
+    if sys.platform == "win32":
+        roaming = os.environ.get("APPDATA") or os.path.expanduser("~/AppData/Roaming")
+        return os.path.isdir(os.path.join(roaming, "Anthropic"))
+    return os.path.isdir(os.path.expanduser("~/.config/anthropic"))

@@ -36,6 +36,9 @@ class Scratch:
 def _remove(folder: Path, lock: FileLock) -> None:
     lock.release()
     shutil.rmtree(folder, ignore_errors=True)
+    # Windows keeps a file that is still open. If the folder is left, the next sweep must find it marked.
+    with suppress(OSError):
+        (folder / _MARK).touch()
 
 
 @cache

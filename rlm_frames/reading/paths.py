@@ -11,15 +11,21 @@ from pathlib import Path
 from rlm_frames.core.errors import ReadError
 from rlm_frames.reading.files import File
 
-# Lock files of spreadsheets and markers of data pipelines.
-_NOT_DATA = (".", "~$", "_SUCCESS", "_metadata", "_common_metadata")
+# What spreadsheets, data pipelines and Windows Explorer leave in a folder.
+_NOT_DATA = (".", "~$", "_SUCCESS", "_metadata", "_common_metadata", "Thumbs.db", "desktop.ini")
 
 
 def find_files(given: Sequence[str | os.PathLike[str]]) -> list[File]:
     paths = list(dict.fromkeys(path for one in given for path in _expand(os.fspath(one))))
-    root = os.path.commonpath([path.parent for path in paths])
+    # Paths on several drives have no folder in common, and keep their whole names.
+    is_on_one_drive = len({path.drive.lower() for path in paths}) == 1
+    root = os.path.commonpath([path.parent for path in paths]) if is_on_one_drive else None
+    names = (path.relative_to(root) if root else path for path in paths)
     # A name that is not UTF-8 can be opened, but not stored as it is.
-    return [File(p, os.fsencode(p.relative_to(root).as_posix()).decode(errors="replace")) for p in paths]
+    return [
+        File(path, os.fsencode(name.as_posix()).decode(errors="replace"))
+        for path, name in zip(paths, names, strict=True)
+    ]
 
 
 def _expand(given: str) -> list[Path]:
@@ -35,7 +41,7 @@ def _expand(given: str) -> list[Path]:
         raise ReadError(f"{given} is a pipe or a device. Save its content to a file first.")
     else:
         # The part of the path that exists is no pattern, whatever brackets it holds.
-        base = next(parent for parent in (*path.parents, path) if os.path.isdir(parent))
+        base = next(filter(os.path.isdir, path.parents), Path(path.anchor))
         pattern = str(path.relative_to(base)) if given and "\0" not in given else ""
         found = [base / name for name in glob.glob(pattern, root_dir=base, recursive=True)]
         problem = f"There is no file {given[:200]!r}. Check the path."
@@ -46,7 +52,7 @@ def _expand(given: str) -> list[Path]:
 
 def _age(path: Path) -> tuple[object, ...]:
     """Sort numbers by value, and rotated logs as app.log.2, app.log.1, app.log."""
-    name = re.sub(r"\.(gz|bz2|zst)$", "", str(path))
+    name = re.sub(r"\.(gz|bz2|zst)$", "", path.as_posix())
     rotated = re.fullmatch(r"(.*)\.(\d{1,3})", name)
     dated = re.fullmatch(r"(.*)[.-](\d{4}-?\d\d-?\d\d[\d.-]*)", name)
     stem = (rotated or dated or [name, name])[1]
