@@ -17,6 +17,14 @@ from tests.models.scripts import orders
 from tests.standin import Reply, StandIn, text
 from tests.waiting import ENDLESS_QUERY, has_ended, wait_until
 
+# No timeout may end a query in place of the cancellation. Python's orderly exit would only add a second.
+PROGRAM = """
+import os, rlm_frames as rlm, rlm_frames.interfaces.cli as cli
+rlm.configure(query_timeout=600)
+cli.main()
+os._exit(0)
+"""
+
 
 class Served:
     """A client whose calls can be cancelled from the test's own thread."""
@@ -55,14 +63,12 @@ class Served:
 def served(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     orders(days=1).write_csv(folder / "orders.csv")
-    (folder / "program.py").write_text(
-        "import rlm_frames as rlm, rlm_frames.interfaces.cli as cli\n"
-        "rlm.configure(query_timeout=600)\ncli.main()"
-    )
+    (folder / "program.py").write_text(PROGRAM)
     arguments = [folder / "program.py", "mcp", folder, "--state", folder / "state"]
     with StandIn() as standin, start_blocking_portal() as portal:
         variables = {
             "PYTHONPATH": str(ROOT),
+            "TMPDIR": str(folder),
             "ANTHROPIC_BASE_URL": standin.url,
             "ANTHROPIC_API_KEY": "dummy",
             "RLM_FRAMES_CACHE": str(folder / "cache"),
