@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from rlm_frames.interfaces.api import analyze as analyze
     from rlm_frames.interfaces.api import load as load
     from rlm_frames.interfaces.api import plan as plan
+    from rlm_frames.interfaces.checkup.checks import doctor as doctor
     from rlm_frames.interfaces.operators import classify as classify
     from rlm_frames.interfaces.operators import estimate as estimate
     from rlm_frames.interfaces.operators import extract as extract
@@ -57,6 +58,7 @@ _MODULES = {
         "UsageError",
     ),
     "core.settings": ("configure",),
+    "interfaces.checkup.checks": ("doctor",),
     "interfaces.analysis": ("Analysis",),
     "interfaces.api": ("Plan", "analyze", "load", "plan"),
     "interfaces.reading": ("Dataset", "read"),

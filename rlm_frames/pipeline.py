@@ -35,7 +35,7 @@ from rlm_frames.survey.survey import Survey, survey
 MOST_QUESTION_CHARS = 20_000
 # What a plan assumes of the number of turns, of replies and results in tokens, and of schemas in bytes.
 _TURNS, _TURN_REPLY, _TURN_RESULT, _REPORT = 4, 1_200, 2_500, 1_000
-_TOOLS, _REPORT_SCHEMAS = 10_000, 2_900
+_TOOLS, _REPORT_SCHEMAS = 10_000, 4_900
 
 
 @dataclass(frozen=True)

@@ -48,13 +48,13 @@ def _report_schema() -> dict[str, Any]:
     return anthropic.transform_schema(Report)
 
 
-def _request(model: str, content: str, room: int) -> Request:
+def report_request(model: str, content: str, room: int = _REPLY_TOKENS) -> Request:
     return quick_request(model, prompt("analysts", "report"), content, room, _report_schema(), may_think=True)
 
 
 def report_on(brief: Brief, study: Study, gateway: Gateway, question: str) -> Outcome:
     model, best = gateway.settings.analyst, Outcome(brief)
-    request = _request(model, brief.text, _REPLY_TOKENS)
+    request = report_request(model, brief.text)
     for purpose in ("report", "repair"):
         try:
             call = _asked(gateway, f"{purpose}: {brief.digest.partition.label}", request)
@@ -67,7 +67,7 @@ def report_on(brief: Brief, study: Study, gateway: Gateway, question: str) -> Ou
                 error.stop_reason or "", "Reply with the JSON of the report and nothing else."
             )
             room = _REPLY_TOKENS * (3 if error.stop_reason == "max_tokens" else 1)
-            request = _request(model, f"{brief.text}\n{advice}", room)
+            request = report_request(model, f"{brief.text}\n{advice}", room)
             continue
         except (ModelError, BudgetError, QueryError) as error:
             return best if best.report else Outcome(brief, failure=str(error))
@@ -92,12 +92,12 @@ class _Unusable(Exception):
 
 def _asked(gateway: Gateway, purpose: str, request: Request) -> Call:
     try:
-        return gateway.send(purpose, request, keep=_is_report)
+        return gateway.send(purpose, request, keep=is_report)
     except TooLongError as error:
         raise _Unusable(str(error), _TOO_LONG) from None
 
 
-def _is_report(call: Call) -> bool:
+def is_report(call: Call) -> bool:
     try:
         return bool(_parsed(call))
     except _Unusable:

@@ -70,7 +70,7 @@ class Exchange:
                 self._end(Failure("the server's reply was cut short, or is not a message of the Claude API"))
             finally:
                 response.http_response.close()
-        except (anthropic.AnthropicError, httpx2.HTTPError) as error:
+        except (anthropic.AnthropicError, httpx2.HTTPError, UnicodeEncodeError) as error:
             self.headers = (
                 error.response.headers if isinstance(error, anthropic.APIStatusError) else self.headers
             )

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import anthropic
 
 from rlm_frames.core.errors import AccessError, Error, RejectedError, TooLongError, first_line
-from rlm_frames.core.secrets import masked
+from rlm_frames.core.secrets import MASK, masked
 
 Kind = Literal["fault", "overload", "rate limit", "rejection", "access"]
-_LONGEST_WAIT = 60.0
+_LONGEST_WAIT, _SHORTEST_KEY = 60.0, 6
 _ADVICE = {
     401: "The API refused the key. Check ANTHROPIC_API_KEY, or pass offline=True",
     402: "The account has no credit. Add some, or pass offline=True",
@@ -20,6 +21,7 @@ _ADVICE = {
     404: "The API does not know the model {model}. Choose another with supervisor= or analyst=",
 }
 _SPENT = "The account has reached a spending limit. Raise it, or pass offline=True"
+_UNUSABLE = "The credentials cannot be used"
 # An error inside a stream or a batch has a type, but no status of its own.
 _STATUSES = {
     "invalid_request_error": 400,
@@ -57,25 +59,47 @@ class Failure:
 
 
 def from_exception(error: Exception) -> Failure:
+    keys = _keys_sent(error)
     if isinstance(error, anthropic.APIStatusError):
         status = error.status_code if error.status_code >= 400 else None
-        return from_body(error.body or error.message, status, error.response.headers.get("retry-after", ""))
+        retry_after = error.response.headers.get("retry-after", "")
+        return from_body(error.body or error.message, status, retry_after, keys)
     if isinstance(error, anthropic.AnthropicError) and not isinstance(error, anthropic.APIError):
-        return Failure(masked(first_line(error)), "access", False, advice="The credentials cannot be used")
+        return Failure(_shown(error, keys), "access", False, advice=_UNUSABLE)
     cause = error.__cause__ or error
+    # Some of these errors quote the header, and so the key.
+    if type(cause).__name__ in ("LocalProtocolError", "UnicodeEncodeError") or "line break" in str(error):
+        said = "the key or another header holds a line break or a character that HTTP does not allow"
+        return Failure(said, "access", False, advice=_UNUSABLE)
     if type(cause).__name__ in _UNSENT:
-        return Failure(masked(f"the server cannot be reached ({first_line(cause)})"), may_be_billed=False)
+        return Failure(f"the server cannot be reached ({_shown(cause, keys)})", may_be_billed=False)
     if type(cause).__name__.endswith("Timeout"):
         return Failure("the request timed out in silence; configure(silence_timeout=) allows longer")
-    return Failure(masked(f"the reply was cut short ({first_line(cause)})"))
+    return Failure(f"the connection was lost ({_shown(cause, keys)})")
 
 
-def from_body(body: Any, status: int | None = None, retry_after: str = "") -> Failure:
+def _keys_sent(error: Exception) -> list[str]:
+    headers = error.request.headers if isinstance(error, anthropic.APIError) else {}
+    sent = (headers.get(name, "").split()[-1:] for name in ("authorization", "x-api-key", "api-key"))
+    return [key for keys in sent for key in keys if len(key) >= _SHORTEST_KEY]
+
+
+def _shown(said: object, keys: Sequence[str]) -> str:
+    """A server may repeat the key that it refuses, and a gateway's keys match no pattern."""
+    text = str(said)[:10_000]
+    for key in keys:
+        text = text.replace(key, MASK)
+    return first_line(ValueError(masked(text).strip() or "with no message"))
+
+
+def from_body(
+    body: Any, status: int | None = None, retry_after: str = "", keys: Sequence[str] = ()
+) -> Failure:
     """Read an error as the API writes it. The clouds leave out the outer object."""
     error = body.get("error", body) if isinstance(body, dict) else body
     error = error if isinstance(error, dict) else {"message": error}
     status = status or _STATUSES.get(str(error.get("type")), 500)
-    said = masked(first_line(ValueError(error.get("message") or "with no message")))
+    said = _shown(error.get("message") or error.get("detail") or "", keys)
     # A limit that the user set comes as a 400, with no code of its own.
     is_spent = "spend_limit_reached" in str(error.get("details")) or (
         status == 400 and re.search("credit balance|usage limits?|spend limit", said)

@@ -39,6 +39,8 @@ class Gateway:
         self.client = with_limits(client, settings)
         self.calls: list[Call] = []
         self._meter, self._outages = meter, defaultdict[str, Outage](Outage)
+        self.least_bytes_per_token = 1.0
+        """What caps assume. No tokeniser makes more than a token of a byte."""
         progress().spending = budget.spending
 
     def endpoint(self, model: str) -> Endpoint:
@@ -65,7 +67,10 @@ class Gateway:
 
     def worst_case(self, request: Request, after: Call | None = None) -> float:
         """Price a token for each byte, and a full reply."""
-        worst = Tokens(cache_write=self.prompt_tokens(request, after), output=request["max_tokens"])
+        worst = Tokens(
+            cache_write=self.prompt_tokens(request, after, self.least_bytes_per_token),
+            output=request["max_tokens"],
+        )
         return self.most_dollars(request["model"], worst)
 
     def in_parallel(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

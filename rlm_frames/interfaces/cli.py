@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import json
 import math
 import os
@@ -134,6 +135,33 @@ def plan(
 
 
 @app.command
+def doctor(*, supervisor: str | None = None, analyst: str | None = None, as_json: Json = False) -> None:
+    """Check the credentials, models, requests, prices, cache and worker, for under three cents.
+
+    Parameters
+    ----------
+    supervisor
+        The model that plans and writes.
+    analyst
+        The model that reads partitions and rows.
+    as_json
+        Print the checks as JSON.
+    """
+    from rlm_frames.display.text import one_line
+    from rlm_frames.interfaces.checkup.checks import verdicts
+
+    found = []
+    for verdict in verdicts(rlm.configure(supervisor=supervisor, analyst=analyst)):
+        found.append(verdict)
+        if not as_json:
+            print(f"{verdict.status:8} {verdict.check}: {one_line(verdict.message)}", flush=True)
+    if as_json:
+        _print_json({"checks": [verdict._asdict() for verdict in found]})
+    if any(verdict.status == "failed" for verdict in found):
+        sys.exit(1)
+
+
+@app.command
 def mcp(
     *folders: Path, state: Path | None = None, budget: float | None = None, offline: bool = False
 ) -> None:
@@ -192,13 +220,17 @@ def _print_json(fields: dict[str, Any]) -> None:
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # Windows would write a pipe or a file in a code page that lacks most letters.
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
         app()
         sys.stdout.flush()
     except Error as error:
         sys.exit(f"rlm-frames: {' '.join(str(error).split())}")
-    except BrokenPipeError:
+    except OSError as error:
+        # Windows reports a closed pipe as an invalid argument.
+        if not isinstance(error, BrokenPipeError) and (os.name != "nt" or error.errno != errno.EINVAL):
+            raise
         # The reader, such as `head`, has had enough. Python would complain again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)

@@ -46,8 +46,11 @@ class PromptCache:
             read = size(known[-1]) if known else 0
             written = size(marked[-1]) - read
             self._stored.update(map(key, marked))
+        # The API puts the schema of the reply into the prompt.
+        schema = request.get("output_config", {}).get("format")
+        hidden = rules.tokens(schema, bytes_per_token) if schema else 0
         return {
-            "input_tokens": size(len(messages)) - read - written,
+            "input_tokens": size(len(messages)) + hidden - read - written,
             "cache_creation_input_tokens": written,
             "cache_read_input_tokens": read,
         }

@@ -106,6 +106,8 @@ def _value(node, root, total):
 
 def _supervise(request, labels):
     opening, last = said(request["messages"][0]), said(request["messages"][-1])
+    if "<survey>" not in opening:
+        return Reply([tool("sql", title="One", query="SELECT 1")])
     if len(request["messages"]) == 1 and "Call submit now" not in last:
         numbers = [
             row["number"] for row in records(opening, "partitions") if "Not found" not in row["label"]
@@ -150,9 +152,9 @@ def _analyse(prompt, labels):
         {"column": name, "shape": "skewed", "text": "The stand-in did not look.", "confidence": 0.5}
         for name in measures[:1]
     ]
-    odd = [row["_row"] for row in rows if row.get("_why") == "anomalous"] or [rows[0]["_row"]]
+    odd = [row["_row"] for row in rows if row.get("_why") == "anomalous"] or [row["_row"] for row in rows[:1]]
     return report(
         frequencies=frequencies,
         distributions=distributions,
-        anomalies=[item("Rows that the stand-in picked.", rows=odd[:3])],
+        anomalies=[item("Rows that the stand-in picked.", rows=odd[:3])] if odd else [],
     )

@@ -19,6 +19,7 @@ from rlm_frames.claude.gateway import Gateway, Request
 from rlm_frames.core.errors import AccessError, BudgetError, Error, ModelError, RejectedError
 from rlm_frames.core.figures import counted
 from rlm_frames.core.progress import progress
+from rlm_frames.core.waiting import acquired
 
 MOST_CHARS = 200_000
 _MOST_TRIES, _MOST_REFUSALS, _PARTS = 8, 2, 4
@@ -61,7 +62,7 @@ class Labeller:
     def label(self, texts: Sequence[str]) -> None:
         """Put each of these distinct texts into `answers` or `reasons`."""
         # Two threads with the same values, such as two polars expressions, must not both pay.
-        with _TURNS[hash(self._identity) % len(_TURNS)]:
+        with acquired(_TURNS[hash(self._identity) % len(_TURNS)]):
             self._collect_batch()
             self._label(texts)
 

@@ -1,0 +1,1 @@
+"""`doctor`: the check of a set-up."""
