@@ -171,7 +171,8 @@ class Gateway:
         elif not tokens.prompt:
             dollars = worst
         else:
-            output = tokens.output if call.stop_reason else call.request.get("max_tokens", 0)
+            is_counted = call.stop_reason and tokens.output
+            output = tokens.output if is_counted else call.request.get("max_tokens", 0)
             dollars = self.dollars(model, replace(tokens, output=output))
         is_priced = price(model, Tokens(), self.client) is not None
         return replace(

@@ -20,6 +20,12 @@ def test_a_sound_set_up_passes_for_under_three_cents_and_waits_for_no_batch(stan
     assert standin.batches.cancelled
 
 
+def test_a_model_that_thinks_for_long_is_not_at_fault(standin):
+    standin.thinking = 20_000
+    assert set(rlm.doctor()["status"]) == {"ok"}
+    assert standin.bill < 0.03
+
+
 def test_the_command_fails_without_credentials_and_checks_the_rest():
     done = run("doctor")
     assert done.returncode == 1

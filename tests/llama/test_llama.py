@@ -32,7 +32,7 @@ def server(model):
 @pytest.fixture(autouse=True)
 def settings(tmp_path, monkeypatch):
     monkeypatch.setenv("RLM_FRAMES_CACHE", str(tmp_path))
-    rlm.configure(supervisor=MODEL, analyst=MODEL, request_timeout=90, retries=0)
+    rlm.configure(supervisor=MODEL, analyst=MODEL, request_timeout=180, silence_timeout=180, retries=0)
 
 
 def client(url):

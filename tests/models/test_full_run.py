@@ -147,3 +147,12 @@ def test_secrets_do_not_leave(standin):
 def test_a_column_of_passwords_is_in_no_prompt_or_report(standin):
     result = rlm.analyze(orders().with_columns(password=pl.Series(["letmein", "swordfish"] * 300)), "Why?")
     assert "letmein" not in json.dumps(list(standin.requests)) + result.to_html()
+
+
+@pytest.mark.parametrize("name", ["logs/hotsos/neutron_dhcp_agent.log", "tickets/1.csv"])
+def test_real_files_end_in_a_full_report_on_a_quarter_of_a_dollar(standin, real_data, tmp_path, name):
+    standin.thinking = 6_000
+    result = rlm.analyze(real_data / name, "What stands out?", budget=0.25)
+    result.to_html(tmp_path / "report.html")
+    assert result.level == "full"
+    assert "This answer is from the stand-in" in (tmp_path / "report.html").read_text(encoding="utf-8")

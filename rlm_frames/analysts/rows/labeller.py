@@ -87,10 +87,8 @@ class Labeller:
 
     def expected_cost(self, texts: Sequence[str]) -> tuple[float, int]:
         """Return the dollars and the requests that these unanswered texts should take."""
-        packs, density = (
-            list(packing.packs(self.task, texts)),
-            bytes_per_token(self.gateway.client, self._model),
-        )
+        packs = list(packing.packs(self.task, texts))
+        density = bytes_per_token(self.gateway.client, self._model)
         prices = (
             self.gateway.dollars(self._model, packing.expected_tokens(self.task, p, density)) for p in packs
         )
@@ -140,7 +138,9 @@ class Labeller:
             answers, reasons = packing.unpacked(self.task, call, len(pack))
         except ValueError as error:
             # Splitting makes room for answers, but not for thinking or for one long answer.
-            if call.stop_reason == "max_tokens" and (len(pack) == 1 or call.has_thinking):
+            if call.stop_reason == "max_tokens" and (
+                call.has_thinking or (len(pack) == 1 and self.task.quotes_text)
+            ):
                 self._more_room = min(2 * self._more_room or _MORE_ROOM, 4 * _MORE_ROOM)
             is_refusal = call.stop_reason == "refusal"
             return self._spoiled(

@@ -30,7 +30,7 @@ from rlm_frames.supervisor.conversation import Conversation
 from rlm_frames.supervisor.toolbox import Assignment
 
 MOST_DOLLARS, _MOST_CALLS, _MOST_SECONDS = 0.03, 20, 120.0
-_SHORT_ROOM, _TOKEN_ROOM, _ANALYST_ROOM = 300, 16, 600
+_SHORT_ROOM, _TOKEN_ROOM, _ANALYST_ROOM = 300, 16, 2_000
 _TASK = classifying(["thanks", "complaint"])
 _OTHER_MODEL = "Choose another model with supervisor= or analyst=."
 
@@ -85,6 +85,8 @@ class Trials:
         sent = len(self._gateway.calls)
         try:
             said = trial()
+        except _StoppedShort as stop:
+            said = str(stop)
         except _Doubt as doubt:
             return Verdict(check, "warning", str(doubt))
         except BudgetError:
@@ -103,8 +105,17 @@ class Trials:
             return Verdict(check, "warning", f"{said} It had to do without an option: {refusals[0]}.")
         return Verdict(check, "ok", said)
 
-    def _ask(self, request: Request, room: int, after: Call | None = None) -> Call:
-        return self._gateway.send("doctor", request | {"max_tokens": room}, after=after)
+    def _ask(self, request: Request, room: int) -> Call:
+        call = self._gateway.send("doctor", request | {"max_tokens": room})
+        if call.stop_reason == "max_tokens" and call.has_thinking:
+            raise _StoppedShort(
+                f"{call.model} took the request. It was stopped while it thought, to save money."
+            )
+        return call
+
+    def _follow_up(self, request: Request, after: Call) -> Call:
+        """Only whether the request is accepted matters, so its reply gets next to no room."""
+        return self._gateway.send("doctor", request | {"max_tokens": _TOKEN_ROOM}, after=after)
 
     def _rows(self) -> str:
         call = self._ask(packing.pack_request(self._analyst, _TASK, [HARMLESS_ROW]), _SHORT_ROOM)
@@ -123,7 +134,7 @@ class Trials:
             why = "its reply was not a report" if call.stop_reason == "end_turn" else call.ending
             raise _Doubt(f"{self._analyst} took the request, but {why}. Analysts may be lost. {_OTHER_MODEL}")
         again = [*request["messages"], call.turn, {"role": "user", "content": "Send it again."}]
-        self._ask(request | {"messages": again}, _TOKEN_ROOM, call)
+        self._follow_up(request | {"messages": again}, call)
         return f"{self._analyst} wrote a report, and took its own turn back."
 
     def _text(self) -> str:
@@ -162,12 +173,16 @@ class Trials:
             conversation.add_result(use, "1", False)
         said = f"{self._supervisor} called a tool"
         try:
-            second = self._ask(conversation.request(0, "low"), _TOKEN_ROOM, call)
+            second = self._follow_up(conversation.request(0, "low"), call)
         except BudgetError:
             return f"{said}."
         if not second.tokens.cache_read:
             raise _Doubt(f"{said}, but nothing was read from the prompt cache. Allow more in budget=.")
         return f"{said}, took its result, and read from the prompt cache."
+
+
+class _StoppedShort(Exception):
+    """The request was taken, and the small room of a trial ended it."""
 
 
 class _Doubt(Exception):
