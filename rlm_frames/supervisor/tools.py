@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import json
 from contextlib import suppress
 from functools import cache
@@ -77,7 +76,7 @@ class Search(Tool):
 class AskAnalysts(Tool):
     """Have one analyst read each partition and report what recurs and what is odd, which is then counted.
 
-    An analyst sees about 150 rows: of a larger partition, the anomalous, the rare and a random few.
+    An analyst sees 100 to 150 rows: of a larger partition, the anomalous, the rare and a random few.
     """
 
     question: str = Field(description="What to look for. The analysts see nothing of this conversation.")
@@ -177,7 +176,7 @@ class Python(Tool):
 
 
 class Claim(BaseModel):
-    """One to three sentences, with figures as references such as {{q1.total}}."""
+    """A few sentences, with figures as references such as {{q1.total}}."""
 
     text: str
     evidence: list[str] = Field(description="The ids of the evidence that it rests on.")
@@ -230,20 +229,21 @@ TOOLS: dict[str, type[Tool]] = {
 
 @cache
 def definition(name: str) -> dict[str, Any]:
-    import anthropic
-
-    schema = _untitled(anthropic.transform_schema(TOOLS[name]))
-    del schema["description"]
+    schema = _trimmed(TOOLS[name].model_json_schema())
+    description = " ".join(schema.pop("description").split())
     if name == "sql":
         # Readers see the title, so a model is asked for it although a query runs without.
         schema["required"] = ["title", "query"]
-    description = " ".join((inspect.getdoc(TOOLS[name]) or "").split())
     # Not strict: so many tools would pass the API's ceiling on a grammar, and the clouds refuse it.
     return {"name": name, "description": description, "input_schema": schema}
 
 
-def _untitled(node: Any) -> Any:
-    """Drop the titles that pydantic makes of each name, which would be paid for in every request."""
+def _trimmed(node: Any) -> Any:
+    """Drop pydantic's titles and the empty defaults, which would be paid for in every request."""
     if not isinstance(node, dict):
         return node
-    return {key: _untitled(item) for key, item in node.items() if key != "title" or isinstance(item, dict)}
+    return {
+        key: _trimmed(item)
+        for key, item in node.items()
+        if isinstance(item, dict) or not (key == "title" or (key == "default" and not item))
+    }
