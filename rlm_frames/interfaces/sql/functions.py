@@ -25,7 +25,7 @@ from rlm_frames.core.errors import Error, UsageError
 from rlm_frames.core.settings import current_settings
 from rlm_frames.core.sql import literal
 from rlm_frames.interfaces.operators import warn_of_failures
-from rlm_frames.interfaces.table_spool import TableSpool
+from rlm_frames.interfaces.sql.table_spool import TableSpool
 
 _MOST_QUERIES = 64
 _TASKS: dict[str, Callable[[Any], tasks.Task]] = {
@@ -64,7 +64,7 @@ def register(connection: duckdb.DuckDBPyConnection, *, budget: float | None = No
         if "_rlm_job" in names
         else uuid.uuid4().hex
     )
-    macros = resources.files("rlm_frames.interfaces").joinpath("macros.sql").read_text("utf-8")
+    macros = resources.files("rlm_frames.interfaces.sql").joinpath("macros.sql").read_text("utf-8")
     macros = macros.replace(":budget", literal(budget and float(budget))).replace(":owner", literal(owner))
     connection.execute(macros).fetchall()
 

@@ -1,0 +1,1 @@
+"""The `rlm_` functions in a DuckDB connection, and `rlm.sql`."""
