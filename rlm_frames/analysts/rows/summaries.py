@@ -26,7 +26,8 @@ def summaries(session: Session, groups: Sequence[tuple[Mapping[str, int], str]])
         i: rows for i, (counts, _) in enumerate(groups) if (rows := _windows(counts))
     }
     found: list[str | None] = [None] * len(groups)
-    _require_affordable(session, [part for rows in levels.values() for part in _parts(rows)])
+    ways_out = "Raise budget=, or filter or sample the rows first."
+    session.budget.require_room("Summarising", *expected_cost(session, groups), ways_out)
     while levels:
         jobs = [(i, tuple(part)) for i, rows in levels.items() for part in _parts(rows)]
         distinct = list(dict.fromkeys((part, groups[i][1]) for i, part in jobs))
@@ -69,13 +70,14 @@ def _parts(rows: Counted) -> Iterator[Counted]:
         yield rows[start:]
 
 
-def _require_affordable(session: Session, parts: Sequence[Counted]) -> None:
+def expected_cost(session: Session, groups: Sequence[tuple[Mapping[str, int], str]]) -> tuple[float, int]:
+    """Return the dollars and the requests that reading these groups should take."""
+    parts = [part for counts, _ in groups for part in _parts(_windows(counts))]
     gateway, sizes = session.gateway, (sum(len(text) + 4 for text, _ in part) for part in parts)
     model = session.settings.analyst
     density = bytes_per_token(gateway.client, model)
     prices = (gateway.dollars(model, Tokens(int(size / density), _SUMMARY_TOKENS)) for size in sizes)
-    ways_out = "Raise budget=, or filter or sample the rows first."
-    gateway.budget.require_room("Summarising", sum(prices), len(parts), ways_out)
+    return sum(prices), len(parts)
 
 
 def _summary(session: Session, rows: Counted, question: str) -> str:
