@@ -32,7 +32,8 @@ if TYPE_CHECKING:
     from rlm_frames.interfaces.operators import score as score
     from rlm_frames.interfaces.reading import Dataset as Dataset
     from rlm_frames.interfaces.reading import read as read
-    from rlm_frames.interfaces.sql.functions import register as register
+    from rlm_frames.interfaces.sql.query import sql as sql
+    from rlm_frames.interfaces.sql.registration import register as register
     from rlm_frames.reading.logs.templates import mine_templates as mine_templates
     from rlm_frames.survey.schemes import by_chars as by_chars
     from rlm_frames.survey.schemes import by_column as by_column
@@ -46,7 +47,8 @@ _MODULES = {
     "claude.cache": ("clear_cache",),
     "claude.calls": ("usage",),
     "interfaces.operators": ("classify", "estimate", "extract", "matches", "score"),
-    "interfaces.sql.functions": ("register",),
+    "interfaces.sql.query": ("sql",),
+    "interfaces.sql.registration": ("register",),
     "core.errors": (
         "AccessError",
         "BudgetError",

@@ -1,174 +1,132 @@
-"""The row operators, summaries and analyses as functions in a user's DuckDB connection."""
+"""The Python functions that the macros call. Their first argument, `job`, names the query."""
 
 from __future__ import annotations
 
-import json
 import threading
-import uuid
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from importlib import resources
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import duckdb
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rlm_frames.analysts.rows import tasks
-from rlm_frames.analysts.rows.extraction import extracting
-from rlm_frames.analysts.rows.session import Session, texts_of
-from rlm_frames.analysts.rows.summaries import summaries
+from rlm_frames.analysts.rows.session import Session
 from rlm_frames.claude.calls import Meter
 from rlm_frames.core.errors import Error, UsageError
 from rlm_frames.core.settings import current_settings
-from rlm_frames.core.sql import literal
-from rlm_frames.interfaces.operators import warn_of_failures
-from rlm_frames.interfaces.sql.table_spool import TableSpool
+from rlm_frames.interfaces.sql.answers import QueryAnswers
+from rlm_frames.interfaces.sql.gathering import Gathering
 
 _MOST_QUERIES = 64
-_TASKS: dict[str, Callable[[Any], tasks.Task]] = {
-    "classify": tasks.classifying,
-    "matches": tasks.matching,
-    "score": tasks.scoring,
-    "extract": extracting,
-}
-
-
-def register(connection: duckdb.DuckDBPyConnection, *, budget: float | None = None) -> None:
-    """Add the `rlm_` functions to a DuckDB connection. Nothing is stored in its database file.
-
-    `budget` is the cap in dollars for each query. Default: that of `configure` when the query runs.
-
-    Examples
-    --------
-    >>> import duckdb, rlm_frames as rlm
-    >>> connection = duckdb.connect()
-    >>> rlm.register(connection)
-    >>> connection.sql("SELECT rlm_matches('Charged twice', 'is about money') IS NOT NULL").fetchall()
-    [(True,)]
-    """
-    if not isinstance(connection, duckdb.DuckDBPyConnection):
-        raise UsageError("register takes a DuckDB connection, such as duckdb.connect().")
-    current_settings().overridden(budget=budget)
-    # Python functions belong to the whole database, and temporary macros to one connection.
-    found = "SELECT function_name FROM duckdb_functions() WHERE function_name IN ('_rlm_rows', '_rlm_job')"
-    names = {name for (name,) in connection.sql(found).fetchall()}
-    for name, (function, kind) in () if "_rlm_rows" in names else _FUNCTIONS.items():
-        connection.create_function(  # type: ignore[call-overload]
-            name, function, None, kind, type="arrow", null_handling="special", side_effects=True
-        )
-    owner = (
-        connection.sql("SELECT _rlm_job().owner").fetchall()[0][0]
-        if "_rlm_job" in names
-        else uuid.uuid4().hex
-    )
-    macros = resources.files("rlm_frames.interfaces.sql").joinpath("macros.sql").read_text("utf-8")
-    macros = macros.replace(":budget", literal(budget and float(budget))).replace(":owner", literal(owner))
-    connection.execute(macros).fetchall()
-
-
-@dataclass
-class _Query:
-    id: int
-    session: Session
-    tasks: dict[tuple[str, str], tuple[tasks.Task, dict[str, str | None]]] = field(default_factory=dict)
-    spools: dict[tuple[str, str], TableSpool] = field(default_factory=lambda: defaultdict(TableSpool))
-    error: Error | None = None
-    has_warned: bool = False
-
-    def written(self, operator: str, argument: str, texts: list[str]) -> list[str | None]:
-        """Return the answers as text. Most calls of a long query bring no new value."""
-        if (operator, argument) not in self.tasks:
-            self.tasks[operator, argument] = _TASKS[operator](json.loads(argument)), {}
-        task, known = self.tasks[operator, argument]
-        if new := [text for text in texts if text not in known]:
-            value, reason = self.session.answers(task, texts_of(pl.Series(new)))
-            if not self.has_warned and reason.count():
-                self.has_warned = True
-                warn_of_failures(reason, "They are NULL, as are any later ones in this query.")
-            is_struct = value.dtype == pl.Struct
-            cells = (
-                value.struct.json_encode().set(value.is_null(), None) if is_struct else value.cast(pl.String)
-            )
-            known.update(zip(new, cells, strict=True))
-        return [known[text] for text in texts]
 
 
 class _Functions:
-    """DuckDB calls these from several threads, with up to 2,048 rows at a time. `job` names the query."""
+    """DuckDB calls these from several threads, with up to 2,048 rows at a time."""
 
     def __init__(self) -> None:
-        self._queries: dict[str, _Query] = {}
-        self._meters: dict[str, Meter] = {}
+        self._queries: dict[str, tuple[int, QueryAnswers]] = {}
+        self._gatherings: dict[str, Gathering] = {}
+        self._meters: dict[str, Meter] = defaultdict(Meter)
         self._lock = threading.Lock()
 
-    def _within(self, job: Any, work: Callable[[_Query], Any]) -> Any:
-        named = job[0].as_py()
+    @contextmanager
+    def gathering(self, owner: str, budget: float | None) -> Iterator[Gathering]:
+        """Meanwhile, this answers the calls of that connection."""
+        self._gatherings[owner] = Gathering(self._session(owner, budget))
+        try:
+            yield self._gatherings[owner]
+        finally:
+            del self._gatherings[owner]
+
+    def _session(self, owner: str, budget: float | None) -> Session:
+        return Session(current_settings().overridden(budget=budget), meter=self._meters[owner])
+
+    def _answers(self, job: dict[str, Any]) -> QueryAnswers:
+        owner = job["owner"]
+        if gathering := self._gatherings.get(owner):
+            return gathering
         with self._lock:
-            query = self._queries.pop(named["owner"], None)
-            if query is None or query.id != named["query"]:
-                meter = self._meters.setdefault(named["owner"], Meter())
-                query = _Query(
-                    named["query"],
-                    Session(current_settings().overridden(budget=named["budget"]), meter=meter),
-                )
+            query = self._queries.pop(owner, None)
+            if query is None or query[0] != job["query"]:
+                query = job["query"], QueryAnswers(self._session(owner, job["budget"]))
             # DuckDB does not say when a query ends, so the longest idle are let go.
-            self._queries = dict([*self._queries.items(), (named["owner"], query)][-_MOST_QUERIES:])
+            self._queries = dict([*self._queries.items(), (owner, query)][-_MOST_QUERIES:])
+        return query[1]
+
+    def _within(self, job: Any, work: Callable[[QueryAnswers, int], Any]) -> Any:
+        named = job[0].as_py()
+        answers = self._answers(named)
         # One call at a time, so that two threads never pay for the same value.
-        with query.session.lock:
+        with answers.session.lock:
             try:
-                if query.error is None:
-                    return work(query)
+                if answers.error is None:
+                    return work(answers, named["site"])
             except Error as error:
-                query.error = error
-            raise query.error
+                answers.error = error
+            # An error inside DuckDB would abort the user's transaction, so `rlm.sql` raises it afterwards.
+            if isinstance(answers, Gathering) and answers.spares_transaction:
+                return pa.nulls(len(job), pa.string())
+            raise answers.error
 
     def rows(self, job: Any, operator: Any, text: Any, argument: Any) -> Any:
-        def work(query: _Query) -> Any:
-            answers = pa.nulls(len(text), pa.string())
-            for given in argument.unique().drop_null():
+        def work(answers: QueryAnswers, site: int) -> Any:
+            def answered(texts: Any, given: str) -> Any:
+                own = texts.combine_chunks().dictionary_encode()
+                written = answers.rows(site, (operator[0].as_py(), given), own.dictionary.to_pylist())
+                return pa.array(written, pa.string()).take(own.indices)
+
+            arguments = argument.unique().to_pylist()
+            if len(arguments) == 1 and arguments != [None]:
+                return answered(text, arguments[0])
+            cells = pa.nulls(len(text), pa.string())
+            for given in filter(None, arguments):
                 is_own = pc.equal(argument, given)
-                own = pc.if_else(is_own, text, None).combine_chunks().dictionary_encode()
-                written = query.written(operator[0].as_py(), given.as_py(), own.dictionary.to_pylist())
-                answers = pc.if_else(is_own, pa.array(written, pa.string()).take(own.indices), answers)
-            return answers
+                cells = pc.if_else(is_own, answered(pc.if_else(is_own, text, None), given), cells)
+            return cells
 
         return self._within(job, work)
 
     def summarize(self, job: Any, counts: Any, question: Any) -> Any:
         groups = [
-            (dict(group or ()), asked)
+            (tuple(group or ()), asked)
             for group, asked in zip(counts.to_pylist(), question.to_pylist(), strict=True)
         ]
-        return self._within(job, lambda query: pa.array(summaries(query.session, groups), pa.string()))
+        return self._within(job, lambda answers, site: pa.array(answers.summaries(site, groups), pa.string()))
 
     def spool(self, job: Any, name: Any, question: Any, row: Any) -> Any:
-        key = name[0].as_py(), question[0].as_py()
-        self._within(job, lambda query: query.spools[key].append(row))
+        self._within(job, lambda answers, _: answers.spool((name[0].as_py(), question[0].as_py()), row))
         return pa.repeat(True, len(row))
 
     def analyze(self, job: Any, name: Any, question: Any, height: Any) -> Any:
-        def work(query: _Query) -> Any:
-            spool = query.spools.pop((name[0].as_py(), question[0].as_py()), None) or TableSpool()
-            if len(question) > 1 or spool.height != height[0].as_py():
-                raise UsageError("rlm_analyze takes a constant question, and each only once in a query.")
-            return pa.array([spool.analysed(question[0].as_py(), query.session)])
+        def work(answers: QueryAnswers, _: int) -> Any:
+            if len(question) > 1:
+                raise UsageError("rlm_analyze takes a constant question.")
+            lines = answers.analysis((name[0].as_py(), question[0].as_py()), height[0].as_py())
+            return pa.array([lines], pa.string())
 
         return self._within(job, work)
 
     def usage(self, job: Any) -> Any:
-        return pa.array([self._meters.get(job[0].as_py()["owner"], Meter()).frame.write_json()])
+        return pa.array([self._meters[job[0].as_py()["owner"]].frame.write_json()])
+
+    def tally(self, job: Any, wave: Any, is_kept: Any) -> Any:
+        gathering = self._gatherings[job[0].as_py()["owner"]]
+        with gathering.session.lock:
+            gathering.tally(wave[0].as_py(), len(is_kept), pc.sum(is_kept).as_py() or 0)
+        return is_kept
 
 
 # These must outlive every connection: DuckDB lets go of a function when the one that added it closes,
 # and then crashes if another calls it.
 _SHARED = _Functions()
-_FUNCTIONS = {
-    "_rlm_rows": (_SHARED.rows, "VARCHAR"),
-    "_rlm_summarize": (_SHARED.summarize, "VARCHAR"),
-    "_rlm_spool": (_SHARED.spool, "BOOLEAN"),
-    "_rlm_analyze": (_SHARED.analyze, "VARCHAR"),
-    "_rlm_usage": (_SHARED.usage, "VARCHAR"),
+gathering_for = _SHARED.gathering
+# Each has its return type, and whether every call counts. The others are as volatile as their `job`.
+FUNCTIONS = {
+    "rows": (_SHARED.rows, "VARCHAR", False),
+    "summarize": (_SHARED.summarize, "VARCHAR", False),
+    "spool": (_SHARED.spool, "BOOLEAN", True),
+    "analyze": (_SHARED.analyze, "VARCHAR", True),
+    "usage": (_SHARED.usage, "VARCHAR", True),
+    "tally": (_SHARED.tally, "BOOLEAN", True),
 }

@@ -22,7 +22,7 @@ _ROWS_IN_A_FILE = 100_000
 
 
 class TableSpool:
-    """Its folder goes when it does."""
+    """A temporary folder of Arrow files, deleted with this object."""
 
     def __init__(self) -> None:
         self._folder = Scratch()

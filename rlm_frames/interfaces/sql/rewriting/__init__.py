@@ -1,0 +1,1 @@
+"""Rewrite a query so that DuckDB calls a model on as few rows as it can, with the same result."""

@@ -1,0 +1,84 @@
+"""Write common tables, aliases and `rlm_summarize` out in place, so that other rules see the calls."""
+
+from __future__ import annotations
+
+from rlm_frames.core.guard import common_tables, descendants
+from rlm_frames.interfaces.sql.rewriting.expressions import (
+    calls_model,
+    function_name,
+    holds_model_call,
+    is_repeatable,
+    spans_columns,
+)
+from rlm_frames.interfaces.sql.rewriting.references import plain_references, substitute
+from rlm_frames.interfaces.sql.rewriting.scope import Scope
+from rlm_frames.interfaces.sql.rewriting.tree import (
+    Node,
+    expression,
+    name_parts,
+    operands,
+    replace,
+    selecting_from,
+)
+
+
+def inline_common_tables(query: Node) -> None:
+    """Inline each that calls a model and is read once, unless it is MATERIALIZED."""
+    names = [entry["key"].lower() for node in descendants(query) for entry in common_tables(node)]
+    for entry in common_tables(query):
+        name, body = entry["key"].lower(), entry["value"]["query_node"]
+        entries = query["cte_map"]["map"]
+        earlier = {other["key"].lower() for other in entries[: entries.index(entry)]}
+        readers = [node for node in descendants(query) if _table_name(node) == name]
+        later = [node for other in entries[len(earlier) + 1 :] for node in descendants(other)]
+        if (
+            holds_model_call(body)
+            and entry["value"]["materialized"] != "CTE_MATERIALIZE_ALWAYS"
+            and names.count(name) == len(readers) == 1
+            and any(node is readers[0] for node in [*later, *descendants(query | {"cte_map": None})])
+            # Where it is read, each table that it names must still be the same one.
+            and all(
+                table not in names or (table in earlier and names.count(table) == 1)
+                for table in map(_table_name, descendants(body))
+            )
+            # `query_table` and `rlm_analyze` take a name as text.
+            and not any(str(node.get("text")).lower() == name for node in descendants(query))
+            and not (entry["value"]["aliases"] and readers[0]["column_name_alias"])
+        ):
+            reader = readers[0]
+            subquery = selecting_from(body)["from_table"] | {
+                "alias": reader["alias"] or reader["table_name"],
+                "sample": reader["sample"],
+                "column_name_alias": reader["column_name_alias"] or entry["value"]["aliases"],
+            }
+            reader.clear()
+            reader.update(subquery)
+            entries.remove(entry)
+
+
+def _table_name(node: Node) -> str | None:
+    is_plain = node.get("type") == "BASE_TABLE" and len(node["qualified_name"]["path"]) == 1
+    return node["table_name"].lower() if is_plain else None
+
+
+def split_summaries(query: Node) -> None:
+    """Part the aggregate from the model's call, which can then wait for HAVING and LIMIT."""
+    for call in [node for node in descendants(query) if function_name(node) == "rlm_summarize"]:
+        parts = [argument["expression"] for argument in call["arguments"]]
+        if len(parts) == 2 and call | {"alias": ""} == expression("rlm_summarize(#1, #2)", *parts):
+            replace(call, expression("_rlm_summary(histogram(_rlm_text(#1)), #2)", *parts))
+
+
+def inline_aliases(select: Node, scope: Scope) -> None:
+    """Put a model's call in place of its alias in WHERE and in later columns."""
+    items, columns = select["select_list"], None
+    aliases = [item["alias"].lower() for item in items]
+    for position, (item, name) in enumerate(zip(items, aliases, strict=True)):
+        if not (calls_model(item) and is_repeatable(item)) or spans_columns(item) or aliases.count(name) > 1:
+            continue
+        users = [*items[position + 1 :], *operands({"where": select["where_clause"]})]
+        references = [node for node in plain_references(users) if name_parts(node) == [name]]
+        # A column of that name comes before the alias.
+        if references and (columns := columns or scope.source_columns(select)) and name not in columns:
+            for reference in references:
+                substitute(reference, item, select)
