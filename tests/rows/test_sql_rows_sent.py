@@ -19,7 +19,7 @@ NEEDS = {
     "FROM few LEFT JOIN t ON t.id = few.id AND matches(u)": 20,
     "FROM (FROM t WHERE matches(u) ORDER BY k) JOIN few USING (id)": 20,
     "FROM (FROM t JOIN few USING (id) WHERE matches(u) ORDER BY id)": 20,
-    "WITH a AS (SELECT *, matches(u) AS m FROM t) FROM a JOIN few USING (id) WHERE m": 20,
+    "WITH t AS (SELECT *, matches(u) AS m FROM t) FROM t JOIN few USING (id) WHERE m": 20,
     f"SELECT matches(u) AS m FROM t WHERE m AND {ENDS_IN_7}": 100,
     "SELECT matches(u) FROM t ORDER BY k, id LIMIT 5 OFFSET 300": 5,
     "SELECT u FROM t GROUP BY u HAVING matches(u) AND sum(k) = 3": 10,

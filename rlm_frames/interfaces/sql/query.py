@@ -73,6 +73,8 @@ def _result(con: duckdb.DuckDBPyConnection, query: str, budget: float | None, bi
             frame = Passes(con, query, bind, gathering).result()
     except duckdb.Error as error:
         raise QueryError(str(error)) from None
+    except RecursionError:
+        raise QueryError("The query is nested too deeply. Move a part of it into a view.") from None
     warn_of_failures(gathering.reasons, "They are NULL.")
     return frame
 

@@ -59,7 +59,7 @@ def ask_model_last(select: Node, scope: Scope) -> None:
         else:
             # These stay outside as well, where scans and joins can use them.
             free, first = list(filter(is_repeatable, plain)), plain
-        holder[key] = all_of([*free, in_turn([*first, *asking])])
+        holder[key] = all_of([*free, in_turn([*filter(None, [all_of(first)]), *asking])])
 
 
 def _close_sorted_source(source: Node) -> None:
@@ -94,11 +94,13 @@ def short_circuit(select: Node, _: Scope) -> None:
 
 
 def _decide_early(conjunction: Node) -> None:
-    operands = sorted(conjunction["children"], key=calls_model)
-    if all(map(is_repeatable, operands)):
-        is_or = conjunction["type"] == "CONJUNCTION_OR"
-        template = (
-            "CASE WHEN #1 THEN true ELSE #2 END" if is_or else "CASE WHEN NOT #1 THEN false ELSE #2 END"
-        )
-        for operand in reversed(operands[:-1]):
-            replace(conjunction, expression(template, operand, conjunction))
+    if not is_repeatable(conjunction):
+        return
+    asking = list(filter(calls_model, conjunction["children"]))
+    plain = [operand for operand in conjunction["children"] if not calls_model(operand)]
+    deciders = [*([conjunction | {"children": plain}] if len(plain) > 1 else plain), *asking[:-1]]
+    is_or = conjunction["type"] == "CONJUNCTION_OR"
+    template = "CASE WHEN #1 THEN true END" if is_or else "CASE WHEN NOT #1 THEN false END"
+    case = expression("CASE WHEN true THEN true ELSE #1 END", conjunction)
+    case["case_checks"] = [expression(template, decider)["case_checks"][0] for decider in deciders]
+    replace(conjunction, case)

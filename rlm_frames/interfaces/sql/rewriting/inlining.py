@@ -24,36 +24,37 @@ from rlm_frames.interfaces.sql.rewriting.tree import (
 
 def inline_common_tables(query: Node) -> None:
     """Inline each that calls a model and is read once, unless it is MATERIALIZED."""
-    names = [entry["key"].lower() for node in descendants(query) for entry in common_tables(node)]
     for entry in common_tables(query):
-        name, body = entry["key"].lower(), entry["value"]["query_node"]
-        entries = query["cte_map"]["map"]
-        earlier = {other["key"].lower() for other in entries[: entries.index(entry)]}
-        readers = [node for node in descendants(query) if _table_name(node) == name]
-        later = [node for other in entries[len(earlier) + 1 :] for node in descendants(other)]
+        table = entry["value"]
         if (
-            holds_model_call(body)
-            and entry["value"]["materialized"] != "CTE_MATERIALIZE_ALWAYS"
-            and names.count(name) == len(readers) == 1
-            and any(node is readers[0] for node in [*later, *descendants(query | {"cte_map": None})])
-            # Where it is read, each table that it names must still be the same one.
-            and all(
-                table not in names or (table in earlier and names.count(table) == 1)
-                for table in map(_table_name, descendants(body))
-            )
-            # `query_table` and `rlm_analyze` take a name as text.
-            and not any(str(node.get("text")).lower() == name for node in descendants(query))
-            and not (entry["value"]["aliases"] and readers[0]["column_name_alias"])
+            holds_model_call(table)
+            and table["materialized"] != "CTE_MATERIALIZE_ALWAYS"
+            and (reader := _only_reader(query, entry))
+            and not (table["aliases"] and reader["column_name_alias"])
         ):
-            reader = readers[0]
-            subquery = selecting_from(body)["from_table"] | {
+            subquery = selecting_from(table["query_node"])["from_table"] | {
                 "alias": reader["alias"] or reader["table_name"],
                 "sample": reader["sample"],
-                "column_name_alias": reader["column_name_alias"] or entry["value"]["aliases"],
+                "column_name_alias": reader["column_name_alias"] or table["aliases"],
             }
             reader.clear()
             reader.update(subquery)
-            entries.remove(entry)
+            query["cte_map"]["map"].remove(entry)
+
+
+def _only_reader(query: Node, entry: Node) -> Node | None:
+    """Return the one place that reads a common table, if its body would mean the same there."""
+    name, body, entries = entry["key"].lower(), entry["value"]["query_node"], common_tables(query)
+    after = entries.index(entry) + 1
+    rest = list(descendants(query | {"cte_map": {"map": entries[after:]}}))
+    names_defined_later = {other["key"].lower() for node in rest for other in common_tables(node)}
+    names_needed = {name, *map(_table_name, descendants(body))}
+    readers = [node for node in rest if _table_name(node) == name]
+    # `query_table` and `rlm_analyze` take a name as text.
+    is_named_in_text = any(str(node.get("text")).lower() == name for node in rest)
+    if body["type"] == "RECURSIVE_CTE_NODE" or names_needed & names_defined_later or is_named_in_text:
+        return None
+    return readers[0] if len(readers) == 1 else None
 
 
 def _table_name(node: Node) -> str | None:

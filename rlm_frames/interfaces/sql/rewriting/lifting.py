@@ -144,6 +144,7 @@ class Lift:
             )
             and not any(name == _alias(table) for table in _tables(self._outer["from_table"]))
             and not any(name in map(str.lower, node.get("using_columns", ())) for node in self._rest)
+            and not any(name == node.get("relation_name", "").lower() for node in self._rest)
             and all(id(node) in plain for node in self._rest if name in name_parts(node))
             and not any(name == own["key"].lower() for star in self._stars for own in star["replace_list"])
         )
