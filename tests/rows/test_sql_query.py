@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import rlm_frames as rlm
-from tests.rows.conftest import KINDS
+from tests.conftest import KINDS
 from tests.standin.rows import rows_of
 
 KIND = f"rlm_classify(text, {KINDS})"
