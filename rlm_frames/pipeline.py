@@ -8,17 +8,17 @@ from typing import Any
 import polars as pl
 
 from rlm_frames.analysts.briefs import MOST_PARTITIONS_AT_ONCE, briefs
+from rlm_frames.base.errors import UsageError, require_extra
+from rlm_frames.base.executors import Cluster, Executor
+from rlm_frames.base.progress import progress
+from rlm_frames.base.settings import Settings
 from rlm_frames.claude.budget import Budget, budget_for
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.credentials import find_client
 from rlm_frames.claude.density import bytes_per_token
 from rlm_frames.claude.prices import Tokens, price
 from rlm_frames.claude.prompting import prompt
-from rlm_frames.core.errors import UsageError, require_extra
-from rlm_frames.core.evidence import Ledger
-from rlm_frames.core.executors import Cluster, Executor
-from rlm_frames.core.progress import progress
-from rlm_frames.core.settings import Settings
+from rlm_frames.evidence.ledger import Ledger
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
 from rlm_frames.results.account import ModelWork
@@ -27,15 +27,15 @@ from rlm_frames.results.record import record
 from rlm_frames.results.run import Run
 from rlm_frames.supervisor.briefing import opening, system_prompt
 from rlm_frames.supervisor.values import Output
-from rlm_frames.survey.partitions import require_scheme
-from rlm_frames.survey.schemes import Scheme
+from rlm_frames.survey.partitions.partitioning import require_partition_spec
+from rlm_frames.survey.partitions.specs import PartitionSpec
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey, survey
 
 MOST_QUESTION_CHARS = 20_000
 # What a plan assumes of the number of turns, of replies and results in tokens, and of schemas in bytes.
 _TURNS, _TURN_REPLY, _TURN_RESULT, _REPORT = 4, 1_200, 2_500, 1_000
-_TOOLS, _REPORT_SCHEMAS = 10_000, 4_900
+_TOOLS, _REPORT_SCHEMAS = 10_000, 3_400
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Job:
 
     question: str
     context: str | None
-    scheme: Scheme | str
+    scheme: PartitionSpec | str
     settings: Settings
     exclude: tuple[str, ...] = ()
     output: Output | None = None
@@ -62,7 +62,7 @@ class Job:
                 f"The question and context are over {MOST_QUESTION_CHARS:,} characters. Pass long text as"
                 " data."
             )
-        require_scheme(self.scheme)
+        require_partition_spec(self.scheme)
 
 
 def run(dataset: Dataset, job: Job, budget: Budget | None = None, before: Run | None = None) -> Run:
@@ -95,7 +95,7 @@ def _ask_models(
 ) -> tuple[ModelWork, list[Call]]:
     # The SDK takes seconds to import, and an offline run does not need it.
     from rlm_frames.claude.gateway import Gateway
-    from rlm_frames.supervisor.chosen import Allowance
+    from rlm_frames.operations.rows.row_selection import Allowance
     from rlm_frames.supervisor.inquiry import inquire
     from rlm_frames.supervisor.toolbox import Assignment
 

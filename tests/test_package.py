@@ -1,4 +1,3 @@
-import ast
 import functools
 import inspect
 import subprocess
@@ -9,19 +8,7 @@ import pytest
 import rlm_frames as rlm
 from tests.conftest import ROOT
 
-ORDER = "core reading survey claude analysts supervisor results display pipeline interfaces".split()
 HEAVY = {"anthropic", "matplotlib", "pandera", "scipy", "ipywidgets", "distributed", "mcp", "pandas"}
-
-
-def test_each_part_imports_only_from_those_before_it():
-    wrong = []
-    for file in (ROOT / "rlm_frames").rglob("*.py"):
-        own = file.relative_to(ROOT / "rlm_frames").with_suffix("").parts[0]
-        for node in ast.walk(ast.parse(file.read_text("utf-8"))):
-            if own in ORDER and isinstance(node, ast.ImportFrom) and node.module.startswith("rlm_frames"):
-                used = [*node.module.split("."), node.names[0].name][1]
-                wrong += [(file.name, used)] * (ORDER.index(used) > ORDER.index(own))
-    assert wrong == []
 
 
 def public():

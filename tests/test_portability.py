@@ -10,9 +10,9 @@ from contextlib import closing
 import pytest
 
 import rlm_frames as rlm
+from rlm_frames.base.temp_folders import Scratch
 from rlm_frames.claude.cache import Cache, cache_folder
 from rlm_frames.claude.credentials import find_client
-from rlm_frames.core.scratch import Scratch
 
 
 @pytest.fixture

@@ -13,13 +13,13 @@ from pydantic import ValidationError
 from rlm_frames.analysts.briefs import Brief
 from rlm_frames.analysts.checks import LISTS, MOST_ITEMS, Facts, problems, without
 from rlm_frames.analysts.report import Report, Selecting
+from rlm_frames.base.errors import BudgetError, ModelError, QueryError, TooLongError
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.gateway import Gateway, Request
 from rlm_frames.claude.models import quick_request
 from rlm_frames.claude.prompting import as_json, prompt
-from rlm_frames.core.errors import BudgetError, ModelError, QueryError, TooLongError
-from rlm_frames.core.sql import NUMBERED, ROW, TABLE
-from rlm_frames.core.support import Support
+from rlm_frames.engine.sql import NUMBERED, ROW, TABLE
+from rlm_frames.evidence.claims import KnownFigures
 from rlm_frames.survey.study import Study
 
 _REPLY_TOKENS, _TOO_LONG = 4_000, "model_context_window_exceeded"
@@ -45,7 +45,14 @@ class Outcome:
 
 @cache
 def _report_schema() -> dict[str, Any]:
-    return anthropic.transform_schema(Report)
+    """The prompt explains each field, so titles and descriptions would only be paid for again."""
+    return dict(_bare(anthropic.transform_schema(Report)))
+
+
+def _bare(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    return {key: _bare(item) for key, item in node.items() if key not in ("title", "description")}
 
 
 def report_request(model: str, content: str, room: int = _REPLY_TOKENS) -> Request:
@@ -118,13 +125,13 @@ def _facts(brief: Brief, study: Study, question: str) -> Facts:
     dataset, part = study.dataset, brief.digest.partition
     types = dataset.database.column_types(TABLE)
     # Among so many numbers any count would find its match, so only the rows that an item names lend theirs.
-    general = Support([question, part.label, *dataset.schema])
+    general = KnownFigures([question, part.label, *dataset.schema])
     general.add_frame(pl.DataFrame([c for c in brief.shown if not c.dtype.is_numeric()]), with_numbers=False)
 
     def unsupported(text: str, item: Selecting | None) -> list[str]:
         found = general.unsupported(text)
         if found and item:
-            own = Support(condition.value for condition in item.conditions)
+            own = KnownFigures(condition.value for condition in item.conditions)
             own.add_frame(
                 brief.shown.filter(pl.col(ROW).cast(pl.String).is_in(list(map(str, item.rows)))).drop(ROW)
             )

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from rlm_frames.claude.prompting import as_json, as_text, fitting, row_lines, tagged
-from rlm_frames.core.sql import ROW
-from rlm_frames.survey.digests import WHY, Digest, digests
+from rlm_frames.engine.sql import ROW
+from rlm_frames.survey.partitions.digests import WHY, Digest, digests
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey
 

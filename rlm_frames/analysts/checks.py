@@ -10,7 +10,7 @@ import polars as pl
 from pandera.errors import SchemaErrors
 
 from rlm_frames.analysts.report import Distribution, Report, Selecting
-from rlm_frames.core.figures import clipped
+from rlm_frames.base.formatting import clipped
 
 MOST_ITEMS, MOST_CONDITIONS = 12, 6
 LISTS = ("frequencies", "distributions", "anomalies")

@@ -9,9 +9,9 @@ import polars as pl
 
 from rlm_frames.analysts.analyst import Outcome
 from rlm_frames.analysts.report import Selecting
-from rlm_frames.core.evidence import Evidence, Provenance
-from rlm_frames.core.figures import clipped
-from rlm_frames.core.sql import NUMBERED, ROW, TABLE, literal
+from rlm_frames.base.formatting import clipped
+from rlm_frames.engine.sql import NUMBERED, ROW, TABLE, literal
+from rlm_frames.evidence.ledger import Evidence, Provenance
 from rlm_frames.survey.candidates import Anomaly
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey

@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 from pydantic import BaseModel, field_validator
 
-from rlm_frames.core.sql import ROW, literal, quote
+from rlm_frames.engine.sql import ROW, literal, quote
 
 
 class _Model(BaseModel):

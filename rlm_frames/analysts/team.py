@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from rlm_frames.analysts.briefs import Brief, briefs
-from rlm_frames.core.evidence import Evidence
-from rlm_frames.core.progress import progress
-from rlm_frames.core.sql import ROW
+from rlm_frames.base.progress import progress
+from rlm_frames.engine.sql import ROW
+from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.survey.candidates import Anomaly
 
 if TYPE_CHECKING:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import anthropic
 import httpx2
 
+from rlm_frames.base.errors import Error, ModelError, UsageError
 from rlm_frames.claude import failures
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.failures import Failure
@@ -19,7 +20,6 @@ from rlm_frames.claude.prices import Tokens
 from rlm_frames.claude.prompting import masked_request
 from rlm_frames.claude.steps import pause
 from rlm_frames.claude.streams import as_reply
-from rlm_frames.core.errors import Error, ModelError, UsageError
 
 DISCOUNT = 0.5
 # At the size of our requests, this keeps a batch under the API's 256 MB.

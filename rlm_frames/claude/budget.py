@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from rlm_frames.base.errors import BudgetError
+from rlm_frames.base.formatting import counted, dollars
+from rlm_frames.base.settings import Settings
 from rlm_frames.claude.prices import Tokens, price
 from rlm_frames.claude.steps import CHECK_SECONDS, raise_if_stopped
-from rlm_frames.core.errors import BudgetError
-from rlm_frames.core.figures import counted, dollars
-from rlm_frames.core.settings import Settings
 
 _CALLS_AT_AN_UNKNOWN_PRICE = 200
 

@@ -19,8 +19,8 @@ from typing import Any
 import platformdirs
 from filelock import FileLock
 
-from rlm_frames.core.errors import UsageError, first_line
-from rlm_frames.core.settings import Settings
+from rlm_frames.base.errors import UsageError, first_line
+from rlm_frames.base.settings import Settings
 
 _FILE = "answers-1.sqlite"
 _SCHEMA = """

@@ -8,8 +8,8 @@ import sys
 from functools import lru_cache
 from typing import Any
 
-from rlm_frames.core.errors import AccessError, UsageError, first_line
-from rlm_frames.core.settings import Settings
+from rlm_frames.base.errors import AccessError, UsageError, first_line
+from rlm_frames.base.settings import Settings
 
 
 def find_client(settings: Settings) -> Any | None:

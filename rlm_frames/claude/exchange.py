@@ -13,13 +13,13 @@ from typing import Any
 import anthropic
 import httpx2
 
+from rlm_frames.base.cancellation import raise_if_cancelled
+from rlm_frames.base.progress import progress
+from rlm_frames.base.settings import Settings
 from rlm_frames.claude import failures
 from rlm_frames.claude.failures import Failure
 from rlm_frames.claude.steps import CHECK_SECONDS
 from rlm_frames.claude.streams import Message, Transcript, as_reply
-from rlm_frames.core.cancellation import raise_if_cancelled
-from rlm_frames.core.progress import progress
-from rlm_frames.core.settings import Settings
 
 _SECONDS_TO_CONNECT = 10.0
 

@@ -9,8 +9,8 @@ from typing import Any, Literal
 
 import anthropic
 
-from rlm_frames.core.errors import AccessError, Error, RejectedError, TooLongError, first_line
-from rlm_frames.core.secrets import MASK, masked
+from rlm_frames.base.errors import AccessError, Error, RejectedError, TooLongError, first_line
+from rlm_frames.engine.masking import MASK, masked
 
 Kind = Literal["fault", "overload", "rate limit", "rejection", "access"]
 _LONGEST_WAIT, _SHORTEST_KEY = 60.0, 6

@@ -11,6 +11,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
+from rlm_frames.base.progress import progress
+from rlm_frames.base.settings import Settings
 from rlm_frames.claude import density, steps
 from rlm_frames.claude.budget import Budget
 from rlm_frames.claude.cache import Cache, key_of
@@ -22,8 +24,6 @@ from rlm_frames.claude.patience import Outage, Patience
 from rlm_frames.claude.prices import US_ONLY, Tokens, price, surcharge
 from rlm_frames.claude.prompting import masked_request
 from rlm_frames.claude.steps import Item, Result
-from rlm_frames.core.progress import progress
-from rlm_frames.core.settings import Settings
 
 Request = dict[str, Any]
 # The API adds instructions of its own for tools and schemas.
@@ -102,12 +102,9 @@ class Gateway:
         return call
 
     def _cache_key(self, request: Request) -> bytes:
-        # Thinking is tied to the account. A reply that was whole serves whatever room and effort it had.
-        asked = {
-            name: value for name, value in request.items() if name not in ("max_tokens", "output_config")
-        }
+        # Thinking is tied to the account.
         account = str(getattr(self.client, "api_key", None))
-        return key_of(str(self.client.base_url), account, _encoded(asked).decode())
+        return key_of(str(self.client.base_url), account, _prompt_hash(request))
 
     def _finished(self, purpose: str, request: Request, after: Call | None, spare: float) -> Call:
         """Deal with the stop reasons that ask only for another request."""
@@ -198,10 +195,16 @@ def _encoded(request: Request) -> bytes:
     return json.dumps(request, ensure_ascii=False, separators=(",", ":")).encode()
 
 
+def _prompt_hash(request: Request) -> str:
+    """A reply that was whole serves the same prompt, whatever room and options it was sent with."""
+    prompt = {name: request.get(name) for name in ("model", "system", "tools", "messages")}
+    return hashlib.sha256(_encoded(prompt)).hexdigest()
+
+
 def _call(
     purpose: str, request: Request, started: datetime, reply: dict[str, Any] | None, seconds: float = 0.0
 ) -> Call:
-    digest = hashlib.sha256(_encoded(request)).hexdigest()[:16]
+    digest = _prompt_hash(request)[:16]
     return Call(purpose, request["model"], started, seconds, digest, request, reply, None, Tokens(), 0.0)
 
 

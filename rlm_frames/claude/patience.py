@@ -5,10 +5,10 @@ from __future__ import annotations
 import random
 import time
 
+from rlm_frames.base.errors import ModelError
+from rlm_frames.base.progress import progress
 from rlm_frames.claude.failures import Failure
 from rlm_frames.claude.steps import pause
-from rlm_frames.core.errors import ModelError
-from rlm_frames.core.progress import progress
 
 _RETRIES, _FIRST_WAIT, _LONGEST_BACKOFF = 3, 0.5, 8.0
 # A minute, and time for a last attempt after it.

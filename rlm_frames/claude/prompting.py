@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.core.secrets import masked
+from rlm_frames.engine.masking import masked
 
 _MOST_ITEMS = 30
 

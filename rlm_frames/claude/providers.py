@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from rlm_frames.core.errors import UsageError
+from rlm_frames.base.errors import UsageError
 
 _CLOUDS = ("Bedrock", "Vertex", "Foundry")
 

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
 from typing import TypeVar
 
-from rlm_frames.core.cancellation import raise_if_cancelled
-from rlm_frames.core.progress import progress
+from rlm_frames.base.cancellation import raise_if_cancelled
+from rlm_frames.base.progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

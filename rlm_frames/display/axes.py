@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from rlm_frames.core.figures import figure, number
+from rlm_frames.base.formatting import figure, number
 from rlm_frames.display.text import one_line
 
 _STEPS = (1, 2, 5, 10)

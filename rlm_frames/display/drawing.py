@@ -17,9 +17,9 @@ from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rlm_frames.core.charts import Chart
 from rlm_frames.display import marks
 from rlm_frames.display.axes import inches, wrapped
+from rlm_frames.evidence.charts import Chart
 
 # Narrow enough to be read on a phone.
 _WIDTH, _LINE, _OVERVIEW = 5.2, 0.16, 0.95

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
-from rlm_frames.core.charts import Chart
+from rlm_frames.evidence.charts import Chart
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from rlm_frames.core.figures import counted, dollars, duration, figure, percent
+from rlm_frames.base.formatting import counted, dollars, duration, figure, percent
 
 if TYPE_CHECKING:
     from rlm_frames.claude.calls import Call

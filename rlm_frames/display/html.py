@@ -12,14 +12,14 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rlm_frames.core.charts import Chart
-from rlm_frames.core.evidence import Figure
-from rlm_frames.core.figures import clipped, counted, dollars, figure, percent
-from rlm_frames.core.secrets import masked
-from rlm_frames.core.writing import replacing
+from rlm_frames.base.atomic_files import replacing
+from rlm_frames.base.formatting import clipped, counted, dollars, figure, percent
 from rlm_frames.display import glances
 from rlm_frames.display.tables import short, table
 from rlm_frames.display.text import SECTION_TITLES, survey_title, without_controls
+from rlm_frames.engine.masking import masked
+from rlm_frames.evidence.charts import Chart
+from rlm_frames.evidence.ledger import Figure
 
 if TYPE_CHECKING:
     import jinja2

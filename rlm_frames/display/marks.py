@@ -12,9 +12,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 
-from rlm_frames.core.charts import Chart
-from rlm_frames.core.figures import figure
+from rlm_frames.base.formatting import figure
 from rlm_frames.display.axes import dated, fitted, inches, measured
+from rlm_frames.evidence.charts import Chart
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, PALE, INK, GREY = "#0072B2", "#D55E00", "#8FBBD9", "#24292F", "#8C959F"

@@ -7,9 +7,9 @@ import threading
 from contextlib import AbstractContextManager
 from html import escape
 
-from rlm_frames.core.figures import clipped
-from rlm_frames.core.progress import Progress, View, watched
-from rlm_frames.core.settings import current_settings
+from rlm_frames.base.formatting import clipped
+from rlm_frames.base.progress import Progress, View, watched
+from rlm_frames.base.settings import current_settings
 from rlm_frames.display.text import one_line
 
 
@@ -23,7 +23,7 @@ def shown_progress() -> AbstractContextManager[None]:
 
 
 def _status(progress: Progress) -> str:
-    return one_line(progress.status())
+    return clipped(one_line(progress.status()), 200)
 
 
 def _share(progress: Progress) -> float:

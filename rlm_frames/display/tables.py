@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from rlm_frames.core.fetching import within_python
-from rlm_frames.core.figures import clipped, figure
+from rlm_frames.base.formatting import clipped, figure
 from rlm_frames.display.text import one_line
+from rlm_frames.engine.fetching import within_python
 
 _MOST_COLUMNS = 16
 _SHARES = ("share", "usual_share", "share_of_others", "share_low", "share_high")

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from rlm_frames.core.evidence import Figure, Statement
-from rlm_frames.core.figures import percent
-from rlm_frames.core.secrets import masked
+from rlm_frames.base.formatting import percent
+from rlm_frames.engine.masking import masked
+from rlm_frames.evidence.ledger import Figure, Statement
 
 if TYPE_CHECKING:
     from rlm_frames.results.run import Run

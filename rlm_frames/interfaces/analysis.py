@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from rlm_frames import pipeline
+from rlm_frames.base.atomic_files import replacing
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.formatting import listed
+from rlm_frames.base.settings import CALL_SETTINGS, current_settings
 from rlm_frames.claude.calls import Call
-from rlm_frames.core.database import Database
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.evidence import Evidence
-from rlm_frames.core.figures import listed
-from rlm_frames.core.settings import CALL_SETTINGS, current_settings
-from rlm_frames.core.writing import replacing
 from rlm_frames.display import html, text
 from rlm_frames.display.gallery import Gallery
 from rlm_frames.display.progress import shown_progress
+from rlm_frames.engine.database import Database
+from rlm_frames.evidence.labels import with_labels
+from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
 from rlm_frames.results import archive
 from rlm_frames.results.run import Level, Run
-from rlm_frames.supervisor.labels import with_labels
 from rlm_frames.supervisor.values import Output
 
 if TYPE_CHECKING:

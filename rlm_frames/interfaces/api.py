@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from rlm_frames import pipeline
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.settings import CALL_SETTINGS, Settings, current_settings
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.settings import CALL_SETTINGS, Settings, current_settings
 from rlm_frames.display import html
 from rlm_frames.display.progress import shown_progress
 from rlm_frames.interfaces.analysis import Analysis
@@ -18,7 +18,7 @@ from rlm_frames.reading.exclusion import require_names
 from rlm_frames.results import archive
 from rlm_frames.results import plan as planning
 from rlm_frames.supervisor.values import Output
-from rlm_frames.survey.schemes import Scheme
+from rlm_frames.survey.partitions.specs import PartitionSpec
 
 
 class Plan(planning.Plan):
@@ -32,7 +32,7 @@ def analyze(
     data: Any,
     question: str,
     *,
-    partition: Scheme | str = "auto",
+    partition: PartitionSpec | str = "auto",
     context: str | None = None,
     output: Any = None,
     exclude: str | Sequence[str] | None = None,
@@ -151,7 +151,7 @@ def load(path: str | os.PathLike[str], data: Any = None, **options: Any) -> Anal
 def _job(
     question: str,
     settings: Settings,
-    partition: Scheme | str = "auto",
+    partition: PartitionSpec | str = "auto",
     context: str | None = None,
     output: Any = None,
     exclude: str | Sequence[str] | None = None,

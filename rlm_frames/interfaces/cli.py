@@ -14,8 +14,8 @@ from typing import Annotated, Any
 from cyclopts import App, Group, Parameter
 
 import rlm_frames as rlm
-from rlm_frames.core.errors import Error, UsageError, require_extra
-from rlm_frames.core.secrets import masked
+from rlm_frames.base.errors import Error, UsageError, require_extra
+from rlm_frames.engine.masking import masked
 from rlm_frames.reading.options import ReadOptions
 
 app = App(
@@ -194,10 +194,14 @@ def _require_writable(output: Path, source: Path) -> None:
 
 
 def _arguments(asking: Asking | None, reading: ReadOptions | None) -> dict[str, Any]:
-    from rlm_frames.survey.schemes import parse_scheme
+    from rlm_frames.survey.partitions.specs import parse_partition_spec
 
     asking = asking or Asking()
-    return {**vars(asking), "partition": parse_scheme(asking.partition), **(vars(reading) if reading else {})}
+    return {
+        **vars(asking),
+        "partition": parse_partition_spec(asking.partition),
+        **(vars(reading) if reading else {}),
+    }
 
 
 def _plain(value: Any) -> Any:

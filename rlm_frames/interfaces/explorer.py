@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import ipywidgets
 import polars as pl
 
-from rlm_frames.core.errors import Error
+from rlm_frames.base.errors import Error
 from rlm_frames.display import html
 from rlm_frames.display.tables import short
 from rlm_frames.display.text import one_line

@@ -8,17 +8,17 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.analysts.rows import tasks
-from rlm_frames.analysts.rows.discovery import find_labels
-from rlm_frames.analysts.rows.extraction import Schema, extracting
-from rlm_frames.analysts.rows.session import Session, texts_of
-from rlm_frames.analysts.rows.tasks import Labels, Task
+from rlm_frames.base.errors import FailedRowsWarning, UsageError
+from rlm_frames.base.formatting import listed
+from rlm_frames.base.settings import current_settings
 from rlm_frames.claude.budget import Budget
-from rlm_frames.core.errors import FailedRowsWarning, UsageError
-from rlm_frames.core.figures import listed
-from rlm_frames.core.settings import current_settings
-from rlm_frames.core.sql import NUMBERED
 from rlm_frames.display.progress import shown_progress
+from rlm_frames.engine.sql import NUMBERED
+from rlm_frames.operations.rows import tasks
+from rlm_frames.operations.rows.discovery import find_labels
+from rlm_frames.operations.rows.extraction import Schema, extracting
+from rlm_frames.operations.rows.job import RowJob, texts_of
+from rlm_frames.operations.rows.tasks import Labels, Task
 
 _SETTINGS = ("budget", "max_calls", "client", "analyst", "cache")
 
@@ -64,7 +64,7 @@ def classify(
     if accuracy is not None and multi:
         raise UsageError("accuracy= works with one label for each row, not with multi=True.")
 
-    def task(session: Session, texts: pl.Series) -> Task:
+    def task(session: RowJob, texts: pl.Series) -> Task:
         return tasks.classifying(_known(labels, session, texts, context), examples, multi, context)
 
     return _applied(values, task, accuracy, **options)
@@ -133,8 +133,8 @@ def estimate(
     >>> rlm.estimate("sample_data/tickets.csv", "description", ["money", "other"], margin=0.1).columns
     ['value', 'count', 'low', 'high', 'share', 'basis']
     """
-    from rlm_frames.analysts.rows.estimates import COLUMNS, draw_sample, estimated
     from rlm_frames.interfaces.reading import read
+    from rlm_frames.operations.rows.estimates import COLUMNS, draw_sample, estimated
     from rlm_frames.reading.dataset import require_columns
 
     if not isinstance(margin, float) or not 0 < margin < 0.5:
@@ -163,16 +163,16 @@ def warn_of_failures(reasons: pl.Series, remark: str) -> None:
         warnings.warn(said, FailedRowsWarning, stacklevel=4)
 
 
-def _known(labels: Labels | int | None, session: Session, texts: pl.Series, context: str | None) -> Labels:
+def _known(labels: Labels | int | None, session: RowJob, texts: pl.Series, context: str | None) -> Labels:
     return (
         find_labels(session, texts, labels, context) if labels is None or isinstance(labels, int) else labels
     )
 
 
-def _session(batch: bool = False, _budgets: dict[float, Budget] | None = None, **settings: Any) -> Session:
+def _session(batch: bool = False, _budgets: dict[float, Budget] | None = None, **settings: Any) -> RowJob:
     if unknown := sorted(settings.keys() - set(_SETTINGS)):
         raise UsageError(f"There is no option {unknown[0]!r}. There are details, batch, {listed(_SETTINGS)}.")
-    session = Session(current_settings().overridden(**settings), in_batches=batch)
+    session = RowJob(current_settings().overridden(**settings), in_batches=batch)
     if _budgets is not None:
         session.budget = _budgets.setdefault(session.settings.budget, session.budget)
     return session
@@ -180,7 +180,7 @@ def _session(batch: bool = False, _budgets: dict[float, Budget] | None = None, *
 
 def _applied(
     values: Any,
-    task_for: Callable[[Session, pl.Series], Task],
+    task_for: Callable[[RowJob, pl.Series], Task],
     accuracy: float | None,
     details: bool = False,
     **options: Any,
@@ -191,7 +191,7 @@ def _applied(
         if accuracy is None:
             found = session.answers(task, texts)
         else:
-            from rlm_frames.analysts.rows.cascade import cascaded
+            from rlm_frames.operations.rows.cascade import cascaded
 
             found = cascaded(session, task, texts, accuracy)
     if details:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 import rlm_frames as rlm
-from rlm_frames.core.errors import UsageError
+from rlm_frames.base.errors import UsageError
 
 
 @pl.api.register_expr_namespace("rlm")
@@ -61,7 +61,7 @@ class Operators:
         >>> texts.select(pl.col("text").rlm.extract({"order": int})).dtypes
         [Struct({'order': Int64})]
         """
-        from rlm_frames.analysts.rows.extraction import extracting
+        from rlm_frames.operations.rows.extraction import extracting
 
         return self._mapped("extract", schema, extracting(schema).dtype, options)
 

@@ -8,11 +8,11 @@ from typing import Any, Literal
 
 import polars as pl
 
-from rlm_frames.core.database import Database
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.figures import counted, listed
-from rlm_frames.core.settings import current_settings
-from rlm_frames.core.sql import TABLE
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.formatting import counted, listed
+from rlm_frames.base.settings import current_settings
+from rlm_frames.engine.database import Database
+from rlm_frames.engine.sql import TABLE
 
 Kind = Literal["table", "timeseries", "log", "text"]
 

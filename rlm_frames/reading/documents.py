@@ -8,8 +8,8 @@ from functools import partial
 
 import polars as pl
 
-from rlm_frames.core.errors import ReadError
-from rlm_frames.core.figures import counted
+from rlm_frames.base.errors import ReadError
+from rlm_frames.base.formatting import counted
 from rlm_frames.reading.files import File, TextFile, as_text
 from rlm_frames.reading.job import LINE, Job, Part, Rows
 from rlm_frames.reading.logs.lines import numbered_lines

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from rlm_frames.core.database import Database
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.figures import counted, listed
-from rlm_frames.core.secrets import is_secret_column
-from rlm_frames.core.sql import TABLE, quote
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.formatting import counted, listed
+from rlm_frames.engine.database import Database
+from rlm_frames.engine.masking import is_secret_column
+from rlm_frames.engine.sql import TABLE, quote
 from rlm_frames.reading import documents
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.logs.assemble import COLUMNS

@@ -12,9 +12,9 @@ from pathlib import Path
 import chardet
 import pyarrow as pa
 
-from rlm_frames.core.cancellation import raise_if_cancelled
-from rlm_frames.core.errors import ReadError, first_line
-from rlm_frames.core.progress import progress
+from rlm_frames.base.cancellation import raise_if_cancelled
+from rlm_frames.base.errors import ReadError, first_line
+from rlm_frames.base.progress import progress
 
 BLOCK_CHARS = 8 << 20
 MAX_LINE_CHARS = 64 << 20

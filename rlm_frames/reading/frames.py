@@ -9,10 +9,10 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from rlm_frames.core.errors import ReadError
-from rlm_frames.core.fetching import to_polars
-from rlm_frames.core.figures import listed
-from rlm_frames.core.sql import distinct_names
+from rlm_frames.base.errors import ReadError
+from rlm_frames.base.formatting import listed
+from rlm_frames.engine.fetching import to_polars
+from rlm_frames.engine.sql import distinct_names
 from rlm_frames.reading.job import Job, Part, Rows
 
 BATCH_ROWS = 500_000

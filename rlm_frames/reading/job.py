@@ -8,10 +8,10 @@ from functools import partial
 
 import polars as pl
 
-from rlm_frames.core.errors import ReadError
-from rlm_frames.core.executors import Executor, Item, Result
-from rlm_frames.core.figures import listed
-from rlm_frames.core.sql import ROW
+from rlm_frames.base.errors import ReadError
+from rlm_frames.base.executors import Executor, Item, Result
+from rlm_frames.base.formatting import listed
+from rlm_frames.engine.sql import ROW
 from rlm_frames.reading.dataset import Kind
 from rlm_frames.reading.options import ReadOptions
 from rlm_frames.reading.spool import Workspace

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal
 
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.settings import require_count
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.settings import require_count
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 ColumnType = Literal["text", "number", "date"]

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from rlm_frames.core.errors import ReadError
+from rlm_frames.base.errors import ReadError
 from rlm_frames.reading.files import File
 
 # What spreadsheets, data pipelines and Windows Explorer leave in a folder.

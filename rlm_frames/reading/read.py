@@ -11,13 +11,13 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from rlm_frames.core.database import Database
-from rlm_frames.core.errors import QueryError, ReadError, UsageError, first_line
-from rlm_frames.core.executors import Cluster
-from rlm_frames.core.figures import counted, listed
-from rlm_frames.core.settings import current_settings
-from rlm_frames.core.sql import ROW, TABLE, distinct_names, numbered, quote
-from rlm_frames.core.store import Store
+from rlm_frames.base.errors import QueryError, ReadError, UsageError, first_line
+from rlm_frames.base.executors import Cluster
+from rlm_frames.base.formatting import counted, listed
+from rlm_frames.base.settings import current_settings
+from rlm_frames.engine.database import Database
+from rlm_frames.engine.sql import ROW, TABLE, distinct_names, numbered, quote
+from rlm_frames.engine.store import Store
 from rlm_frames.reading.dataset import Dataset, Kind
 from rlm_frames.reading.frames import read_frame
 from rlm_frames.reading.job import Job, Part, Rows, require_width

@@ -9,8 +9,8 @@ from functools import partial
 
 import polars as pl
 
-from rlm_frames.core.errors import ReadError
-from rlm_frames.core.sql import distinct_names
+from rlm_frames.base.errors import ReadError
+from rlm_frames.engine.sql import distinct_names
 from rlm_frames.reading.documents import are_documents, document_rows, is_document, is_prose
 from rlm_frames.reading.files import File, TextFile, as_text
 from rlm_frames.reading.frames import read_frame

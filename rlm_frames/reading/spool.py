@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from rlm_frames.core.cancellation import raise_if_cancelled
+from rlm_frames.base.cancellation import raise_if_cancelled
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

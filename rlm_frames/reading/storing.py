@@ -10,10 +10,10 @@ from pathlib import Path
 
 import polars as pl
 
-from rlm_frames.core.cancellation import raise_if_cancelled
-from rlm_frames.core.progress import progress
-from rlm_frames.core.sql import ROW
-from rlm_frames.core.store import Store, stored_names
+from rlm_frames.base.cancellation import raise_if_cancelled
+from rlm_frames.base.progress import progress
+from rlm_frames.engine.sql import ROW
+from rlm_frames.engine.store import Store, stored_names
 from rlm_frames.reading.job import Job, Part
 
 

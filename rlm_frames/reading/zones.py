@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from rlm_frames.core.errors import ReadError
-from rlm_frames.core.figures import listed
+from rlm_frames.base.errors import ReadError
+from rlm_frames.base.formatting import listed
 from rlm_frames.reading.times import Parsed
 
 

@@ -8,15 +8,15 @@ from dataclasses import dataclass
 import polars as pl
 
 from rlm_frames.analysts.team import Team
+from rlm_frames.base.formatting import counted, dollars, listed
 from rlm_frames.claude.calls import Call, Meter
-from rlm_frames.core.charts import Chart
-from rlm_frames.core.database import Database
-from rlm_frames.core.figures import counted, dollars, listed
-from rlm_frames.core.sql import NUMBERED
+from rlm_frames.engine.database import Database
+from rlm_frames.engine.sql import NUMBERED
+from rlm_frames.evidence.charts import Chart
+from rlm_frames.evidence.labels import Labels
 from rlm_frames.results.run import Level
-from rlm_frames.supervisor.labels import Labels
 from rlm_frames.supervisor.synthesis import Narrative
-from rlm_frames.survey.partitions import Partitioning
+from rlm_frames.survey.partitions.partitioning import Partitioning
 
 _MOST_LOST_SHARE = 0.3
 

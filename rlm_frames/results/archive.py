@@ -18,15 +18,16 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from rlm_frames.base.errors import ReadError, first_line
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.prices import Tokens
-from rlm_frames.core.charts import Chart
-from rlm_frames.core.errors import ReadError, first_line
-from rlm_frames.core.evidence import Evidence, Figure, Finding, Provenance, Statement
+from rlm_frames.evidence.charts import Chart
+from rlm_frames.evidence.labels import Labels
+from rlm_frames.evidence.ledger import Evidence, Figure, Finding, Provenance, Statement
+from rlm_frames.evidence.steps import Step
 from rlm_frames.results.run import Frames, Run
 from rlm_frames.supervisor.briefing import Earlier
-from rlm_frames.supervisor.labels import Labels
-from rlm_frames.survey import schemes
+from rlm_frames.survey.partitions import specs as schemes
 from rlm_frames.survey.periods import Period
 
 FORMAT, VERSION = "rlm_frames", 1
@@ -49,8 +50,9 @@ _CLASSES: dict[str, Any] = {
             Tokens,
             Labels,
             Earlier,
+            Step,
         ),
-        *(Period, *schemes.Scheme.__args__),
+        *(Period, *schemes.PartitionSpec.__args__),
     )
 }
 _FROM_PLAIN: dict[str, Callable[[Any], Any]] = {

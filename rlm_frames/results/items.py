@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from rlm_frames.core.charts import Chart
-from rlm_frames.core.evidence import Evidence
-from rlm_frames.core.figures import counted
-from rlm_frames.core.sql import NUMBERED
+from rlm_frames.base.formatting import counted
+from rlm_frames.engine.sql import NUMBERED
+from rlm_frames.evidence.charts import Chart
+from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.results.run import Run
 
 MOST_LISTED = 500

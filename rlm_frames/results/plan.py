@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from rlm_frames.core.figures import counted, dollars
+from rlm_frames.base.formatting import counted, dollars
 
 
 @dataclass(frozen=True, repr=False, eq=False)

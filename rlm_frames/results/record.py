@@ -8,16 +8,16 @@ from typing import Any
 import polars as pl
 
 from rlm_frames.claude.calls import Call, Meter
-from rlm_frames.core.charts import Chart
-from rlm_frames.core.database import Database
-from rlm_frames.core.evidence import Finding, Statement
-from rlm_frames.core.sql import TABLE, quote
+from rlm_frames.engine.database import Database
+from rlm_frames.engine.sql import TABLE, quote
+from rlm_frames.evidence.charts import Chart
+from rlm_frames.evidence.labels import Labels
+from rlm_frames.evidence.ledger import Finding, Statement
 from rlm_frames.results import account
 from rlm_frames.results.account import ModelWork
 from rlm_frames.results.items import MOST_LISTED
 from rlm_frames.results.run import Frames, Run
 from rlm_frames.supervisor.briefing import Earlier
-from rlm_frames.supervisor.labels import Labels
 from rlm_frames.survey.candidates import Anomaly
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey

@@ -9,10 +9,11 @@ from typing import Any, Literal
 import polars as pl
 
 from rlm_frames.claude.calls import Call
-from rlm_frames.core.charts import Chart
-from rlm_frames.core.evidence import Evidence, Finding, Statement
+from rlm_frames.evidence.charts import Chart
+from rlm_frames.evidence.labels import Labels
+from rlm_frames.evidence.ledger import Evidence, Finding, Statement
+from rlm_frames.evidence.steps import Step
 from rlm_frames.supervisor.briefing import Earlier
-from rlm_frames.supervisor.labels import Labels
 
 Level = Literal["full", "partial", "supervisor_only", "best_effort", "offline"]
 
@@ -62,6 +63,10 @@ class Run:
     anomaly_conditions: tuple[str, ...]
     partition_conditions: tuple[str, ...]
     """The SQL that selects the rows of each anomaly, and of each partition."""
+    steps: tuple[Step, ...] = ()
+    """What was done, in order, beginning with the steps of any run that this one follows on."""
+    changes: pl.DataFrame | None = None
+    """For a rerun, each old figure beside the new."""
 
     @property
     def findings(self) -> tuple[Finding, ...]:

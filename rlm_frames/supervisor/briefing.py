@@ -6,14 +6,14 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from rlm_frames.base.formatting import clipped
 from rlm_frames.claude.prompting import as_json, as_text, fitting, prompt, row_lines, tagged
-from rlm_frames.core.evidence import SHOWN_ROWS, Evidence, Statement
-from rlm_frames.core.figures import clipped
-from rlm_frames.core.secrets import masked
-from rlm_frames.core.sql import TABLE, quote
-from rlm_frames.supervisor.labels import Labels
+from rlm_frames.engine.masking import masked
+from rlm_frames.engine.sql import TABLE, quote
+from rlm_frames.evidence.labels import Labels
+from rlm_frames.evidence.ledger import SHOWN_ROWS, Evidence, Statement
 from rlm_frames.supervisor.values import Output
-from rlm_frames.survey.partitions import Partitioning
+from rlm_frames.survey.partitions.partitioning import Partitioning
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import polars as pl
 
-from rlm_frames.core.charts import MOST_POINTS, Chart, with_peaks
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.evidence import Evidence
-from rlm_frames.core.figures import figure
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.formatting import figure
+from rlm_frames.evidence.charts import MOST_POINTS, Chart, with_peaks
+from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.supervisor.tools import Draw
 
 _MOST_BARS, _MOST_LINES, _MOST_STRIPS, _MOST_CELLS = 24, 6, 16, 200

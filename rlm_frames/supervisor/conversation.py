@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from rlm_frames.base.formatting import clipped
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.models import CACHE_MARK, effort
-from rlm_frames.core.figures import clipped
-from rlm_frames.core.secrets import masked
+from rlm_frames.engine.masking import masked
 from rlm_frames.supervisor.tools import definition
 
 # The API takes four marks, and the system prompt has one. The clouds take none at the top of a request.

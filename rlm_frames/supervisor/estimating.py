@@ -6,19 +6,19 @@ from dataclasses import replace
 
 import polars as pl
 
-from rlm_frames.analysts.rows.estimates import COLUMNS, draw_sample, estimated, sample_size
-from rlm_frames.analysts.rows.tasks import Task
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.evidence import Evidence
-from rlm_frames.core.figures import counted, percent
-from rlm_frames.core.sql import ROW, distinct_names, quote
-from rlm_frames.supervisor.chosen import TEXT, Chosen
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.formatting import counted, percent
+from rlm_frames.engine.sql import ROW, distinct_names, quote
+from rlm_frames.evidence.ledger import Evidence
+from rlm_frames.operations.rows.estimates import COLUMNS, draw_sample, estimated, sample_size
+from rlm_frames.operations.rows.row_selection import TEXT, RowSelection
+from rlm_frames.operations.rows.tasks import Task
 from rlm_frames.supervisor.tools import Estimate, Label
 
 _MARGINS = (0.01, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3)
 
 
-def estimate(use: Label, chosen: Chosen, task: Task, names: list[str]) -> tuple[list[Evidence], str]:
+def estimate(use: Label, chosen: RowSelection, task: Task, names: list[str]) -> tuple[list[Evidence], str]:
     queries, margin = chosen.queries, _margin(use, chosen, task)
     found, frames, samples = [], [], []
     for by in [[], chosen.by][: 1 + bool(chosen.by)]:
@@ -69,7 +69,7 @@ def estimate(use: Label, chosen: Chosen, task: Task, names: list[str]) -> tuple[
     return found, f"{labels.remark} The table {labels.table} holds the rows of {found[-1].id}."
 
 
-def _margin(use: Label, chosen: Chosen, task: Task) -> float:
+def _margin(use: Label, chosen: RowSelection, task: Task) -> float:
     """Take from the allowance for the finest margin that it pays for."""
     groups = "".join(f", {quote(name)}" for name in chosen.by)
     sizes = chosen.queries.frame(f"SELECT count({TEXT}){groups} FROM {chosen.query} GROUP BY ALL").to_series()

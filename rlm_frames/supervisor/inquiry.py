@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.formatting import clipped
 from rlm_frames.claude.prompting import as_json, tagged
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.evidence import BASES, Basis, Evidence, Ledger
-from rlm_frames.core.figures import clipped
-from rlm_frames.core.sql import NUMBERED, ROW, TABLE, numbered, quote
+from rlm_frames.engine.sql import NUMBERED, ROW, TABLE, numbered, quote
+from rlm_frames.evidence.labels import Labels
+from rlm_frames.evidence.ledger import BASES, Basis, Evidence, Ledger
+from rlm_frames.operations.rows.row_selection import Allowance
 from rlm_frames.supervisor.briefing import Earlier, given_text, opening, shown_together
-from rlm_frames.supervisor.chosen import Allowance
-from rlm_frames.supervisor.labels import Labels
 from rlm_frames.supervisor.loop import Ending, Supervisor
 from rlm_frames.supervisor.queries import Queries
 from rlm_frames.supervisor.toolbox import Assignment, Toolbox

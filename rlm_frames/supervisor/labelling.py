@@ -11,16 +11,16 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 import pydantic
 
-from rlm_frames.analysts.rows.discovery import find_labels
-from rlm_frames.analysts.rows.extraction import extracting
-from rlm_frames.analysts.rows.session import Session, texts_of
-from rlm_frames.analysts.rows.tasks import classifying
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.evidence import Evidence
-from rlm_frames.core.sql import ROW, distinct_names, literal, quote
-from rlm_frames.supervisor.chosen import TEXT, Allowance, Chosen
+from rlm_frames.base.errors import UsageError
+from rlm_frames.engine.sql import ROW, distinct_names, literal, quote
+from rlm_frames.evidence.labels import Labels
+from rlm_frames.evidence.ledger import Evidence
+from rlm_frames.operations.rows.discovery import find_labels
+from rlm_frames.operations.rows.extraction import extracting
+from rlm_frames.operations.rows.job import RowJob, texts_of
+from rlm_frames.operations.rows.row_selection import TEXT, Allowance, RowSelection
+from rlm_frames.operations.rows.tasks import classifying
 from rlm_frames.supervisor.estimating import estimate
-from rlm_frames.supervisor.labels import Labels
 from rlm_frames.supervisor.queries import Queries
 from rlm_frames.supervisor.tools import Estimate, Extract, Label
 
@@ -34,7 +34,7 @@ class Labelling:
     """Each method returns its evidence, and a sentence for the supervisor."""
 
     def __init__(self, queries: Queries, gateway: Gateway, allowance: Allowance) -> None:
-        self._queries, self._session, self.allowance = queries, Session.through(gateway), allowance
+        self._queries, self._session, self.allowance = queries, RowJob.through(gateway), allowance
 
     def label(self, use: Label) -> tuple[list[Evidence], str]:
         self._require_new(use, [use.name])
@@ -84,8 +84,8 @@ class Labelling:
         if distinct_names(columns, taken) != list(columns):
             raise UsageError("A name is that of a column, or is given twice. Choose another.")
 
-    def _chosen(self, use: Label | Extract, by: Sequence[str]) -> Chosen:
-        return Chosen(use, by, self._queries, self._session, self.allowance)
+    def _chosen(self, use: Label | Extract, by: Sequence[str]) -> RowSelection:
+        return RowSelection(use, by, self._queries, self._session, self.allowance)
 
     def _totals(self, table: str, name: str, labels: Sequence[str]) -> Evidence:
         """Count each label, even one that no row has."""

@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from rlm_frames.base.errors import BudgetError, ModelError, QueryError, TooLongError, UsageError
+from rlm_frames.base.formatting import listed
+from rlm_frames.base.progress import progress
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.prompting import as_text
-from rlm_frames.core.errors import BudgetError, ModelError, QueryError, TooLongError, UsageError
-from rlm_frames.core.figures import listed
-from rlm_frames.core.progress import progress
 from rlm_frames.supervisor.briefing import gathered, system_prompt
 from rlm_frames.supervisor.conversation import Conversation
 from rlm_frames.supervisor.pacing import Pace

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from rlm_frames.base.errors import BudgetError
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.density import bytes_per_token
 from rlm_frames.claude.models import ROOM_FOR_MEDIUM_EFFORT
 from rlm_frames.claude.prices import Tokens
-from rlm_frames.core.errors import BudgetError
 from rlm_frames.supervisor.conversation import Conversation
 
 if TYPE_CHECKING:

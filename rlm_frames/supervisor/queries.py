@@ -8,17 +8,17 @@ from functools import partial
 
 import polars as pl
 
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.formatting import clipped, listed
 from rlm_frames.claude.cache import Cache
-from rlm_frames.core.database import Selection
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.evidence import BASES, SHOWN_ROWS, Basis, Evidence
-from rlm_frames.core.figures import clipped, listed
-from rlm_frames.core.sql import ROW, TABLE, numbered, quote
-from rlm_frames.core.support import Support
-from rlm_frames.supervisor.labels import Labels
-from rlm_frames.supervisor.remembering import remembered
+from rlm_frames.engine.database import Selection
+from rlm_frames.engine.sql import ROW, TABLE, numbered, quote
+from rlm_frames.engine.text_search import excerpt, searching, spellings
+from rlm_frames.evidence.claims import KnownFigures
+from rlm_frames.evidence.labels import Labels
+from rlm_frames.evidence.ledger import BASES, SHOWN_ROWS, Basis, Evidence
+from rlm_frames.operations.query_cache import cached_selection
 from rlm_frames.supervisor.tools import Peek, Search, Sql
-from rlm_frames.survey.search import excerpt, searching, spellings
 from rlm_frames.survey.study import Study
 
 MOST_RESULT_ROWS = 10_000
@@ -50,13 +50,13 @@ class Queries:
 
     def titled(self, words: str, terms: Iterable[str], otherwise: str) -> str:
         """A title reaches the reader too, so it is held to the same rule as the narrative."""
-        is_plain = words.strip() and not Support([*self.given, *terms]).unsupported(words)
+        is_plain = words.strip() and not KnownFigures([*self.given, *terms]).unsupported(words)
         return clipped(words.strip(), 120) if is_plain else otherwise
 
     def cite(
         self, title: str, query: str, rows_query: str | None = None, *, is_modest: bool = False
     ) -> Evidence:
-        found = remembered(
+        found = cached_selection(
             self._cache,
             self.database,
             query,

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import pydantic_monty as monty
 
+from rlm_frames.base.cancellation import Cancelled
+from rlm_frames.base.errors import AccessError, BudgetError, Error, ModelError, UsageError
 from rlm_frames.claude.models import quick_request
 from rlm_frames.claude.prompting import as_text, prompt
 from rlm_frames.claude.steps import Halted
-from rlm_frames.core.cancellation import Cancelled
-from rlm_frames.core.errors import AccessError, BudgetError, Error, ModelError, UsageError
-from rlm_frames.core.evidence import Evidence
-from rlm_frames.core.secrets import masked
-from rlm_frames.core.sql import TABLE
+from rlm_frames.engine.masking import masked
+from rlm_frames.engine.sql import TABLE
+from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.supervisor import tools
 from rlm_frames.supervisor.queries import Queries
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.evidence import Figure, Ledger, Statement
-from rlm_frames.core.figures import UNITS, clipped, figure, listed
-from rlm_frames.core.secrets import masked
-from rlm_frames.core.support import Support, is_percent_column
-from rlm_frames.supervisor.references import CELL, References, Unsupported
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.formatting import UNITS, clipped, figure, listed
+from rlm_frames.engine.masking import masked
+from rlm_frames.evidence.claims import KnownFigures, is_percent_column
+from rlm_frames.evidence.ledger import Figure, Ledger, Statement
+from rlm_frames.evidence.references import CELL, References, Unsupported
 from rlm_frames.supervisor.tools import Claim, KeyFinding, Submit
 from rlm_frames.supervisor.values import Output, value_of
 
@@ -59,8 +59,8 @@ class _Writer:
         self.withheld = 0
         self._said: list[tuple[set[str], set[str]]] = []
 
-    def support(self, cited: Iterable[str]) -> Support:
-        return Support(self._given, (self.ledger[name] for name in cited if name in self.ledger))
+    def support(self, cited: Iterable[str]) -> KnownFigures:
+        return KnownFigures(self._given, (self.ledger[name] for name in cited if name in self.ledger))
 
     def statement(self, claim: Claim, *, needs_evidence: bool, also: Sequence[str] = ()) -> Statement | None:
         text = " ".join(claim.text.split())
@@ -101,7 +101,7 @@ class _Writer:
         self._said.append((words, figures))
         return is_new
 
-    def sentence(self, sentence: str, support: Support) -> list[str | Figure]:
+    def sentence(self, sentence: str, support: KnownFigures) -> list[str | Figure]:
         pieces = _REFERENCE.split(sentence)
         words = " … ".join(pieces[::2])
         if "{{" in words or "}}" in words:
@@ -113,7 +113,7 @@ class _Writer:
         parts = (self._figure(p, pieces[i + 1], support) if i % 2 else p for i, p in enumerate(pieces))
         return list(filter(None, parts))
 
-    def _figure(self, reference: str, following: str, support: Support) -> Figure | str:
+    def _figure(self, reference: str, following: str, support: KnownFigures) -> Figure | str:
         cell = self.references.cell(reference)
         column, value, unit = cell.column, cell.value, cell.unit
         if unit and unit not in UNITS and not unit.isdigit():
@@ -188,7 +188,7 @@ def synthesise(submitted: Submit, ledger: Ledger, given: Sequence[str], output: 
     def asks(words: str) -> str:
         return (
             "a part of the question"
-            if Support(given).unsupported(words)
+            if KnownFigures(given).unsupported(words)
             else clipped(words.rstrip(".?"), 200)
         )
 

@@ -10,21 +10,21 @@ from typing import TYPE_CHECKING
 
 from rlm_frames.analysts.briefs import MOST_PARTITIONS_AT_ONCE
 from rlm_frames.analysts.team import Team
+from rlm_frames.base.errors import UsageError
 from rlm_frames.claude.prompting import as_json, as_text
-from rlm_frames.core.charts import Chart
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.evidence import Evidence
-from rlm_frames.core.sql import TABLE
+from rlm_frames.engine.sql import TABLE
+from rlm_frames.evidence.charts import Chart
+from rlm_frames.evidence.ledger import Evidence
+from rlm_frames.operations.rows.row_selection import Allowance
 from rlm_frames.supervisor import tools
 from rlm_frames.supervisor.briefing import partition_list, shown, shown_together, shown_whole
 from rlm_frames.supervisor.charting import charted
-from rlm_frames.supervisor.chosen import Allowance
 from rlm_frames.supervisor.labelling import Labelling
 from rlm_frames.supervisor.queries import Queries
 from rlm_frames.supervisor.synthesis import Narrative, synthesise
 from rlm_frames.supervisor.values import Output
-from rlm_frames.survey.partitions import by_condition, partition
-from rlm_frames.survey.schemes import parse_scheme
+from rlm_frames.survey.partitions.partitioning import by_condition, partition
+from rlm_frames.survey.partitions.specs import parse_partition_spec
 from rlm_frames.survey.survey import Survey, repartitioned
 
 if TYPE_CHECKING:
@@ -126,7 +126,7 @@ class Toolbox(ExitStack):
         return "Drawn."
 
     def _partitioned(self, use: tools.AskAnalysts) -> Survey:
-        study, scheme = self.queries.study, parse_scheme(use.partition.strip() or "auto")
+        study, scheme = self.queries.study, parse_partition_spec(use.partition.strip() or "auto")
         if use.where.strip():
             if scheme != "auto" or use.partitions:
                 raise UsageError("With where, leave partition as auto and partitions empty.")

@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
 
-from rlm_frames.core.sql import TABLE
-from rlm_frames.survey.schemes import WRITTEN_FORMS
+from rlm_frames.engine.sql import TABLE
+from rlm_frames.survey.partitions.specs import WRITTEN_FORMS
 
 # The API may change the case of an enum's value.
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)

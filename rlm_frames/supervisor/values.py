@@ -11,9 +11,9 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.core.errors import UsageError, first_line
-from rlm_frames.core.support import Support
-from rlm_frames.supervisor.references import CELL, WHOLE, References, Unsupported
+from rlm_frames.base.errors import UsageError, first_line
+from rlm_frames.evidence.claims import KnownFigures
+from rlm_frames.evidence.references import CELL, WHOLE, References, Unsupported
 
 _MOST_SCHEMA_CHARS = 20_000
 
@@ -78,7 +78,11 @@ def _records(value: Any) -> Any:
 
 
 def value_of(
-    written: str, references: References, support: Support, say: Callable[[str], str], output: Output | None
+    written: str,
+    references: References,
+    support: KnownFigures,
+    say: Callable[[str], str],
+    output: Output | None,
 ) -> Any:
     """`say` writes the references into a piece of text, or raises Unsupported."""
 

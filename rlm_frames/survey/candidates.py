@@ -9,7 +9,7 @@ from datetime import datetime
 
 import numpy as np
 
-from rlm_frames.core.evidence import Finding
+from rlm_frames.evidence.ledger import Finding
 
 FALSE_DISCOVERY_RATE = 0.01
 

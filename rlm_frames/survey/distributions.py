@@ -6,7 +6,7 @@ import math
 
 import polars as pl
 
-from rlm_frames.core.sql import TABLE, quote
+from rlm_frames.engine.sql import TABLE, quote
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.study import Study
 

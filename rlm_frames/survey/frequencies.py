@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from rlm_frames.survey.partitions import Partitioning
+from rlm_frames.survey.partitions.partitioning import Partitioning
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.study import Study
 

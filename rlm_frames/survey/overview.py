@@ -7,14 +7,14 @@ from functools import partial
 
 import polars as pl
 
-from rlm_frames.core.charts import Chart
-from rlm_frames.core.evidence import Finding, Statement
-from rlm_frames.core.figures import counted, figure
-from rlm_frames.core.sql import TABLE, literal
+from rlm_frames.base.formatting import counted, figure
+from rlm_frames.engine.sql import TABLE, literal
+from rlm_frames.evidence.charts import Chart
+from rlm_frames.evidence.ledger import Finding, Statement
 from rlm_frames.survey.candidates import Candidate
-from rlm_frames.survey.group_findings import bars, commonest, value_counts
+from rlm_frames.survey.detectors.groups.group_findings import bars, commonest, value_counts
+from rlm_frames.survey.detectors.series.series import Series
 from rlm_frames.survey.roles import Field
-from rlm_frames.survey.series import Series
 from rlm_frames.survey.study import IS_ERROR, IS_WARNING, Study, told
 
 _BINS, _MOST_DESCRIBED = 30, 3

@@ -8,9 +8,9 @@ from datetime import datetime
 
 import polars as pl
 
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.figures import moment
-from rlm_frames.core.sql import literal
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.formatting import moment
+from rlm_frames.engine.sql import literal
 
 HOUR, DAY, WEEK = 3_600, 86_400, 604_800
 _SECONDS = {"second": 1, "minute": 60, "hour": HOUR, "day": DAY, "week": WEEK}

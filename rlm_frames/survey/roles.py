@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from rlm_frames.core.sql import distinct_names, literal, quote
+from rlm_frames.engine.sql import distinct_names, literal, quote
 from rlm_frames.reading.dataset import Dataset
 
 MOST_CATEGORIES = 50

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rlm_frames.core.sql import ROW
+from rlm_frames.engine.sql import ROW
 
 _MOST_CELLS, _MOST_ROWS, _FEWEST_ROWS = 2_000_000, 20_000, 2_000
 

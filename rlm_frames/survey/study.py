@@ -10,11 +10,11 @@ from functools import cached_property
 
 import polars as pl
 
-from rlm_frames.core.evidence import Evidence, Figure, Ledger, Statement
-from rlm_frames.core.executors import Executor
-from rlm_frames.core.figures import clipped, decimals_to_tell_apart, during, figure, number
-from rlm_frames.core.secrets import masked
-from rlm_frames.core.sql import NUMBERED, ROW, TABLE, literal, quote
+from rlm_frames.base.executors import Executor
+from rlm_frames.base.formatting import clipped, decimals_to_tell_apart, during, figure, number
+from rlm_frames.engine.masking import masked
+from rlm_frames.engine.sql import NUMBERED, ROW, TABLE, literal, quote
+from rlm_frames.evidence.ledger import Evidence, Figure, Ledger, Statement
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.logs.assemble import EVENT_ID
 from rlm_frames.survey.roles import Field, Roles, assign_roles, words_of

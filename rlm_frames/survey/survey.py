@@ -12,29 +12,29 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.core.evidence import Finding, Statement
-from rlm_frames.core.progress import progress
-from rlm_frames.survey.anomalies import series_anomalies
-from rlm_frames.survey.associations import correlations, dependences
+from rlm_frames.base.progress import progress
+from rlm_frames.evidence.ledger import Finding, Statement
 from rlm_frames.survey.candidates import Anomaly, Association, Candidate, Trend, holding
-from rlm_frames.survey.changing_coverage import changing_coverage
-from rlm_frames.survey.coverage import coverage
+from rlm_frames.survey.detectors.groups.associations import correlations, dependences
+from rlm_frames.survey.detectors.groups.extremes import concentrations, outlying_rows
+from rlm_frames.survey.detectors.groups.groups import group_effects, groupings, no_difference
+from rlm_frames.survey.detectors.groups.phrases import phrases
+from rlm_frames.survey.detectors.logs.episodes import episodes
+from rlm_frames.survey.detectors.logs.log_contents import is_access_log, log_contents
+from rlm_frames.survey.detectors.logs.template_changes import template_changes
+from rlm_frames.survey.detectors.quality.changing_coverage import changing_coverage
+from rlm_frames.survey.detectors.quality.coverage import coverage
+from rlm_frames.survey.detectors.series.anomalies import series_anomalies
+from rlm_frames.survey.detectors.series.gaps import gaps
+from rlm_frames.survey.detectors.series.series import Series
+from rlm_frames.survey.detectors.series.timelines import all_series
+from rlm_frames.survey.detectors.series.trends import series_trends
 from rlm_frames.survey.distributions import distributions
-from rlm_frames.survey.episodes import episodes
-from rlm_frames.survey.extremes import concentrations, outlying_rows
 from rlm_frames.survey.frequencies import frequencies
-from rlm_frames.survey.gaps import gaps
-from rlm_frames.survey.groups import group_effects, groupings, no_difference
-from rlm_frames.survey.log_contents import is_access_log, log_contents
 from rlm_frames.survey.overview import descriptions, overview
-from rlm_frames.survey.partitions import Partitioning, partition
-from rlm_frames.survey.phrases import phrases
-from rlm_frames.survey.schemes import Scheme
-from rlm_frames.survey.series import Series
+from rlm_frames.survey.partitions.partitioning import Partitioning, partition
+from rlm_frames.survey.partitions.specs import PartitionSpec
 from rlm_frames.survey.study import Study
-from rlm_frames.survey.template_changes import template_changes
-from rlm_frames.survey.timelines import all_series
-from rlm_frames.survey.trends import series_trends
 
 MOST_FINDINGS = 12
 _ASKED_BONUS, _REPEAT_PENALTY = 0.5, 0.08
@@ -55,7 +55,7 @@ class Survey:
     associations: pl.DataFrame
 
 
-def survey(study: Study, scheme: Scheme | str) -> Survey:
+def survey(study: Study, scheme: PartitionSpec | str) -> Survey:
     progress().begin("Surveying the data")
     partitioning, summary = partition(study, scheme), overview(study)
     # DuckDB counts while Python tests.

@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import rlm_frames as rlm
-from rlm_frames.core.cancellation import Cancelled, cancelled_by
+from rlm_frames.base.cancellation import Cancelled, cancelled_by
 from rlm_frames.interfaces.mcp.contents import Roots
 from rlm_frames.interfaces.mcp.service import Service
 from rlm_frames.interfaces.mcp.tools import TOOLS

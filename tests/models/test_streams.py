@@ -8,8 +8,8 @@ from contextlib import suppress
 import pytest
 
 import rlm_frames as rlm
+from rlm_frames.base.progress import watched
 from rlm_frames.claude import patience
-from rlm_frames.core.progress import watched
 from tests.conftest import KINDS
 from tests.models.scripts import orders
 from tests.standin import Break, Fault, Reply

@@ -9,12 +9,12 @@ from typing import Any
 
 import polars as pl
 
+from rlm_frames.base.errors import Error
+from rlm_frames.base.formatting import dollars
+from rlm_frames.base.settings import Settings, current_settings
 from rlm_frames.claude.cache import Cache, cache_folder, key_of
 from rlm_frames.claude.credentials import find_client
 from rlm_frames.claude.prices import Tokens, price
-from rlm_frames.core.errors import Error
-from rlm_frames.core.figures import dollars
-from rlm_frames.core.settings import Settings, current_settings
 from rlm_frames.interfaces.checkup.verdict import Verdict
 from rlm_frames.interfaces.reading import read
 

@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 import anthropic
 
 from rlm_frames.analysts import analyst
-from rlm_frames.analysts.rows import packing
-from rlm_frames.analysts.rows.control import HARMLESS_ROW
-from rlm_frames.analysts.rows.tasks import classifying
+from rlm_frames.base.errors import AccessError, BudgetError, ModelError, RejectedError, UsageError
+from rlm_frames.base.formatting import dollars
+from rlm_frames.base.settings import Settings
 from rlm_frames.claude import batches
 from rlm_frames.claude.budget import Budget
 from rlm_frames.claude.calls import Call, Meter
@@ -22,10 +22,10 @@ from rlm_frames.claude.failures import Failure
 from rlm_frames.claude.gateway import Gateway, Request
 from rlm_frames.claude.models import quick_request
 from rlm_frames.claude.providers import require_batches
-from rlm_frames.core.errors import AccessError, BudgetError, ModelError, RejectedError, UsageError
-from rlm_frames.core.figures import dollars
-from rlm_frames.core.settings import Settings
 from rlm_frames.interfaces.checkup.verdict import Verdict
+from rlm_frames.operations.rows import packing
+from rlm_frames.operations.rows.control import HARMLESS_ROW
+from rlm_frames.operations.rows.tasks import classifying
 from rlm_frames.supervisor.conversation import Conversation
 from rlm_frames.supervisor.toolbox import Assignment
 

@@ -8,8 +8,8 @@ import threading
 import time
 from collections.abc import Awaitable, Callable
 
-from rlm_frames.core.cancellation import cancelled_by
-from rlm_frames.core.progress import Progress, progress, watched
+from rlm_frames.base.cancellation import cancelled_by
+from rlm_frames.base.progress import Progress, progress, watched
 from rlm_frames.display.text import one_line
 
 Report = Callable[[float, float | None, str], Awaitable[None]]

@@ -16,13 +16,13 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.core.cancellation import raise_if_cancelled
-from rlm_frames.core.errors import ReadError, UsageError
-from rlm_frames.core.progress import progress
-from rlm_frames.core.settings import current_settings
-from rlm_frames.core.store import Store
-from rlm_frames.core.waiting import acquired
-from rlm_frames.core.writing import replacing
+from rlm_frames.base.atomic_files import replacing
+from rlm_frames.base.cancellation import raise_if_cancelled
+from rlm_frames.base.errors import ReadError, UsageError
+from rlm_frames.base.progress import progress
+from rlm_frames.base.settings import current_settings
+from rlm_frames.base.waiting import acquired
+from rlm_frames.engine.store import Store
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.files import File
 from rlm_frames.reading.paths import find_files

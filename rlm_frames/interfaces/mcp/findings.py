@@ -7,10 +7,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from rlm_frames.core.errors import QueryError, UsageError
-from rlm_frames.core.evidence import Statement
-from rlm_frames.core.figures import listed
-from rlm_frames.core.sql import NUMBERED, ROW, TABLE
+from rlm_frames.base.errors import QueryError, UsageError
+from rlm_frames.base.formatting import listed
+from rlm_frames.engine.sql import NUMBERED, ROW, TABLE
+from rlm_frames.evidence.ledger import Statement
 from rlm_frames.interfaces.mcp.sources import Desk
 from rlm_frames.interfaces.mcp.tools import StoreFinding
 from rlm_frames.results.record import record, with_charts

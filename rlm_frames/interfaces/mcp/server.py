@@ -18,10 +18,10 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from pydantic import ValidationError
 
+from rlm_frames.base.errors import Error, UsageError, first_line
+from rlm_frames.base.settings import current_settings
 from rlm_frames.claude.credentials import find_client
 from rlm_frames.claude.prompting import prompt
-from rlm_frames.core.errors import Error, UsageError, first_line
-from rlm_frames.core.settings import current_settings
 from rlm_frames.interfaces.mcp.calls import run_call
 from rlm_frames.interfaces.mcp.contents import Roots
 from rlm_frames.interfaces.mcp.service import Service, capped

@@ -8,13 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from rlm_frames import pipeline
+from rlm_frames.base.cancellation import raise_if_cancelled
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.settings import current_settings
 from rlm_frames.claude.prompting import as_json, fitting
-from rlm_frames.core.cancellation import raise_if_cancelled
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.evidence import Statement
-from rlm_frames.core.secrets import masked
-from rlm_frames.core.settings import current_settings
 from rlm_frames.display import html, text
+from rlm_frames.engine.masking import masked
+from rlm_frames.evidence.ledger import Statement
 from rlm_frames.interfaces.mcp import findings, tools
 from rlm_frames.interfaces.mcp.contents import Contents, Roots
 from rlm_frames.interfaces.mcp.sessions import MOST_CALLS, Session, Sessions
@@ -22,8 +22,8 @@ from rlm_frames.interfaces.mcp.sources import Desk, Sources
 from rlm_frames.results.run import Run
 from rlm_frames.supervisor.briefing import opening, shown, shown_together
 from rlm_frames.supervisor.tools import Peek, Search, Sql
-from rlm_frames.survey.partitions import partition
-from rlm_frames.survey.schemes import parse_scheme
+from rlm_frames.survey.partitions.partitioning import partition
+from rlm_frames.survey.partitions.specs import parse_partition_spec
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import survey
 
@@ -104,7 +104,7 @@ class Service:
                 study = Study(desk.visible, question, desk.ledger) if question else desk.study
                 return opening(study, survey(study, "auto") if question else desk.survey, question, None)
             case tools.Partition():
-                cut = partition(desk.study, parse_scheme(use.by))
+                cut = partition(desk.study, parse_partition_spec(use.by))
                 rows = (
                     {"number": i, "label": p.label, "rows": p.rows, "where": p.where}
                     for i, p in enumerate(cut.parts, 1)

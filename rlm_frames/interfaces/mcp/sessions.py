@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from rlm_frames.core.cancellation import raise_if_cancelled
-from rlm_frames.core.errors import UsageError, first_line
-from rlm_frames.core.progress import progress
+from rlm_frames.base.cancellation import raise_if_cancelled
+from rlm_frames.base.errors import UsageError, first_line
+from rlm_frames.base.progress import progress
 from rlm_frames.results import archive
 
 MOST_CALLS = 500

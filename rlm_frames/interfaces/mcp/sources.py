@@ -14,12 +14,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from rlm_frames.core.errors import ReadError, UsageError
-from rlm_frames.core.evidence import Ledger
-from rlm_frames.core.figures import listed
-from rlm_frames.core.scratch import Scratch
-from rlm_frames.core.settings import current_settings
-from rlm_frames.core.sql import TABLE
+from rlm_frames.base.errors import ReadError, UsageError
+from rlm_frames.base.formatting import listed
+from rlm_frames.base.settings import current_settings
+from rlm_frames.base.temp_folders import Scratch
+from rlm_frames.engine.sql import TABLE
+from rlm_frames.evidence.ledger import Ledger
 from rlm_frames.interfaces.mcp.contents import Contents, Roots, stamp_of
 from rlm_frames.interfaces.mcp.sessions import Session, Sessions
 from rlm_frames.interfaces.mcp.tools import Open

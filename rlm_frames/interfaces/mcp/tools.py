@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from rlm_frames.supervisor import tools
-from rlm_frames.survey.schemes import WRITTEN_FORMS
+from rlm_frames.survey.partitions.specs import WRITTEN_FORMS
 
 
 class Use(BaseModel):

@@ -10,13 +10,13 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.analysts.rows import tasks
-from rlm_frames.analysts.rows.extraction import extracting
-from rlm_frames.analysts.rows.session import Session, texts_of
-from rlm_frames.analysts.rows.summaries import summaries
-from rlm_frames.core.errors import Error, UsageError
+from rlm_frames.base.errors import Error, UsageError
 from rlm_frames.interfaces.operators import warn_of_failures
 from rlm_frames.interfaces.sql.table_spool import TableSpool
+from rlm_frames.operations.rows import tasks
+from rlm_frames.operations.rows.extraction import extracting
+from rlm_frames.operations.rows.job import RowJob, texts_of
+from rlm_frames.operations.rows.summaries import summaries
 
 Question = tuple[str, str]
 """An operator, and its argument as JSON."""
@@ -44,7 +44,7 @@ class KnownAnswers:
 class QueryAnswers:
     """`site` tells apart the calls that are written in one query."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: RowJob) -> None:
         self.session = session
         self.error: Error | None = None
         self._known: dict[Question, KnownAnswers] = {}

@@ -11,12 +11,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rlm_frames.analysts.rows.session import Session
+from rlm_frames.base.errors import Error, UsageError
+from rlm_frames.base.settings import current_settings
 from rlm_frames.claude.calls import Meter
-from rlm_frames.core.errors import Error, UsageError
-from rlm_frames.core.settings import current_settings
 from rlm_frames.interfaces.sql.answers import QueryAnswers
 from rlm_frames.interfaces.sql.gathering import Gathering
+from rlm_frames.operations.rows.job import RowJob
 
 _MOST_QUERIES = 64
 
@@ -39,8 +39,8 @@ class _Functions:
         finally:
             del self._gatherings[owner]
 
-    def _session(self, owner: str, budget: float | None) -> Session:
-        return Session(current_settings().overridden(budget=budget), meter=self._meters[owner])
+    def _session(self, owner: str, budget: float | None) -> RowJob:
+        return RowJob(current_settings().overridden(budget=budget), meter=self._meters[owner])
 
     def _answers(self, job: dict[str, Any]) -> QueryAnswers:
         owner = job["owner"]

@@ -9,10 +9,10 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.analysts.rows import summaries
-from rlm_frames.analysts.rows.session import Session, texts_of
 from rlm_frames.interfaces.sql.answers import Group, QueryAnswers, Question, TableQuestion
 from rlm_frames.interfaces.sql.table_spool import TableSpool
+from rlm_frames.operations.rows import summaries
+from rlm_frames.operations.rows.job import RowJob, texts_of
 
 Site = int | TableQuestion
 _FIRST_PRICE_CHECK = 100_000
@@ -44,7 +44,7 @@ class Tally:
 class Gathering(QueryAnswers):
     """An unknown answer is NULL for the time being, unless `pays_at_once`."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: RowJob) -> None:
         super().__init__(session)
         self.pays_at_once = self.spares_transaction = False
         self._analyses: dict[TableQuestion, str] = {}

@@ -8,10 +8,10 @@ from collections import Counter
 import duckdb
 import polars as pl
 
-from rlm_frames.core.cancellation import raise_if_cancelled
-from rlm_frames.core.fetching import to_polars
-from rlm_frames.core.progress import progress
-from rlm_frames.core.waiting import awaited
+from rlm_frames.base.cancellation import raise_if_cancelled
+from rlm_frames.base.progress import progress
+from rlm_frames.base.waiting import awaited
+from rlm_frames.engine.fetching import to_polars
 from rlm_frames.interfaces.sql.gathering import Gathering, Site
 from rlm_frames.interfaces.sql.repeating import Repeater
 from rlm_frames.interfaces.sql.rewriting.rules import Rewritten, rewritten

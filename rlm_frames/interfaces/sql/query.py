@@ -8,9 +8,9 @@ from types import FrameType
 import duckdb
 import polars as pl
 
-from rlm_frames.core.errors import QueryError, UsageError
-from rlm_frames.core.guard import descendants
+from rlm_frames.base.errors import QueryError, UsageError
 from rlm_frames.display.progress import shown_progress
+from rlm_frames.engine.guard import descendants
 from rlm_frames.interfaces.operators import warn_of_failures
 from rlm_frames.interfaces.sql.passes import Passes
 from rlm_frames.interfaces.sql.registration import gathered_calls, require_arguments

@@ -10,9 +10,9 @@ from typing import Any
 
 import duckdb
 
-from rlm_frames.core.errors import UsageError
-from rlm_frames.core.settings import current_settings
-from rlm_frames.core.sql import literal
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.settings import current_settings
+from rlm_frames.engine.sql import literal
 from rlm_frames.interfaces.sql.functions import FUNCTIONS, gathering_for
 from rlm_frames.interfaces.sql.gathering import Gathering
 

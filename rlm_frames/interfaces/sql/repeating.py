@@ -9,8 +9,8 @@ from typing import Any
 
 import duckdb
 
-from rlm_frames.core.guard import descendants
-from rlm_frames.core.sql import literal
+from rlm_frames.engine.guard import descendants
+from rlm_frames.engine.sql import literal
 from rlm_frames.interfaces.sql.rewriting.expressions import holds_model_call
 from rlm_frames.interfaces.sql.rewriting.tree import parse
 

@@ -11,11 +11,11 @@ import polars as pl
 import pyarrow as pa
 
 from rlm_frames import pipeline
-from rlm_frames.analysts.rows.session import Session
-from rlm_frames.core.errors import ReadError
-from rlm_frames.core.evidence import Statement
-from rlm_frames.core.fetching import to_polars
-from rlm_frames.core.scratch import Scratch
+from rlm_frames.base.errors import ReadError
+from rlm_frames.base.temp_folders import Scratch
+from rlm_frames.engine.fetching import to_polars
+from rlm_frames.evidence.ledger import Statement
+from rlm_frames.operations.rows.job import RowJob
 from rlm_frames.reading.read import read_data
 
 _ROWS_IN_A_FILE = 100_000
@@ -42,7 +42,7 @@ class TableSpool:
         to_polars(self._converter.from_arrow(pa.concat_tables(self._held))).write_ipc(self._files[-1])
         self._held = []
 
-    def analysed(self, question: str, session: Session) -> str:
+    def analysed(self, question: str, session: RowJob) -> str:
         """Return the warnings, the answer, the findings and the account of the run, as JSON rows."""
         try:
             job = pipeline.Job(question, None, "auto", session.settings)

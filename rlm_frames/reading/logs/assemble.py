@@ -11,8 +11,8 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.core.figures import counted
-from rlm_frames.core.sql import distinct_names
+from rlm_frames.base.formatting import counted
+from rlm_frames.engine.sql import distinct_names
 from rlm_frames.reading.job import LINE, OWN, Job, Part, Rows
 from rlm_frames.reading.logs.clock import OFFSET, WALL, Calendar, Clock
 from rlm_frames.reading.logs.events import EXCEPTION_FIELDS, STARTS_EVENT, with_events, with_exceptions
@@ -20,7 +20,7 @@ from rlm_frames.reading.logs.levels import normal_levels
 from rlm_frames.reading.logs.shapes import Shapes, rough_shapes
 from rlm_frames.reading.logs.templates import templates_of
 from rlm_frames.reading.spool import Spool, in_parallel
-from rlm_frames.reading.tables.settling import Untyped, apply_casts, settle_types
+from rlm_frames.reading.tables.type_inference import Untyped, apply_casts, settle_types
 from rlm_frames.reading.times import Parsed
 from rlm_frames.reading.zones import in_zone, unclear_zone_note, zone_for
 

@@ -7,7 +7,7 @@ import re
 
 import polars as pl
 
-from rlm_frames.core.errors import UsageError, first_line
+from rlm_frames.base.errors import UsageError, first_line
 from rlm_frames.reading.logs.formats import FORMATS, STAMPS, LogFormat, Stamp
 from rlm_frames.reading.logs.levels import LEVEL
 from rlm_frames.reading.logs.w3c import w3c_format

@@ -11,8 +11,8 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from rlm_frames.core.errors import ReadError
-from rlm_frames.core.figures import clipped, moment
+from rlm_frames.base.errors import ReadError
+from rlm_frames.base.formatting import clipped, moment
 from rlm_frames.reading.job import LINE, OWN, Job
 from rlm_frames.reading.options import DateOrder
 from rlm_frames.reading.tables import dates

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from rlm_frames.core.figures import listed
-from rlm_frames.core.sql import distinct_names
+from rlm_frames.base.formatting import listed
+from rlm_frames.engine.sql import distinct_names
 from rlm_frames.reading.files import TextFile
 from rlm_frames.reading.job import LINE, Job, require_width
 from rlm_frames.reading.logs.assemble import END_LINE, LogFile, log_file

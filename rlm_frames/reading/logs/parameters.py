@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from rlm_frames.core.database import Database
-from rlm_frames.core.secrets import HINTS, MASK, masked
-from rlm_frames.core.sql import NUMBERED, ROW, TABLE, literal
+from rlm_frames.engine.database import Database
+from rlm_frames.engine.masking import HINTS, MASK, masked
+from rlm_frames.engine.sql import NUMBERED, ROW, TABLE, literal
 from rlm_frames.reading.logs.templates import WILDCARD
 
 _MOST_PARAMETERS, _SAMPLE = 50, 1_000

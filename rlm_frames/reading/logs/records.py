@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from rlm_frames.core.errors import ReadError
-from rlm_frames.core.figures import clipped
+from rlm_frames.base.errors import ReadError
+from rlm_frames.base.formatting import clipped
 from rlm_frames.reading.files import TextFile
 from rlm_frames.reading.job import LINE, OWN, Job
 from rlm_frames.reading.logs.assemble import END_LINE, LogFile, log_file

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl
 
-from rlm_frames.core.errors import UsageError
+from rlm_frames.base.errors import UsageError
 from rlm_frames.reading.logs.clustering import generalised
 from rlm_frames.reading.logs.shapes import SLOT, fine_shapes, rough_shapes
 from rlm_frames.reading.spool import in_parallel

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from rlm_frames.core.sql import distinct_names
+from rlm_frames.engine.sql import distinct_names
 from rlm_frames.reading.job import Job
 from rlm_frames.reading.logs.formats import STATUS_REMARK, TIME_OF_DAY, LogFormat, level_of_status
 

@@ -9,11 +9,11 @@ from functools import partial
 
 import polars as pl
 
-from rlm_frames.core.sql import distinct_names
+from rlm_frames.engine.sql import distinct_names
 from rlm_frames.reading.job import LINE, Job, Part, Rows, require_width
 from rlm_frames.reading.spool import Spool, in_parallel
 from rlm_frames.reading.tables import clocks
-from rlm_frames.reading.tables.settling import Untyped, apply_casts, settle_types
+from rlm_frames.reading.tables.type_inference import Untyped, apply_casts, settle_types
 from rlm_frames.reading.times import Parsed
 from rlm_frames.reading.zones import in_zone
 

@@ -8,7 +8,7 @@ from datetime import datetime
 
 import polars as pl
 
-from rlm_frames.core.errors import ReadError
+from rlm_frames.base.errors import ReadError
 from rlm_frames.reading.options import DateOrder, ReadOptions
 from rlm_frames.reading.tables.casts import Cast, Clues, Tally
 from rlm_frames.reading.times import Parsed, TimeUnit, parse_times

@@ -10,8 +10,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.csv
 
-from rlm_frames.core.errors import ReadError
-from rlm_frames.core.figures import counted
+from rlm_frames.base.errors import ReadError
+from rlm_frames.base.formatting import counted
 from rlm_frames.reading.files import BLOCK_CHARS, MAX_LINE_CHARS, TextFile
 from rlm_frames.reading.job import LINE, Job, require_width
 from rlm_frames.reading.spool import in_parallel

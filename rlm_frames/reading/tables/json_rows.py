@@ -8,8 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.core.errors import ReadError
-from rlm_frames.core.sql import distinct_names
+from rlm_frames.base.errors import ReadError
+from rlm_frames.engine.sql import distinct_names
 from rlm_frames.reading.files import TextFile
 from rlm_frames.reading.job import LINE, Job, require_width
 from rlm_frames.reading.spool import Spool

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from rlm_frames.core.errors import ReadError
-from rlm_frames.core.figures import clipped, counted, listed
-from rlm_frames.core.sql import distinct_names
+from rlm_frames.base.errors import ReadError
+from rlm_frames.base.formatting import clipped, counted, listed
+from rlm_frames.engine.sql import distinct_names
 from rlm_frames.reading.job import LINE, Job
 from rlm_frames.reading.tables.columns import TextTable
 from rlm_frames.reading.tables.footer import first_footnote, rows_before, second_table

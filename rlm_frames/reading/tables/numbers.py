@@ -8,7 +8,7 @@ from functools import partial
 
 import polars as pl
 
-from rlm_frames.core.errors import ReadError
+from rlm_frames.base.errors import ReadError
 from rlm_frames.reading.tables.casts import Cast, Clues, Tally
 
 _CURRENCY = r"(?:[A-Z]{0,2}[$£€¥₹₩₽₺₪₫฿]|USD|EUR|GBP|CHF|JPY|CAD|AUD|INR|SEK|NOK|DKK|PLN|kr\.?|zł|Kč)"

@@ -8,8 +8,8 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from rlm_frames.core.errors import ReadError, first_line
-from rlm_frames.core.figures import listed
+from rlm_frames.base.errors import ReadError, first_line
+from rlm_frames.base.formatting import listed
 from rlm_frames.reading.files import File
 from rlm_frames.reading.job import LINE, Job, require_width
 from rlm_frames.reading.tables.grid import Grid, cell, grid_of, trimmed

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from rlm_frames.core.guard import descendants
+from rlm_frames.engine.guard import descendants
 from rlm_frames.interfaces.sql.rewriting.tree import Node, name_parts, operands, plain_database, within_query
 
 _MODEL_FUNCTIONS = {

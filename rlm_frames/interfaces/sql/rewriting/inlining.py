@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from rlm_frames.core.guard import common_tables, descendants
+from rlm_frames.engine.guard import common_tables, descendants
 from rlm_frames.interfaces.sql.rewriting.expressions import (
     calls_model,
     function_name,

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from copy import deepcopy
 
-from rlm_frames.core.guard import children
+from rlm_frames.engine.guard import children
 from rlm_frames.interfaces.sql.rewriting.expressions import (
     calls_model,
     can_move,

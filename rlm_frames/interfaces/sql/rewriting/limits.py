@@ -6,7 +6,7 @@ import math
 from copy import deepcopy
 from dataclasses import dataclass
 
-from rlm_frames.core.guard import descendants
+from rlm_frames.engine.guard import descendants
 from rlm_frames.interfaces.sql.rewriting.conditions import ALL_ROWS, in_turn
 from rlm_frames.interfaces.sql.rewriting.expressions import calls_model
 from rlm_frames.interfaces.sql.rewriting.lifting import Lift, can_move_filter

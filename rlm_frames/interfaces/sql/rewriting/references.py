@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from rlm_frames.core.guard import descendants
+from rlm_frames.engine.guard import descendants
 from rlm_frames.interfaces.sql.rewriting.expressions import function_name, spans_columns
 from rlm_frames.interfaces.sql.rewriting.tree import Node, expression, operands, query_like, replace, to_sql
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 import duckdb
 import polars as pl
 
-from rlm_frames.core.guard import common_tables, descendants
-from rlm_frames.core.sql import distinct_names
+from rlm_frames.engine.guard import common_tables, descendants
+from rlm_frames.engine.sql import distinct_names
 from rlm_frames.interfaces.sql.rewriting.conditions import ask_model_last, short_circuit
 from rlm_frames.interfaces.sql.rewriting.expressions import holds_model_call
 from rlm_frames.interfaces.sql.rewriting.inlining import inline_aliases, inline_common_tables, split_summaries

@@ -10,8 +10,8 @@ from typing import Any
 
 import duckdb
 
-from rlm_frames.core.errors import QueryError
-from rlm_frames.core.guard import children, descendants
+from rlm_frames.base.errors import QueryError
+from rlm_frames.engine.guard import children, descendants
 
 Node = dict[str, Any]
 

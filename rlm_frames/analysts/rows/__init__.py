@@ -1,1 +1,0 @@
-"""Model work on rows: many to a request, matched by id, and cached by value."""

@@ -1,0 +1,1 @@
+"""Errors, settings, progress and formatting, which every other part uses."""

@@ -1,1 +1,0 @@
-"""What every step shares: errors, settings, the locked database, evidence and figures."""

@@ -1,0 +1,221 @@
+"""Queries on a store, as one run may see it."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from rlm_frames.base.errors import QueryError
+from rlm_frames.base.progress import progress
+from rlm_frames.base.settings import current_settings
+from rlm_frames.base.waiting import awaited
+from rlm_frames.engine import guard, lineage
+from rlm_frames.engine.fetching import fetch_untrusted, to_polars, within_python
+from rlm_frames.engine.isolation import Order, run_apart
+from rlm_frames.engine.scope import Scope
+from rlm_frames.engine.sql import ROW, TABLE, literal, numbered, quote
+from rlm_frames.engine.store import Store, views_of
+
+_QUERY_BYTES, _LEAST_SPILL_BYTES = 1.5e9, 2e9
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The result of an untrusted query, and what its text shows about that result."""
+
+    frame: pl.DataFrame
+    is_cut: bool
+    typed: frozenset[str]
+    terms: tuple[str, ...]
+    rows_query: str | None
+    tables: frozenset[str]
+    picks_rows: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Database:
+    """Narrowing one, or adding a table to it, makes another on the same store."""
+
+    store: Store
+    tables: Mapping[str, str]
+    """For each of the user's tables, the query for its numbered rows."""
+    view_on_demand: Callable[[Database, str], str | None] | None = None
+    """Gives the query for a view that is made only once an untrusted query names it."""
+    added: Scope = field(default_factory=Scope)
+
+    def is_first(self, table: str) -> bool:
+        """The first table is `data`, and may have a name of its own as well."""
+        return self.tables[table] == self.tables[TABLE]
+
+    def showing(self, tables: Mapping[str, str]) -> Database:
+        return replace(self, tables={**self.tables, **tables})
+
+    def only(self, rows: pl.Series) -> Database:
+        """Keep these rows of the first table, under their own numbers."""
+        import numpy as np
+
+        bits = np.zeros(self.query(f"SELECT max({ROW}) FROM ({self.store.tables[TABLE]})").item() + 1, bool)
+        bits[rows.to_numpy()] = True
+        name = f"mask_{len(self.added.masks)}"
+        kept = f"FROM ({self.tables[TABLE]}) WHERE get_bit(getvariable('{name}'), {ROW}::INTEGER) = 1"
+        masks = {**self.added.masks, name: np.packbits(bits).tobytes()}
+        narrowed = self.showing(dict.fromkeys(filter(self.is_first, self.tables), kept))
+        return replace(narrowed, added=replace(self.added, masks=masks))
+
+    def with_table(self, name: str, frame: pl.DataFrame, beside: str | None = None) -> Database:
+        """Add a frame as a table. With `beside`, the frame holds further columns for rows of that table."""
+        held = f"frame_{len(self.added.frames)}_"
+        rows = f"{quote(numbered(beside))} JOIN {held} USING ({ROW})" if beside else held
+        views, frames = {**self.added.views, name: f"FROM {rows}"}, {**self.added.frames, held: frame}
+        return replace(self, added=replace(self.added, views=views, frames=frames))
+
+    @cached_property
+    def _scope(self) -> Scope:
+        changed = (
+            views_of(name, rows) for name, rows in self.tables.items() if rows != self.store.tables[name]
+        )
+        views = {name: query for pair in changed for name, query in pair.items()}
+        return replace(self.added, views={**views, **self.added.views})
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Differs wherever a query's result could. It is quick, and holds for one version of DuckDB."""
+        return self._digest(lambda _: "hash(hash(*COLUMNS(*)))")
+
+    @cached_property
+    def lasting_fingerprint(self) -> str:
+        """The same for the same rows under any version. Saved results hold it, so it must never change."""
+
+        def row_hash(types: Mapping[str, str]) -> str:
+            values = (
+                f"epoch_us({quote(n)})" if kind.endswith("TIME ZONE") else quote(n)
+                for n, kind in types.items()
+            )
+            return (
+                "md5_number_lower(concat_ws(chr(31),"
+                f" {', '.join(f'coalesce({v}::VARCHAR, chr(30))' for v in values)}))"
+            )
+
+        return self._digest(row_hash)
+
+    def _digest(self, row_hash: Callable[[Mapping[str, str]], str]) -> str:
+        digest = hashlib.sha256(self.store.zone.encode())
+        for name in (*map(numbered, self.tables), *self.added.views):
+            types = self.column_types(name)
+            total = self.query(f"SELECT sum({row_hash(types)})::VARCHAR FROM {quote(name)}").item()
+            digest.update(json.dumps([name, types, total]).encode())
+        return digest.hexdigest()
+
+    def column_types(self, table: str) -> dict[str, str]:
+        with self._cursor(quote(table)) as cursor:
+            relation = cursor.sql(f"FROM {quote(table)}")
+            return dict(zip(relation.columns, map(str, relation.types), strict=True))
+
+    def query(self, sql: str) -> pl.DataFrame:
+        """Run a query that this package wrote, for values that Python will read."""
+        return within_python(self.fetch(sql))
+
+    def fetch(self, sql: str) -> pl.DataFrame:
+        with self._cursor(sql) as cursor:
+            return _awaited(cursor, lambda: to_polars(cursor.sql(sql)), math.inf)
+
+    def select(
+        self, sql: str, *, timeout: float, limit: int | None = None, is_modest: bool = False
+    ) -> Selection:
+        """Run a query that a model or a user wrote, if it only reads this database's tables.
+
+        `is_modest` vouches for one that holds only literals of theirs, and spares it the worker process.
+        """
+        with self.store.cursor() as cursor:
+            tree = guard.parse(cursor, sql)
+            named = guard.table_names(tree)
+            views = {**self._scope.views, **self._on_demand(named)}
+            known = {name.lower() for name in (*self.tables, *map(numbered, self.tables), *views)}
+            guard.check(tree, known)
+            scope, wanted = replace(self._scope, views=views).needed_by(sql), limit and limit + 1
+            if not is_modest and guard.can_run_away(tree):
+                frame = self._apart(scope, sql, wanted, timeout)
+            else:
+                scope.set_up(cursor)
+                frame = _awaited(cursor, lambda: fetch_untrusted(cursor, sql, wanted), timeout)
+            return Selection(
+                frame=frame if limit is None else frame.head(limit),
+                is_cut=limit is not None and frame.height > limit,
+                typed=lineage.typed_columns(tree, frame.columns, known)
+                | lineage.echoing_columns(tree, frame),
+                terms=tuple(lineage.condition_terms(tree)),
+                rows_query=_rows_query(cursor, tree),
+                tables=frozenset(named & known),
+                picks_rows=lineage.picks_rows(tree),
+            )
+
+    def plain_condition(self, table: str, where: str) -> str:
+        """Rewrite an untrusted condition from its parse tree, so that it can stand inside a trusted query."""
+        start = f"SELECT * FROM {numbered(table)} WHERE "
+        with self.store.cursor() as cursor:
+            tree = guard.parse(cursor, start + where)
+            guard.check(tree, {numbered(table)})
+            written = _rows_query(cursor, tree) or ""
+        if guard.can_run_away(tree) or not written.startswith(start):
+            raise QueryError("The condition must be plain: comparisons, LIKE, contains and regexp_matches.")
+        return f"({written.removeprefix(start)})"
+
+    def _apart(self, scope: Scope, sql: str, limit: int | None, timeout: float) -> pl.DataFrame:
+        store, given = self.store, current_settings().memory_limit
+        memory = store.bytes_in(literal(given)) if given else min(_QUERY_BYTES, store.memory_bytes)
+        file = store.copy()
+        with tempfile.TemporaryDirectory(dir=store.folder, ignore_cleanup_errors=True) as spill:
+            room = max(
+                _LEAST_SPILL_BYTES,
+                20 * sum(f.stat().st_size for f in (file, *(store.shared.iterdir() if store.shared else ()))),
+            )
+            return run_apart(
+                Order(file, store.shared, Path(spill), store.zone, scope, sql, limit, memory, room), timeout
+            )
+
+    def _on_demand(self, names: set[str]) -> dict[str, str]:
+        made = self._made_on_demand
+        for name in sorted(names - made.keys() - {name.lower() for name in self.tables}):
+            if self.view_on_demand and (query := self.view_on_demand(self, name)):
+                made[name] = query
+        return {name: made[name] for name in sorted(names) if name in made}
+
+    @cached_property
+    def _made_on_demand(self) -> dict[str, str]:
+        return {}
+
+    @contextmanager
+    def _cursor(self, sql: str) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self.store.cursor() as cursor:
+            self._scope.needed_by(sql).set_up(cursor)
+            yield cursor
+
+
+def _awaited(
+    cursor: duckdb.DuckDBPyConnection, work: Callable[[], pl.DataFrame], timeout: float
+) -> pl.DataFrame:
+    """Wait on another thread, since a caller inside DuckDB may not see Ctrl-C until the query ends."""
+    return awaited(work, timeout, look=progress().refresh, stop=cursor.interrupt)
+
+
+def _rows_query(cursor: duckdb.DuckDBPyConnection, tree: guard.Node) -> str | None:
+    """Write the query for the rows that a plain `FROM table WHERE ...` starts from."""
+    table = (tree.get("from_table") or {}).get("table_name", "").lower()
+    made_here = {entry["key"].lower() for entry in guard.common_tables(tree)}
+    if not table or table in made_here or not tree.get("where_clause"):
+        return None
+    kept = {part: tree[part] for part in ("from_table", "where_clause", "cte_map")}
+    statement = {"error": False, "statements": [{"node": guard.parse(cursor, "SELECT * FROM t") | kept}]}
+    return str(
+        cursor.execute("SELECT json_deserialize_sql(?::JSON)", [json.dumps(statement)]).fetchall()[0][0]
+    )

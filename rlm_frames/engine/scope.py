@@ -1,0 +1,42 @@
+"""What a query sees in place of the stored tables, and beside them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import duckdb
+import polars as pl
+
+from rlm_frames.engine.sql import quote
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Set up on each cursor and gone with it, so that runs on one store cannot affect each other."""
+
+    views: Mapping[str, str] = field(default_factory=dict)
+    """Queries by name. Each may read those before it."""
+    frames: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    masks: Mapping[str, bytes] = field(default_factory=dict)
+    """Variables with one bit for each row. Unlike a join, a mask keeps the rows in order."""
+
+    def needed_by(self, sql: str) -> Scope:
+        """Leave out what the query cannot be naming, even through a view."""
+        text, views = sql.lower(), dict[str, str]()
+        for name, query in reversed(list(self.views.items())):
+            if quote(name.lower())[1:-1] in text:
+                views[name], text = query, text + query.lower()
+        return Scope(
+            dict(reversed(views.items())),
+            {name: frame for name, frame in self.frames.items() if name in text},
+            {name: mask for name, mask in self.masks.items() if name in text},
+        )
+
+    def set_up(self, cursor: duckdb.DuckDBPyConnection) -> None:
+        for name, mask in self.masks.items():
+            cursor.execute(f"SET VARIABLE {name} = ?::BLOB::BIT", [mask]).fetchall()
+        for name, frame in self.frames.items():
+            cursor.register(name, frame.to_arrow())
+        for name, query in self.views.items():
+            cursor.execute(f"CREATE TEMP VIEW {quote(name)} AS {query}").fetchall()

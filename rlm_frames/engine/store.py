@@ -1,0 +1,218 @@
+"""A private DuckDB database: filled once, then locked."""
+
+from __future__ import annotations
+
+import glob
+import math
+import re
+import shutil
+import threading
+import weakref
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from rlm_frames.base.errors import QueryError, ReadError, UsageError, first_line
+from rlm_frames.base.progress import progress
+from rlm_frames.base.temp_folders import Scratch
+from rlm_frames.base.waiting import acquired, awaited
+from rlm_frames.engine.sql import ROW, literal, numbered, quote
+
+_INSERT_ROWS, _MOST_UNCOMPRESSED_BYTES = 400_000, 350e6
+_CLOSED_DOORS = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "allow_community_extensions": False,
+    "allow_persistent_secrets": False,
+    "python_enable_replacements": False,
+}
+
+
+def connect(spill_folder: Path, file: Path | None, limits: Mapping[str, str]) -> duckdb.DuckDBPyConnection:
+    """Open a new database in memory, or a file to read."""
+    config: dict[str, Any] = {**_CLOSED_DOORS, "temp_directory": str(spill_folder), **limits}
+    return duckdb.connect(file or ":memory:", read_only=bool(file), config=config)
+
+
+def lock(cursor: duckdb.DuckDBPyConnection, zone: str, folders: Sequence[Path]) -> None:
+    """Set the zone in which days begin, and close every way to settings and to files outside `folders`."""
+    # A path is checked both as it is written for a glob and as it is found.
+    allowed = {spelt for folder in folders for spelt in (str(folder), glob.escape(str(folder)))}
+    cursor.execute(
+        f"SET GLOBAL TimeZone = {literal(zone)}; SET allowed_directories ="
+        f" [{', '.join(map(literal, allowed))}];SET enable_external_access = false; SET lock_configuration ="
+        " true"
+    ).fetchall()
+
+
+class Store:
+    """Holds the rows of one Dataset, spilling to a private folder that goes when it does."""
+
+    def __init__(
+        self, memory_limit: str | None = None, file: Path | None = None, shared: Path | None = None
+    ) -> None:
+        """`file` is the copy of an earlier store, to read in place. `shared` is a folder for Parquet, which
+        goes when the store does.
+        """
+        self.shared, self._memory_limit = shared, memory_limit
+        self.is_shared = bool(shared)
+        """Whether all its rows are in Parquet, so that a worker can be sent it."""
+        scratch = Scratch()
+        self.folder, self.zone = scratch.path, "UTC"
+        self.tables: dict[str, str] = {}
+        """For each table, the query for its stored rows with their numbers."""
+        self._copying, self._file = threading.Lock(), file
+        try:
+            limits = {"memory_limit": memory_limit} if memory_limit else {}
+            self._connection = connect(self.folder / "spill", file, limits)
+        except duckdb.Error as error:
+            scratch.remove()
+            if file:
+                raise ReadError(f"The stored rows cannot be read: {first_line(error)}") from error
+            raise UsageError(f"memory_limit={memory_limit!r} is no size like '2GB'.") from error
+        self.close = weakref.finalize(self, _discard, self._connection, scratch, shared)
+        """Release the files now, without waiting for the last reference to go."""
+        self._connection.execute(
+            f"{'CREATE SCHEMA store;' * (not file)} SET GLOBAL TimeZone = 'UTC'"
+        ).fetchall()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        assert self.is_shared
+        return _visitor, (self._memory_limit, self.shared, self.tables, self.zone)
+
+    def refer(self, name: str, schema: pl.Schema, files: Sequence[Path]) -> None:
+        """Put Parquet files that hold `stored_names` and the row numbers behind the view `name`."""
+        self.name(
+            name,
+            f"SELECT {ROW}, {_renamed(schema)} FROM"
+            f" read_parquet([{', '.join(literal(glob.escape(str(file))) for file in files)}],"
+            " hive_partitioning = false)",
+        )
+
+    def load(self, name: str, schema: pl.Schema, batches: Iterable[pl.DataFrame]) -> int:
+        """Store the batches in order behind the view `name`, and return how many rows they held."""
+        store = f"store.t{len(self.tables)}"
+        stored, self.is_shared = stored_names(schema), False
+        rows, uncompressed = 0, 0.0
+        with self.cursor() as cursor:
+            cursor.register(
+                "batch", pl.DataFrame(schema=list(zip(stored, schema.dtypes(), strict=True))).to_arrow()
+            )
+            cursor.execute(f"CREATE TABLE {store} AS FROM batch").fetchall()
+            for batch in _regrouped(batches, self.memory_bytes / 8):
+                cursor.register("batch", batch.to_arrow(compat_level=pl.CompatLevel.newest()))
+                cursor.execute(f"INSERT INTO {store} FROM batch").fetchall()
+                rows, uncompressed = rows + batch.height, uncompressed + batch.estimated_size()
+                # A checkpoint shrinks a log to a ninth, which only a large one is worth the time for.
+                if uncompressed > _MOST_UNCOMPRESSED_BYTES:
+                    cursor.execute("CHECKPOINT").fetchall()
+                    uncompressed = 0
+        self.name(name, f"SELECT rowid + 1 AS {ROW}, {_renamed(schema)} FROM {store}")
+        return rows
+
+    def name(self, name: str, rows: str) -> None:
+        with self.cursor() as cursor:
+            for view, query in views_of(name, rows).items():
+                cursor.execute(f"CREATE VIEW {quote(view)} AS {query}").fetchall()
+        self.tables[name] = rows
+
+    def lock(self, zone: str) -> None:
+        with self.cursor() as cursor:
+            lock(cursor, zone, [self.folder / "copy", *filter(None, [self.shared])])
+        self.zone = zone
+
+    @cached_property
+    def memory_bytes(self) -> float:
+        return self.bytes_in("current_setting('memory_limit')")
+
+    def bytes_in(self, size: str) -> float:
+        with self.cursor() as cursor:
+            return float(cursor.sql(f"SELECT parse_formatted_bytes({size})").fetchall()[0][0])
+
+    def copy(self) -> Path:
+        """Return a file of the same tables, which other processes can read. It is written once."""
+        file = self.folder / "copy" / "rows.duckdb"
+        with acquired(self._copying), self.cursor() as cursor:
+            if not self._file:
+                cursor.execute("DETACH DATABASE IF EXISTS twin").fetchall()
+                shutil.rmtree(file.parent, ignore_errors=True)
+                file.parent.mkdir()
+                cursor.execute(f"ATTACH {literal(file)} AS twin").fetchall()
+                awaited(
+                    lambda: cursor.execute("COPY FROM DATABASE memory TO twin").fetchall(),
+                    math.inf,
+                    look=progress().refresh,
+                    stop=cursor.interrupt,
+                )
+                cursor.execute("DETACH twin").fetchall()
+                self._file = file
+        return self._file
+
+    @contextmanager
+    def cursor(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        # One cursor for each use, because results stream and threads share the database.
+        cursor = self._connection.cursor()
+        try:
+            yield cursor
+        except (duckdb.Error, pl.exceptions.PolarsError, QueryError, OSError) as error:
+            # Python's traceback, which DuckDB adds to the error of a function, holds local paths.
+            said = re.sub(r"(?s)\n+At:\n.*", "", str(error)).replace(str(self.folder), "")
+            raise QueryError(said.strip()[:1500]) from error
+        except RecursionError as error:
+            raise QueryError("The query is nested too deeply. Make it simpler.") from error
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":
+                raise KeyboardInterrupt from None
+            raise
+        finally:
+            cursor.close()
+
+
+def _visitor(memory_limit: str | None, shared: Path, tables: dict[str, str], zone: str) -> Store:
+    """Open another process's Parquet, without taking over its folder."""
+    store = Store(memory_limit)
+    store.shared, store.is_shared = shared, True
+    for name, rows in tables.items():
+        store.name(name, rows)
+    store.lock(zone)
+    return store
+
+
+def stored_names(schema: pl.Schema) -> list[str]:
+    """Columns are stored by position, so that none of the user's hides DuckDB's free `rowid`."""
+    return [f"c{i}" for i in range(len(schema))]
+
+
+def _renamed(schema: pl.Schema) -> str:
+    return ", ".join(f"{old} AS {quote(new)}" for old, new in zip(stored_names(schema), schema, strict=True))
+
+
+def views_of(table: str, rows: str) -> dict[str, str]:
+    """Return the two views of a table whose numbered rows are the query `rows`."""
+    return {numbered(table): rows, table: f"SELECT * EXCLUDE ({ROW}) FROM ({rows})"}
+
+
+def _regrouped(batches: Iterable[pl.DataFrame], most_bytes: float) -> Iterator[pl.DataFrame]:
+    """Join small batches, since DuckDB inserts four times as fast once it can fill row groups in parallel."""
+    held: list[pl.DataFrame] = []
+    for batch in batches:
+        held.append(batch)
+        if sum(map(len, held)) >= _INSERT_ROWS or sum(b.estimated_size() for b in held) >= min(
+            most_bytes, 64e6
+        ):
+            yield pl.concat(held, rechunk=False)
+            held = []
+    if held:
+        yield pl.concat(held, rechunk=False)
+
+
+def _discard(connection: duckdb.DuckDBPyConnection, scratch: Scratch, shared: Path | None) -> None:
+    connection.close()
+    scratch.remove()
+    if shared:
+        shutil.rmtree(shared, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Facts: small frozen records of numbers, which detectors and operations return."""

@@ -1,0 +1,59 @@
+"""What a model said of rows, as a table of the run's own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from rlm_frames.engine.database import Database
+from rlm_frames.engine.sql import ROW, distinct_names
+from rlm_frames.evidence.ledger import Basis, Provenance
+
+
+@dataclass(frozen=True)
+class Labels:
+    """`rows` has the number of each row that was chosen from `source`, and its label or fields."""
+
+    table: str
+    source: str
+    chosen: str
+    """The conditions that chose the rows. Empty where they are all that have text."""
+    rows: pl.DataFrame
+    read: pl.Series
+    """The numbers of the rows whose text a model answered for."""
+    provenance: Provenance
+    counts: pl.DataFrame | None = None
+    """`value, count, share, basis, low, high` over all chosen rows."""
+    estimates: pl.DataFrame | None = None
+    """The counts by group, where `rows` is only a sample. They are then the table."""
+    failed: int = 0
+    remark: str = ""
+    """What a reader must know about them before the answer."""
+
+    @property
+    def basis(self) -> Basis:
+        return "labelled" if self.estimates is None else "estimated"
+
+    def added_to(self, database: Database) -> Database:
+        if self.estimates is None:
+            return database.with_table(self.table, self.rows, beside=self.source)
+        return database.with_table(self.table, self.estimates)
+
+
+def with_labels(rows: pl.DataFrame, labels: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Add each column of labels. Slices that used the same name for different rows share a column."""
+    numbers, added = pl.DataFrame({ROW: pl.int_range(1, rows.height + 1, eager=True)}), list[pl.Series]()
+    for frame in labels:
+        for column in numbers.join(frame, on=ROW, how="left", maintain_order="left").drop(ROW):
+            for position, other in enumerate(added):
+                if (other.name, other.dtype) == (column.name, column.dtype) and (
+                    other.is_null() | column.is_null()
+                ).all():
+                    added[position] = other.fill_null(column)
+                    break
+            else:
+                added.append(column)
+    names = distinct_names((column.name for column in added), rows.columns)
+    return rows.with_columns(column.alias(name) for column, name in zip(added, names, strict=True))

@@ -1,0 +1,96 @@
+"""Query results that figures are traced to, and the sentences that cite them."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Literal
+
+import polars as pl
+
+from rlm_frames.evidence.charts import Chart
+
+Basis = Literal["exact", "labelled", "estimated"]
+BASES: tuple[Basis, ...] = ("exact", "labelled", "estimated")
+"""From the firmest. A result is as firm as the least firm of what it reads."""
+SHOWN_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """The request behind a model's label."""
+
+    model: str
+    prompt_hash: str
+    time: datetime
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A query and its result."""
+
+    id: str
+    title: str
+    query: str
+    frame: pl.DataFrame
+    basis: Basis = "exact"
+    method: str | None = None
+    """How the frame was derived from the query's rows, where it is not those rows."""
+    rows_query: str | None = None
+    is_cut: bool = False
+    typed: frozenset[str] = frozenset()
+    """Columns whose values were typed into the query, and so prove nothing."""
+    terms: tuple[str, ...] = ()
+    """Words and constants that a sentence about this evidence may repeat."""
+    provenance: tuple[Provenance, ...] = ()
+
+
+class Ledger(dict[str, Evidence]):
+    """The evidence of one run by id: `s1` from the survey, `a1` from analysts, `q1` from queries.
+
+    That of a delegated analysis has its number before it, as in `d2q1`.
+    """
+
+    taken: Collection[str] = ()
+    """Ids that are in use elsewhere."""
+
+    def add(self, prefix: str, title: str, query: str, frame: pl.DataFrame, **details: Any) -> Evidence:
+        names = (f"{prefix}{number}" for number in itertools.count(1))
+        name = next(name for name in names if name not in self and name not in self.taken)
+        evidence = Evidence(name, title, query, frame, **details)
+        self[evidence.id] = evidence
+        return evidence
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A cell of evidence, written out for a reader."""
+
+    text: str
+    evidence: str
+    basis: Basis
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One or more sentences and the evidence that they rest on."""
+
+    parts: tuple[str | Figure, ...]
+    evidence: tuple[str, ...] = ()
+    confidence: float | None = None
+    """A model's opinion. None for what the survey computed."""
+
+    @property
+    def text(self) -> str:
+        return "".join(part if isinstance(part, str) else part.text for part in self.parts)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A statement worth a reader's time, and the chart that shows it."""
+
+    kind: str
+    statement: Statement
+    chart: Chart | None = None

@@ -1,0 +1,45 @@
+"""Query results kept in the cache. Ties and samples can differ between runs, and so would the next prompt."""
+
+from __future__ import annotations
+
+import base64
+import io
+import re
+from collections.abc import Callable
+
+import duckdb
+import polars as pl
+
+from rlm_frames.claude.cache import Cache, key_of
+from rlm_frames.claude.prompting import as_json
+from rlm_frames.engine.database import Database, Selection
+from rlm_frames.engine.masking import masked
+
+_MOST_BYTES = 2_000_000
+_READS_THE_CLOCK = re.compile(r"(?i)\b(?:now|today|ago|age)\s*\(|current_|localtime|transaction_timestamp")
+
+
+def cached_selection(
+    cache: Cache | None, database: Database, query: str, run: Callable[[], Selection]
+) -> Selection:
+    if not cache or not cache.is_on or _READS_THE_CLOCK.search(query):
+        return run()
+    key = key_of("query", duckdb.__version__, database.fingerprint, query)
+    if kept := cache.get([key]).get(key):
+        frame, is_cut, typed, terms, rows_query, tables, picks_rows = kept
+        frame = pl.read_ipc(io.BytesIO(base64.b64decode(frame)))
+        return Selection(
+            frame, is_cut, frozenset(typed), tuple(terms), rows_query, frozenset(tables), picks_rows
+        )
+    found = run()
+    if found.frame.estimated_size() <= _MOST_BYTES and not _holds_secret(found.frame):
+        stored = base64.b64encode(found.frame.write_ipc(None, compression="zstd").getvalue()).decode()
+        facts = [found.is_cut, list(found.typed), found.terms, found.rows_query, list(found.tables)]
+        cache.put({key: [stored, *facts, found.picks_rows]})
+    return found
+
+
+def _holds_secret(frame: pl.DataFrame) -> bool:
+    texts = (column for column in frame if not (column.dtype.is_numeric() or column.dtype.is_temporal()))
+    written = as_json([column.to_list() for column in texts])
+    return masked(written) != written

@@ -1,0 +1,1 @@
+"""A model's work on rows: labels, fields, scores, estimates and summaries."""

@@ -1,0 +1,128 @@
+"""One job on rows: a Python call, or a whole SQL query. All its tasks share one budget."""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from rlm_frames.base.errors import AccessError, ModelError, UsageError
+from rlm_frames.base.settings import Settings
+from rlm_frames.claude.budget import budget_for
+from rlm_frames.claude.cache import key_of
+from rlm_frames.claude.calls import PROCESS_METER, Meter
+from rlm_frames.claude.credentials import find_client
+from rlm_frames.claude.models import quick_request
+from rlm_frames.claude.prompting import as_json
+from rlm_frames.claude.providers import require_batches
+from rlm_frames.operations.rows import packing
+from rlm_frames.operations.rows.tasks import Task
+
+if TYPE_CHECKING:
+    from rlm_frames.claude.gateway import Gateway
+    from rlm_frames.operations.rows.labeller import Labeller
+
+_TRIES, _REPLY_TOKENS = 4, 3_000
+_BLANK = r'^(?:\s*|\{(?:"(?:[^"\\]|\\.)*":(?:null|"\s*"),?)+\})$'
+
+
+class RowJob:
+    """Hold `lock` to use it from several threads."""
+
+    def __init__(self, settings: Settings, *, meter: Meter = PROCESS_METER, in_batches: bool = False) -> None:
+        if in_batches:
+            require_batches(settings.client)
+        self.settings, self.lock = settings, threading.Lock()
+        self.meter, self._in_batches = meter, in_batches
+        self.budget = budget_for(settings, settings.analyst)
+        self._labellers: dict[str, Labeller] = {}
+
+    @classmethod
+    def through(cls, gateway: Gateway) -> RowJob:
+        """Work as part of an analysis, under its budget and in its trace."""
+        session = cls(gateway.settings)
+        session.budget, session.gateway = gateway.budget, gateway
+        return session
+
+    @cached_property
+    def gateway(self) -> Gateway:
+        settings = self.settings
+        if (client := find_client(settings)) is None:
+            way_out = "Turn offline off" if settings.offline else "Set ANTHROPIC_API_KEY, or pass client="
+            raise AccessError(f"Working on rows needs a model, and none can be asked. {way_out}.")
+        from rlm_frames.claude.gateway import Gateway
+
+        return Gateway(client, settings, self.budget, self.meter)
+
+    def labeller(self, task: Task) -> Labeller:
+        gateway = self.gateway
+        from rlm_frames.operations.rows.labeller import Labeller
+
+        if task.identity not in self._labellers:
+            self._labellers[task.identity] = Labeller(task, gateway, in_batches=self._in_batches)
+        return self._labellers[task.identity]
+
+    def answers(self, task: Task, texts: pl.Series) -> pl.DataFrame:
+        """Return `value, reason` for each text. A null is not sent, and has neither."""
+        distinct = texts.drop_nulls().unique(maintain_order=True)
+        labeller, listed = self.labeller(task), distinct.to_list()
+        labeller.label(listed)
+        values = [labeller.answers.get(text) for text in listed]
+        values = (
+            [None if value is None else task.finished(value) for value in values] if task.finished else values
+        )
+        reasons = pl.Series([labeller.reasons.get(text) for text in listed], dtype=pl.String)
+        found = pl.DataFrame(
+            {"text": distinct, "value": pl.Series(values, dtype=task.dtype), "reason": reasons}
+        )
+        return texts.to_frame("text").join(found, on="text", how="left", maintain_order="left").drop("text")
+
+    def ask(self, system: str, content: str, schema: dict[str, Any], checked: Callable[[Any], Any]) -> Any:
+        """Ask one question whose reply has one field. `checked` raises ValueError for a bad answer."""
+        gateway, (name,), room = self.gateway, schema["properties"], _REPLY_TOKENS
+        key = key_of(str(gateway.client.base_url), self.settings.analyst, system, content, as_json(schema))
+        if found := gateway.cache.get([key]):
+            return found[key]
+        for _ in range(_TRIES):
+            call = gateway.send(name, quick_request(self.settings.analyst, system, content, room, schema))
+            try:
+                answer = checked(packing.reply_field(call, name, (str, list)))
+            except ValueError as error:
+                reason, room = str(error), 2 * room if call.stop_reason == "max_tokens" else room
+                continue
+            gateway.cache.put({key: answer})
+            return answer
+        raise ModelError(f"The model gave no usable {name}: {reason}.")
+
+
+def texts_of(values: Any) -> pl.Series:
+    """Write each row as the text that a model reads: several columns as JSON, and a blank as null."""
+    try:
+        if isinstance(values, str | bytes | pl.Expr | pl.LazyFrame):
+            raise TypeError
+        series = values
+        if hasattr(values, "columns"):
+            frame = pl.DataFrame(values)
+            series = (
+                frame.to_struct("")
+                if pl.Object not in frame.dtypes
+                else frame[:, frame.dtypes.index(pl.Object())]
+            )
+        series = series if isinstance(series, pl.Series) else pl.Series(series)
+        if re.search(r"\b(Binary|Object)\b(?!')", str(series.dtype)):
+            raise TypeError
+        if series.dtype.is_nested():
+            fields = series if series.dtype == pl.Struct else series.to_frame("value").to_struct(series.name)
+            texts = fields.struct.json_encode().set(series.is_null(), None)
+        else:
+            texts = (series.fill_nan(None) if series.dtype.is_float() else series).cast(pl.String)
+    except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
+        raise UsageError(
+            f"Cannot take rows from a {type(values).__name__}. Pass a Series, a list or a frame, without"
+            " bytes or objects."
+        ) from error
+    return texts.set(texts.str.contains(_BLANK), None)

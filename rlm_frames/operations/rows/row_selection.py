@@ -1,0 +1,110 @@
+"""The rows that a supervisor chose to have read, and what it may spend on them."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import polars as pl
+
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.formatting import counted
+from rlm_frames.base.settings import Settings
+from rlm_frames.claude.density import USUAL_BYTES_PER_TOKEN
+from rlm_frames.claude.prices import price
+from rlm_frames.engine.sql import ROW
+from rlm_frames.evidence.labels import Labels
+from rlm_frames.evidence.ledger import Provenance
+from rlm_frames.operations.rows import packing
+from rlm_frames.operations.rows.job import RowJob, texts_of
+from rlm_frames.operations.rows.tasks import Task
+from rlm_frames.supervisor.queries import Queries
+from rlm_frames.supervisor.tools import Extract, Label
+
+TEXT = "_text"
+
+
+@dataclass
+class Allowance:
+    """What a supervisor may still spend on rows.
+
+    It ignores the cache and what replies have taught about tokens, so that a rerun decides the same.
+    """
+
+    dollars: float
+    calls: float
+
+    @classmethod
+    def under(cls, settings: Settings, calls: float) -> Allowance:
+        """Leave enough for the supervisor's own turns."""
+        dollars = max(min(0.6 * settings.budget, settings.budget - 0.15), 0.1 * settings.budget)
+        return cls(max(dollars, settings.budget - 1), max(calls - 8, calls / 3))
+
+    def take(self, dollars: float, calls: float) -> bool:
+        if fits := dollars <= self.dollars and calls <= self.calls:
+            self.dollars, self.calls = self.dollars - dollars, self.calls - calls
+        return fits
+
+
+class RowSelection:
+    """`query` gives the numbers of the rows, their text and then the columns `by`."""
+
+    def __init__(
+        self,
+        use: Label | Extract,
+        by: Sequence[str],
+        queries: Queries,
+        session: RowJob,
+        allowance: Allowance,
+    ) -> None:
+        self.queries, self.session, self._use, self._allowance = queries, session, use, allowance
+        cells = ",\n".join([ROW, f"({use.text}\n)::VARCHAR AS {TEXT}", *(f"{group}\n" for group in by)])
+        self.query = f"(SELECT {cells} {queries.rows_of(use.table, use.where)})"
+        self.by = queries.frame(f"FROM {self.query} LIMIT 0").columns[2:]
+        sizes = f"SELECT count(t), avg(strlen(t)) FROM (SELECT DISTINCT {TEXT} AS t FROM {self.query})"
+        self.distinct, self._mean_bytes = queries.frame(sizes).row(0)
+        if not self.distinct:
+            raise UsageError("No row with text meets that condition.")
+
+    def pay_for(self, task: Task, count: int) -> bool:
+        """Take the price of reading `count` texts from the allowance, if it is there."""
+        settings = self.session.settings
+        pack = next(packing.packs(task, ["x" * round(self._mean_bytes)] * min(count, packing.MOST_ROWS)))
+        tokens = packing.expected_tokens(task, pack, USUAL_BYTES_PER_TOKEN)
+        each = price(settings.analyst, tokens, settings.client) or 0.0
+        return self._allowance.take(each * count / len(pack), math.ceil(count / len(pack)))
+
+    def read_all(self, table: str, task: Task) -> Labels:
+        texts = self.queries.frame(
+            f"SELECT {TEXT}, list({ROW}) AS {ROW} FROM {self.query} GROUP BY 1 ORDER BY 1"
+        )
+        answers = self.session.answers(task, texts_of(texts[TEXT]))
+        return self.labels(table, task, answers.with_columns(texts[ROW]).explode(ROW))
+
+    def labels(self, table: str, task: Task, answered: pl.DataFrame) -> Labels:
+        """`answered` has each row's number, `value` and `reason`."""
+        use = self._use
+        is_all = re.fullmatch(rf'(?i)\s*(?:true|"?{re.escape(use.text)}"? IS NOT NULL)?\s*', use.where)
+        value = pl.col("value").alias(use.name)
+        if isinstance(use, Extract):
+            value = pl.col("value").struct.rename_fields([f.name for f in use.fields]).struct.unnest()
+        failed = answered["reason"].count()
+        remark = ""
+        if failed:
+            reason = answered["reason"].drop_nulls().mode().min()
+            remark = f"{counted(failed, 'row')} got no answer for {use.name}, mostly because {reason!s}."
+        digest = hashlib.sha256(task.identity.encode()).hexdigest()[:16]
+        return Labels(
+            table=table,
+            source=use.table,
+            chosen="" if is_all else use.where,
+            rows=answered.select(ROW, value).sort(ROW),
+            read=answered.drop_nulls("value")[ROW],
+            provenance=Provenance(self.session.settings.analyst, digest, datetime.now(UTC)),
+            failed=failed,
+            remark=remark,
+        )

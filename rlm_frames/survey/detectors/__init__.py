@@ -1,0 +1,1 @@
+"""Detectors, each of which looks for one kind of fact."""

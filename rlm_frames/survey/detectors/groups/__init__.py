@@ -1,0 +1,1 @@
+"""Detectors for differences between groups, and for columns that vary together."""

@@ -1,0 +1,1 @@
+"""Detectors for what can make an exact figure mislead."""

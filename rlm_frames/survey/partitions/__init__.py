@@ -1,0 +1,1 @@
+"""Ways to cut a table into partitions, and what an analyst is told of each."""
