@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,8 +27,14 @@ class Wanted:
     groups: dict[Group, None] = field(default_factory=dict)
     tables: dict[TableQuestion, TableSpool] = field(default_factory=dict, compare=False)
 
-    def __bool__(self) -> bool:
+    @property
+    def was_missed(self) -> bool:
+        """The call was told NULL, even if the cache has since given all its texts."""
         return bool(self.texts or self.groups or self.tables)
+
+    @property
+    def needs_model(self) -> bool:
+        return bool(any(self.texts.values()) or self.groups or self.tables)
 
 
 @dataclass
@@ -60,7 +66,7 @@ class Gathering(QueryAnswers):
     @property
     def wanted(self) -> dict[Site, Wanted]:
         """What this pass lacked, in the order in which DuckDB first made each call."""
-        return {site: wanted for site, wanted in self._wanted.items() if wanted}
+        return {site: wanted for site, wanted in self._wanted.items() if wanted.was_missed}
 
     @property
     def reasons(self) -> pl.Series:
@@ -70,17 +76,13 @@ class Gathering(QueryAnswers):
     def rows(self, site: int, question: Question, texts: list[str]) -> list[str | None]:
         if self.pays_at_once:
             return super().rows(site, question, texts)
-        known, wanted = self._known_for(question), self._wanted[site]
-        noted = wanted.texts.get(question, {})
-        if new := [text for text in texts if text not in known.cells and text not in noted]:
-            worded = texts_of(pl.Series(new)).drop_nulls().to_list()
-            unanswered = dict.fromkeys(self.session.labeller(known.task).unanswered(worded))
-            # Blanks and what the cache holds cost nothing.
-            self._label(known, [text for text in new if text not in unanswered])
-            if unanswered:
-                wanted.texts.setdefault(question, noted).update(unanswered)
-                self._count_gathered(len(unanswered))
-        return [known.cells.get(text) for text in texts]
+        known, wanted = self._known_for(question).cells, self._wanted[site]
+        if new := [text for text in texts if text not in known]:
+            noted = wanted.texts.setdefault(question, {})
+            before = len(noted)
+            noted.update(dict.fromkeys(new))
+            self._count_gathered(len(noted) - before)
+        return [known.get(text) for text in texts]
 
     def summaries(self, site: int, groups: Sequence[Group]) -> list[str | None]:
         if self.pays_at_once:
@@ -107,11 +109,21 @@ class Gathering(QueryAnswers):
         tally.kept += kept
         tally.is_certain = not self.wanted
 
-    def require_room(self, job: str = "This query") -> None:
-        """Refuse unless the budget covers all that this pass lacked."""
+    def recall(self) -> None:
+        """Answer blanks and what the cache holds. For a few rows at a time, that would be far slower."""
+        for wanted in self.wanted.values():
+            for question, texts in wanted.texts.items():
+                known = self._known[question]
+                worded = texts_of(pl.Series(list(texts), dtype=pl.String)).drop_nulls().to_list()
+                unanswered = dict.fromkeys(self.session.labeller(known.task).unanswered(worded))
+                self._label(known, [t for t in texts if t not in unanswered and t not in known.cells])
+                wanted.texts[question] = unanswered
+
+    def require_room(self, job: str, calls: Iterable[Wanted]) -> None:
+        """Refuse unless the budget covers all that these calls lack."""
         texts: dict[Question, dict[str, None]] = defaultdict(dict)
         groups: dict[Group, None] = {}
-        for wanted in self.wanted.values():
+        for wanted in calls:
             groups |= wanted.groups
             for question, own in wanted.texts.items():
                 texts[question] |= own
@@ -145,4 +157,6 @@ class Gathering(QueryAnswers):
         self._gathered += count
         if self._gathered >= self._next_price_check:
             self._next_price_check *= 2
-            self.require_room(f"Just the first {self._gathered:,} values of this query")
+            self.recall()
+            first = next(iter(self.wanted.values()))
+            self.require_room(f"Just the first {self._gathered:,} values of this query", [first])

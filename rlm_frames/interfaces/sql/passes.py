@@ -88,8 +88,10 @@ class Passes:
         """Pay for the first call that lacked answers. Later ones may have been misled by its NULLs."""
         if not (wanted := self._gathering.wanted):
             return False
-        self._gathering.require_room()
         site = next(iter(wanted))
+        self._gathering.recall()
+        if wanted[site].needs_model:
+            self._gathering.require_room("This query", wanted.values())
         if self._payments[site] and not self._repeater.uses_one_thread:
             self._repeater.uses_one_thread = True
         elif self._payments[site] >= _MOST_PAYMENTS_FOR_A_CALL or self._ignores_seed(site):
@@ -104,6 +106,8 @@ class Passes:
         if self._payments or not self._repeater.is_random:
             return False
         before = self._gathering.wanted[site]
+        if not before.needs_model:
+            return False
         self._run()
         return self._gathering.wanted.get(site) != before
 
