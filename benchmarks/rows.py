@@ -3,6 +3,7 @@
 import contextlib
 import http.client
 import json
+import math
 import os
 import subprocess
 import sys
@@ -93,8 +94,34 @@ def speed():
                     f"2,000 rows at 200 ms, {work.__name__}: {min(runs)[0]:.2f} s, {min(runs)[1]:.3f} ms of"
                     " CPU a row"
                 )
+            after_a_filter()
         finally:
             server.kill()
+
+
+def after_a_filter():
+    """One row in a hundred is wanted, so DuckDB hands a function about twenty at a time."""
+    rows, connection = lines(200_000).with_row_index(), duckdb.connect()
+    connection.sql("SET enable_progress_bar = false")
+    connection.execute("CREATE TABLE t AS FROM rows").fetchall()
+    rlm.register(connection)
+    query = f"SELECT rlm_classify(text, {LABELS}) FROM t WHERE index % 100 = 0"
+    ways = {
+        "Python": (5, lambda: in_python(rows.filter(pl.col("index") % 100 == 0))),
+        "rlm.sql": (5, lambda: rlm.sql(connection, query)),
+        "con.sql": (1, lambda: connection.sql(query).pl()),
+    }
+    best = {}
+    for name, (repeats, work) in ways.items():
+        for _ in range(repeats):
+            rlm.clear_cache()
+            calls, start = rlm.usage()["calls"].sum(), time.perf_counter()
+            work()
+            best[name] = min(best.get(name, math.inf), time.perf_counter() - start)
+        print(
+            f"2,000 of 200,000 rows at 200 ms, {name}: {rlm.usage()['calls'].sum() - calls} requests,"
+            f" {best[name]:.2f} s, {best[name] / best['Python']:.1f} times Python's"
+        )
 
 
 def requests(server):
