@@ -115,7 +115,7 @@ def _ask_models(
         limit=ending.limit,
         failure=ending.failure,
         team=toolbox.team,
-        labels=tuple(toolbox.queries.labels.values()),
+        labels=tuple(toolbox.context.labels.values()),
         charts=tuple(toolbox.charts),
         remarks=tuple(toolbox.remarks),
     )

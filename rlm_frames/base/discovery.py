@@ -5,9 +5,10 @@ from __future__ import annotations
 import importlib
 import pkgutil
 from functools import cache
+from types import ModuleType
 
 
 @cache
-def import_modules(package: str) -> None:
-    for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
-        importlib.import_module(f"{package}.{module.name}")
+def import_modules(package: str) -> tuple[ModuleType, ...]:
+    found = pkgutil.iter_modules(importlib.import_module(package).__path__)
+    return tuple(importlib.import_module(f"{package}.{module.name}") for module in found)

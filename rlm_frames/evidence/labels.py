@@ -31,6 +31,8 @@ class Labels:
     failed: int = 0
     remark: str = ""
     """What a reader must know about them before the answer."""
+    answers: pl.DataFrame | None = None
+    """For each text that was read, its hash as `key` and its `answer` as JSON. A rerun reuses them."""
 
     @property
     def basis(self) -> Basis:

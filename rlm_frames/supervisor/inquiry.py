@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,10 +13,13 @@ from rlm_frames.claude.prompting import as_json, tagged
 from rlm_frames.engine.sql import NUMBERED, ROW, TABLE, numbered, quote
 from rlm_frames.evidence.labels import Labels
 from rlm_frames.evidence.ledger import BASES, Basis, Evidence, Ledger
+from rlm_frames.evidence.steps import Step
+from rlm_frames.operations.context import Context
+from rlm_frames.operations.registry import operations
+from rlm_frames.operations.rows.job import RowJob
 from rlm_frames.operations.rows.row_selection import Allowance
 from rlm_frames.supervisor.briefing import Earlier, given_text, opening, shown_together
 from rlm_frames.supervisor.loop import Ending, Supervisor
-from rlm_frames.supervisor.queries import Queries
 from rlm_frames.supervisor.toolbox import Assignment, Toolbox
 from rlm_frames.supervisor.tools import Delegate, Slice
 from rlm_frames.survey.study import Study
@@ -39,35 +42,37 @@ def inquire(
     basis: Basis = "exact",
 ) -> tuple[Ending, Toolbox]:
     given = given_text(study, surveyed, [assignment.question, assignment.context or ""])
-    queries = Queries(study, given, gateway.settings.query_timeout, gateway.cache, basis)
+    timeout, model = gateway.settings.query_timeout, (RowJob.through(gateway), allowance)
+    context = Context(study.dataset, study.ledger, given, timeout, gateway.cache, basis, model=model)
     for known in labels:
-        queries.add(known)
+        context.add(known)
     first = opening(
         study, surveyed, assignment.question, assignment.context, assignment.output, labels, earlier
     )
-    with Toolbox(assignment, queries, surveyed, gateway, allowance, _delegate) as toolbox:
+    with Toolbox(assignment, context, study, surveyed, gateway, _delegate) as toolbox:
         return Supervisor(toolbox, first).run(), toolbox
 
 
 def _delegate(parent: Toolbox, use: Delegate) -> str:
     if not 0 < len(use.slices) <= MOST_SLICES:
         raise UsageError(f"Give from 1 to {MOST_SLICES} slices.")
-    queries, allowance = parent.queries, parent.labelling.allowance
-    chosen = [queries.select(f"SELECT {ROW} {queries.rows_of(TABLE, one.where)}") for one in use.slices]
+    assert parent.context.model
+    context, allowance = parent.context, parent.context.model[1]
+    chosen = [context.select(f"SELECT {ROW} {context.rows_of(TABLE, one.where)}") for one in use.slices]
     if empty := [one.where for one, rows in zip(use.slices, chosen, strict=True) if rows.frame.is_empty()]:
         raise UsageError(f"No row meets {empty[0]}.")
     # A fixed share each, so that what one slice may label does not depend on which ran first.
     shares = [Allowance(allowance.dollars / len(chosen), allowance.calls / len(chosen)) for _ in chosen]
 
     def analyse(position: int) -> tuple[Ending, Toolbox]:
-        one, rows, whole = use.slices[position], chosen[position], queries.study.dataset
+        one, rows, whole = use.slices[position], chosen[position], context.dataset
         dataset = replace(whole, database=whole.database.only(rows.frame[ROW]), height=rows.frame.height)
         study = Study(dataset, one.question, Ledger())
         assignment = replace(
             parent.assignment, question=one.question, output=None, depth=parent.assignment.depth + 1
         )
-        known = [labels for labels in queries.labels.values() if labels.estimates is None]
-        basis = queries.basis_of(rows)
+        known = [labels for labels in context.labels.values() if labels.estimates is None]
+        basis = context.basis_of(rows)
         return inquire(
             assignment, study, survey(study, "auto"), parent.gateway, shares[position], known, (), basis
         )
@@ -81,13 +86,13 @@ def _delegate(parent: Toolbox, use: Delegate) -> str:
 
 def _handed_back(parent: Toolbox, one: Slice, ending: Ending, child: Toolbox) -> str:
     """Take a slice's evidence, labels and account into the parent's, and write what it found."""
-    ledger, own = parent.queries.study.ledger, child.queries.study.ledger
+    ledger, own = parent.context.ledger, child.context.ledger
     name = f"d{1 + max((int(m[1]) for known in ledger if (m := re.match(r'd([0-9]+)', known))), default=0)}"
-    made = [labels for table, labels in child.queries.labels.items() if table not in parent.queries.labels]
+    made = [labels for table, labels in child.context.labels.items() if table not in parent.context.labels]
     for labels in made:
-        wheres = (one.where * parent.queries.database.is_first(labels.source), labels.chosen)
+        wheres = (one.where * parent.context.database.is_first(labels.source), labels.chosen)
         chosen = " AND ".join(f"({where})" for where in wheres if where.strip())
-        parent.queries.add(replace(labels, table=f"{name}_{labels.table}", chosen=chosen))
+        parent.context.add(replace(labels, table=f"{name}_{labels.table}", chosen=chosen))
     parent.team.absorb(child.team, clipped(one.where, 80))
     parent.remarks += child.remarks
     if trouble := ending.failure or ending.limit:
@@ -98,8 +103,10 @@ def _handed_back(parent: Toolbox, one: Slice, ending: Ending, child: Toolbox) ->
     cited = [known for statement in said for known in statement.evidence] or [k for k in own if k[0] != "s"]
     adopted = []
     for evidence in (own[known] for known in dict.fromkeys([next(iter(own)), *cited])):
-        adopted.append(_adopted(evidence, name, one.where, parent.queries, made, child.queries.basis))
+        adopted.append(_adopted(evidence, name, one.where, parent.context, made, child.context.basis))
         ledger[adopted[-1].id] = adopted[-1]
+    parent.context.steps += _label_steps(child.context.steps, name, one.where, parent.context)
+    parent.context.steps.append(Step("delegate", one.model_dump(), tuple(e.id for e in adopted)))
     lines = [as_json([statement.text, *(name + known for known in statement.evidence)]) for statement in said]
     return "\n".join(
         [
@@ -110,8 +117,19 @@ def _handed_back(parent: Toolbox, one: Slice, ending: Ending, child: Toolbox) ->
     )
 
 
+def _label_steps(steps: Sequence[Step], name: str, where: str, parent: Context) -> Iterator[Step]:
+    """Write a slice's steps that made tables of labels, so that a rerun can make them on the whole data."""
+    for step in steps:
+        if (kind := operations().get(step.operation)) and kind.needs_model:
+            given = step.arguments
+            wheres = (where * parent.database.is_first(given["table"]), given["where"])
+            both = " AND ".join(f"({one}\n)" for one in wheres if one.strip())
+            prefix = f"{name}_{given.get('table_prefix', '')}"
+            yield Step(step.operation, {**given, "where": both, "table_prefix": prefix}, ())
+
+
 def _adopted(
-    evidence: Evidence, name: str, where: str, parent: Queries, made: list[Labels], basis: Basis
+    evidence: Evidence, name: str, where: str, parent: Context, made: list[Labels], basis: Basis
 ) -> Evidence:
     """Rewrite the queries, so that on the whole data they give what they gave on the slice."""
 

@@ -18,7 +18,7 @@ from rlm_frames.supervisor.conversation import Conversation
 from rlm_frames.supervisor.pacing import Pace
 from rlm_frames.supervisor.synthesis import Narrative
 from rlm_frames.supervisor.toolbox import Toolbox
-from rlm_frames.supervisor.tools import TOOLS, Submit
+from rlm_frames.supervisor.tools import Submit, all_tools
 
 MOST_TURNS, MOST_ROUNDS = 12, 3
 _ENOUGH_COMPLETENESS, _ENOUGH_CONFIDENCE = 0.9, 0.8
@@ -55,7 +55,7 @@ class Supervisor:
         self._is_delegated = toolbox.assignment.depth > 0
         self._conversation = self._new_conversation()
         self._pace = Pace(self._gateway, self._is_delegated)
-        self._known_before = set(toolbox.queries.study.ledger)
+        self._known_before = set(toolbox.context.ledger)
         self._narrative: Narrative | None = None
         self._limit: str | None = None
         self._bad_replies, self._rounds = 0, 1
@@ -87,11 +87,11 @@ class Supervisor:
 
     def _new_conversation(self) -> Conversation:
         model, assignment = self._gateway.settings.supervisor, self._toolbox.assignment
-        return Conversation(model, system_prompt(assignment.repl), assignment.tools, self._opening)
+        return Conversation(model, system_prompt(assignment.repl), self._toolbox.names, self._opening)
 
     def _start_again(self) -> None:
         """History cannot be edited, so a new conversation gets a short form of what the old one found."""
-        ledger = self._toolbox.queries.study.ledger
+        ledger = self._toolbox.context.ledger
         self._conversation = self._new_conversation()
         self._conversation.say(gathered([ledger[name] for name in ledger if name not in self._known_before]))
         if self._limit:
@@ -150,11 +150,11 @@ class Supervisor:
         self._conversation.say(_NUDGES.get(call.stop_reason or "", _NUDGES["end_turn"]))
 
     def _use(self, use: dict[str, Any], position: int) -> str:
-        names = self._toolbox.assignment.tools
+        names = self._toolbox.names
         if use["name"] not in names:
             raise UsageError(f"There is no such tool. The tools are {', '.join(names)}.")
         try:
-            arguments = TOOLS[use["name"]].model_validate(use["input"])
+            arguments = all_tools()[use["name"]].model_validate(use["input"])
         except ValidationError as error:
             raise UsageError(str(error)[:1_000]) from error
         if use["name"] not in ("submit", "chart"):

@@ -19,8 +19,12 @@ from rlm_frames.claude.steps import Halted
 from rlm_frames.engine.masking import masked
 from rlm_frames.engine.sql import TABLE
 from rlm_frames.evidence.ledger import Evidence
+from rlm_frames.operations.context import Context
+from rlm_frames.operations.operation import Operation
+from rlm_frames.operations.peek import Peek
+from rlm_frames.operations.search import Search
+from rlm_frames.operations.sql import Sql
 from rlm_frames.supervisor import tools
-from rlm_frames.supervisor.queries import Queries
 
 if TYPE_CHECKING:
     from rlm_frames.claude.gateway import Gateway
@@ -32,9 +36,9 @@ _PRINTED_CHARS, _MOST_SECONDS, _WAITS_PER_TIMEOUT, _REPLY_TOKENS = 8_000, 30.0, 
 class Repl(ExitStack):
     """One sandbox, whose variables last until it hits a limit."""
 
-    def __init__(self, queries: Queries, gateway: Gateway) -> None:
+    def __init__(self, context: Context, gateway: Gateway) -> None:
         super().__init__()
-        self._queries, self._gateway = queries, gateway
+        self._context, self._gateway = context, gateway
         self._session: monty.MontySession | None = None
         self._submitted: tools.Submit | None = None
         # Code can catch an exception, so one that must end it is kept here too.
@@ -42,7 +46,7 @@ class Repl(ExitStack):
         self._deadline = 0.0
 
     def run(self, code: str) -> str | tools.Submit:
-        printed, timeout = monty.CollectString(), self._queries.timeout
+        printed, timeout = monty.CollectString(), self._context.timeout
         self._submitted, self._stop, self._deadline = (
             None,
             None,
@@ -91,15 +95,16 @@ class Repl(ExitStack):
         return guarded
 
     def sql(self, query: str, title: str = "") -> dict[str, Any]:
-        return _handed(self._queries.sql(tools.Sql(title=title, query=query)))
+        return self._performed(Sql(title=title, query=query))[0]
 
     def peek(self, first_row: int = 1, rows: int = 20, where: str = "", table: str = TABLE) -> dict[str, Any]:
-        return _handed(
-            self._queries.peek(tools.Peek(first_row=first_row, rows=rows, where=where, table=table))
-        )
+        return self._performed(Peek(first_row=first_row, rows=rows, where=where, table=table))[0]
 
     def search(self, query: str, mode: Any = "words", table: str = TABLE) -> list[dict[str, Any]]:
-        return list(map(_handed, self._queries.search(tools.Search(query=query, mode=mode, table=table))[0]))
+        return self._performed(Search(query=query, mode=mode, table=table))
+
+    def _performed(self, operation: Operation) -> list[dict[str, Any]]:
+        return list(map(_handed, self._context.perform(operation).evidence))
 
     def llm_query(self, text: str) -> str | None:
         return self.llm_query_batched([text])[0]
@@ -112,7 +117,7 @@ class Repl(ExitStack):
                 " characters."
             )
         # From here on a query may carry what a model said.
-        self._queries.basis = "labelled" if self._queries.basis == "exact" else self._queries.basis
+        self._context.basis = "labelled" if self._context.basis == "exact" else self._context.basis
         distinct = list(dict.fromkeys(texts))
         replies = dict(zip(distinct, self._gateway.in_parallel(self._asked, distinct), strict=True))
         return [replies[text] for text in texts]

@@ -12,19 +12,22 @@ from rlm_frames.analysts.briefs import MOST_PARTITIONS_AT_ONCE
 from rlm_frames.analysts.team import Team
 from rlm_frames.base.errors import UsageError
 from rlm_frames.claude.prompting import as_json, as_text
+from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import TABLE
 from rlm_frames.evidence.charts import Chart
 from rlm_frames.evidence.ledger import Evidence
-from rlm_frames.operations.rows.row_selection import Allowance
+from rlm_frames.evidence.steps import Step
+from rlm_frames.operations.context import Context
+from rlm_frames.operations.operation import Arguments, Operation
+from rlm_frames.operations.registry import operations
 from rlm_frames.supervisor import tools
-from rlm_frames.supervisor.briefing import partition_list, shown, shown_together, shown_whole
+from rlm_frames.supervisor.briefing import partition_list, shown_together, shown_whole
 from rlm_frames.supervisor.charting import charted
-from rlm_frames.supervisor.labelling import Labelling
-from rlm_frames.supervisor.queries import Queries
 from rlm_frames.supervisor.synthesis import Narrative, synthesise
 from rlm_frames.supervisor.values import Output
 from rlm_frames.survey.partitions.partitioning import by_condition, partition
 from rlm_frames.survey.partitions.specs import parse_partition_spec
+from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey, repartitioned
 
 if TYPE_CHECKING:
@@ -44,10 +47,11 @@ class Assignment:
     repl: bool = False
     depth: int = 0
 
-    @property
-    def tools(self) -> list[str]:
+    def tools(self, database: Database | None = None) -> list[str]:
+        """Without `database`, operations that suit only some data are offered too."""
         unused = {"python": not self.repl, "delegate": self.depth == MOST_DEPTH, "chart": self.depth > 0}
-        return [name for name in tools.TOOLS if not unused.get(name)]
+        unused |= {name: not kind.suits(database) for name, kind in operations().items() if database}
+        return [name for name in tools.all_tools() if not unused.get(name)]
 
 
 class Toolbox(ExitStack):
@@ -56,38 +60,32 @@ class Toolbox(ExitStack):
     def __init__(
         self,
         assignment: Assignment,
-        queries: Queries,
+        context: Context,
+        study: Study,
         survey: Survey,
         gateway: Gateway,
-        allowance: Allowance,
         delegate: Callable[[Toolbox, tools.Delegate], str],
     ) -> None:
         super().__init__()
-        self.assignment, self.queries, self.survey, self.gateway = assignment, queries, survey, gateway
-        self.team, self.labelling = Team(), Labelling(queries, gateway, allowance)
+        self.assignment, self.context, self.gateway = assignment, context, gateway
+        self.study, self.survey, self.team = study, survey, Team()
+        self.names = assignment.tools(context.database)
         self.charts: list[tuple[str, Chart]] = []
         """Each with the id of its evidence."""
         self.remarks: list[str] = []
         """What went wrong in a step or in delegated work."""
         self._delegate, self._fan_outs = delegate, 0
 
-    def run(self, use: tools.Tool) -> str | tools.Submit:
+    def run(self, use: Arguments) -> str | tools.Submit:
         """Return what to tell the model, or the answer that it gave."""
         match use:
-            case tools.Sql():
-                return shown(self.queries.sql(use))
-            case tools.Peek():
-                show = shown_whole if self.queries.study.dataset.kind == "text" else shown
-                return show(self.queries.peek(use))
-            case tools.Search():
-                found, where = self.queries.search(use)
-                return _told(found, f"As a condition: {where}" if where and len(where) < 1_500 else "")
+            case Operation():
+                outcome = self.context.perform(use)
+                if use.shows_text and self.context.dataset.kind == "text":
+                    return "\n".join(map(shown_whole, outcome.evidence))
+                return _told(outcome.evidence, outcome.remark)
             case tools.AskAnalysts():
                 return self._ask_analysts(use)
-            case tools.Label():
-                return _told(*self.labelling.label(use))
-            case tools.Extract():
-                return _told(*self.labelling.extract(use))
             case tools.Draw():
                 return self._draw(use)
             case tools.Delegate():
@@ -98,7 +96,7 @@ class Toolbox(ExitStack):
         return use
 
     def narrative(self, use: tools.Submit) -> Narrative:
-        return synthesise(use, self.queries.study.ledger, self.queries.given, self.assignment.output)
+        return synthesise(use, self.context.ledger, self.context.given, self.assignment.output)
 
     @property
     def can_fan_out(self) -> bool:
@@ -108,10 +106,10 @@ class Toolbox(ExitStack):
     def _repl(self) -> Repl:
         from rlm_frames.supervisor.repl import Repl
 
-        return self.enter_context(Repl(self.queries, self.gateway))
+        return self.enter_context(Repl(self.context, self.gateway))
 
     def _draw(self, use: tools.Draw) -> str:
-        if not (evidence := self.queries.study.ledger.get(use.evidence)):
+        if not (evidence := self.context.ledger.get(use.evidence)):
             raise UsageError(f"There is no evidence {use.evidence}.")
         if len(self.charts) == MOST_CHARTS:
             raise UsageError(f"{MOST_CHARTS} charts have been drawn, which is the limit.")
@@ -121,12 +119,12 @@ class Toolbox(ExitStack):
             if name in evidence.frame.columns
             for value in evidence.frame[name].head(100)
         )
-        title = self.queries.titled(use.title, [*evidence.terms, *values], evidence.title)
+        title = self.context.checked_title(use.title, [*evidence.terms, *values], evidence.title)
         self.charts.append((evidence.id, charted(use, evidence, title)))
         return "Drawn."
 
     def _partitioned(self, use: tools.AskAnalysts) -> Survey:
-        study, scheme = self.queries.study, parse_partition_spec(use.partition.strip() or "auto")
+        study, scheme = self.study, parse_partition_spec(use.partition.strip() or "auto")
         if use.where.strip():
             if scheme != "auto" or use.partitions:
                 raise UsageError("With where, leave partition as auto and partitions empty.")
@@ -149,8 +147,9 @@ class Toolbox(ExitStack):
                 f" {' '.join(partition_list(survey.partitioning))}"
             )
         self._fan_outs += 1
-        study, context = self.queries.study, self.assignment.context
+        study, context = self.study, self.assignment.context
         evidence = self.team.ask(study, survey, self.gateway, numbers, use.question, context)
+        self.context.steps.append(Step("ask_analysts", use.model_dump(), tuple(one.id for one in evidence)))
         lost = {
             n: self.team.lost[parts[n - 1].label] for n in numbers if parts[n - 1].label in self.team.lost
         }

@@ -163,7 +163,7 @@ class Trials:
     def _turns(self) -> str:
         """Send the real tools with a short prompt, and then the turn that follows."""
         asked = "Use the sql tool to run SELECT 1."
-        conversation = Conversation(self._supervisor, "This is a test.", Assignment(asked).tools, asked)
+        conversation = Conversation(self._supervisor, "This is a test.", Assignment(asked).tools(), asked)
         call = self._ask(conversation.request(0, "low"), _SHORT_ROOM)
         if call.stop_reason not in ("tool_use", "end_turn") or not call.tool_uses:
             said = f"{self._supervisor} took the request, but called no tool ({call.ending})."

@@ -28,9 +28,9 @@ def finding(desk: Desk, use: StoreFinding) -> dict[str, Any]:
             raise UsageError(f"first_row and last_row run from 1 to {desk.visible.height:,}, in that order.")
         rows = f"FROM {NUMBERED} WHERE {ROW} BETWEEN {use.first_row} AND {use.last_row}"
         cited.append(
-            desk.queries.cite_own("The rows of a finding", f"{rows} ORDER BY {ROW} LIMIT 100", rows).id
+            desk.context.cite_own("The rows of a finding", f"{rows} ORDER BY {ROW} LIMIT 100", rows).id
         )
-    statement = checked_statement(Claim(text=use.text, evidence=cited), desk.ledger, desk.queries.given)
+    statement = checked_statement(Claim(text=use.text, evidence=cited), desk.ledger, desk.context.given)
     selecting = (query for name in statement.evidence if (query := desk.ledger[name].rows_query))
     return {
         "statement": replace(statement, confidence=use.confidence),
@@ -56,7 +56,7 @@ def _span(desk: Desk, rows: str) -> dict[str, Any] | None:
         cells.append(f"arg_min({file}, {ROW}) AS first_file, arg_min({line}, {ROW}) AS first_line")
         cells.append(f"arg_max({file}, {ROW}) AS last_file, arg_max({end}, {ROW}) AS last_line")
     try:
-        return desk.queries.frame(
+        return desk.context.frame(
             f"WITH {TABLE} AS (FROM {NUMBERED}) SELECT {', '.join(cells)} FROM ({rows})"
         ).row(0, named=True)
     except QueryError:

@@ -26,8 +26,9 @@ from rlm_frames.interfaces.mcp.calls import run_call
 from rlm_frames.interfaces.mcp.contents import Roots
 from rlm_frames.interfaces.mcp.service import Service, capped
 from rlm_frames.interfaces.mcp.tools import TOOLS
+from rlm_frames.operations.registry import operations_without_model
 
-_READ_ONLY = {"survey", "partition", "sql", "search", "peek", "list_findings", "list_sessions"}
+_READ_ONLY = {"survey", "partition", "list_findings", "list_sessions", *operations_without_model()}
 
 
 def serve(folders: Sequence[Path], state: Path | None) -> None:

@@ -19,9 +19,9 @@ from rlm_frames.interfaces.mcp import findings, tools
 from rlm_frames.interfaces.mcp.contents import Contents, Roots
 from rlm_frames.interfaces.mcp.sessions import MOST_CALLS, Session, Sessions
 from rlm_frames.interfaces.mcp.sources import Desk, Sources
+from rlm_frames.operations.operation import Operation, Outcome
 from rlm_frames.results.run import Run
 from rlm_frames.supervisor.briefing import opening, shown, shown_together
-from rlm_frames.supervisor.tools import Peek, Search, Sql
 from rlm_frames.survey.partitions.partitioning import partition
 from rlm_frames.survey.partitions.specs import parse_partition_spec
 from rlm_frames.survey.study import Study
@@ -67,7 +67,7 @@ class Service:
                 if is_new:
                     self._sources.forget(session)
                 raise
-        return capped(response, MOST_PEEK_CHARS if isinstance(use, Peek) else MOST_CHARS)
+        return capped(response, MOST_PEEK_CHARS if getattr(use, "shows_text", False) else MOST_CHARS)
 
     def _admit(self, session: Session, use: tools.Use) -> None:
         if not self._sources.is_allowed(session):
@@ -93,13 +93,8 @@ class Service:
 
     def _on_desk(self, session: Session, desk: Desk, use: tools.Use) -> str:
         match use:
-            case Sql():
-                return shown(desk.queries.sql(use), _LISTED_CHARS)
-            case Peek():
-                return shown(desk.queries.peek(use), MOST_PEEK_CHARS - 1_000, MOST_PEEK_CHARS // 2)
-            case Search():
-                found, where = desk.queries.search(use)
-                return "\n".join([*shown_together(found), *([f"As a condition: {where}"] if where else [])])
+            case Operation():
+                return _outcome(desk.context.perform(use), use.shows_text)
             case tools.Survey(question=question):
                 study = Study(desk.visible, question, desk.ledger) if question else desk.study
                 return opening(study, survey(study, "auto") if question else desk.survey, question, None)
@@ -161,6 +156,16 @@ class Service:
                 counts = {"findings": len(session.names("finding")), "calls_left": MOST_CALLS - session.calls}
                 found.append({"session": session.name, "sources": sources, **counts})
         return _page(found, 1)
+
+
+def _outcome(outcome: Outcome, shows_text: bool) -> str:
+    if shows_text:
+        found = [shown(one, MOST_PEEK_CHARS - 1_000, MOST_PEEK_CHARS // 2) for one in outcome.evidence]
+    elif len(outcome.evidence) == 1:
+        found = [shown(outcome.evidence[0], _LISTED_CHARS)]
+    else:
+        found = shown_together(outcome.evidence)
+    return "\n".join(filter(None, [*found, outcome.remark]))
 
 
 def _opened(session: Session, desk: Desk, was_read: bool) -> str:

@@ -16,18 +16,17 @@ from typing import Any
 
 from rlm_frames.base.errors import ReadError, UsageError
 from rlm_frames.base.formatting import listed
-from rlm_frames.base.settings import current_settings
 from rlm_frames.base.temp_folders import Scratch
 from rlm_frames.engine.sql import TABLE
 from rlm_frames.evidence.ledger import Ledger
 from rlm_frames.interfaces.mcp.contents import Contents, Roots, stamp_of
 from rlm_frames.interfaces.mcp.sessions import Session, Sessions
 from rlm_frames.interfaces.mcp.tools import Open
+from rlm_frames.operations.context import Context
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
 from rlm_frames.reading.files import File
 from rlm_frames.reading.options import require_options
-from rlm_frames.supervisor.queries import Queries
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey, survey
 
@@ -62,7 +61,7 @@ class Desk:
         self.visible, self.exclusions = without(dataset, source.exclude)
         self.study = Study(self.visible, "", self.ledger)
         given = [self.visible.name, *self.visible.schema]
-        self.queries = Queries(self.study, given, current_settings().query_timeout, None)
+        self.context = Context(self.visible, self.ledger, given)
 
     @cached_property
     def survey(self) -> Survey:

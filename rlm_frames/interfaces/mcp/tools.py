@@ -1,4 +1,4 @@
-"""The server's tools, as a client sees them. `sql`, `peek` and `search` are the supervisor's own."""
+"""The server's tools, as a client sees them. Each operation that needs no model is one."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from rlm_frames.supervisor import tools
+from rlm_frames.operations.operation import Operation
+from rlm_frames.operations.registry import operations_without_model
 from rlm_frames.survey.partitions.specs import WRITTEN_FORMS
 
 
@@ -101,7 +102,7 @@ class Forget(InSession):
     """Delete a session, its findings, and the stored rows that no other session uses."""
 
 
-def _on_source(tool: type[tools.Tool]) -> Any:
+def _on_source(tool: type[Operation]) -> Any:
     return create_model(tool.__name__, __base__=(tool, OnSource), __doc__=inspect.getdoc(tool))
 
 
@@ -109,9 +110,7 @@ TOOLS: dict[str, type[Use]] = {
     "open": Open,
     "survey": Survey,
     "partition": Partition,
-    "sql": _on_source(tools.Sql),
-    "search": _on_source(tools.Search),
-    "peek": _on_source(tools.Peek),
+    **{name: _on_source(kind) for name, kind in operations_without_model().items()},
     "store_finding": StoreFinding,
     "list_findings": ListFindings,
     "export_report": ExportReport,

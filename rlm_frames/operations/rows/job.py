@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -40,13 +42,15 @@ class RowJob:
         self.meter, self._in_batches = meter, in_batches
         self.budget = budget_for(settings, settings.analyst)
         self._labellers: dict[str, Labeller] = {}
+        self._known: dict[str, dict[str, Any]] = {}
+        self._earlier: dict[str, dict[bytes, str]] = {}
 
     @classmethod
     def through(cls, gateway: Gateway) -> RowJob:
         """Work as part of an analysis, under its budget and in its trace."""
-        session = cls(gateway.settings)
-        session.budget, session.gateway = gateway.budget, gateway
-        return session
+        job = cls(gateway.settings)
+        job.budget, job.gateway = gateway.budget, gateway
+        return job
 
     @cached_property
     def gateway(self) -> Gateway:
@@ -69,17 +73,33 @@ class RowJob:
     def answers(self, task: Task, texts: pl.Series) -> pl.DataFrame:
         """Return `value, reason` for each text. A null is not sent, and has neither."""
         distinct = texts.drop_nulls().unique(maintain_order=True)
-        labeller, listed = self.labeller(task), distinct.to_list()
-        labeller.label(listed)
-        values = [labeller.answers.get(text) for text in listed]
+        listed, known = distinct.to_list(), self._known.setdefault(task.digest, {})
+        if earlier := self._earlier.get(task.digest):
+            known |= {text: json.loads(earlier[key]) for text in listed if (key := _key(text)) in earlier}
+        failed: Mapping[str, str] = {}
+        if wanted := [text for text in listed if text not in known]:
+            (labeller := self.labeller(task)).label(wanted)
+            known |= {text: labeller.answers[text] for text in wanted if text in labeller.answers}
+            failed = labeller.reasons
+        values = [known.get(text) for text in listed]
         values = (
             [None if value is None else task.finished(value) for value in values] if task.finished else values
         )
-        reasons = pl.Series([labeller.reasons.get(text) for text in listed], dtype=pl.String)
+        reasons = pl.Series([failed.get(text) for text in listed], dtype=pl.String)
         found = pl.DataFrame(
             {"text": distinct, "value": pl.Series(values, dtype=task.dtype), "reason": reasons}
         )
         return texts.to_frame("text").join(found, on="text", how="left", maintain_order="left").drop("text")
+
+    def answers_by_hash(self, task: Task) -> pl.DataFrame:
+        """Return the answers so far in a form that can be saved, since it holds none of the texts."""
+        known = self._known.get(task.digest, {})
+        columns = {"key": list(map(_key, known)), "answer": list(map(json.dumps, known.values()))}
+        return pl.DataFrame(columns, schema={"key": pl.Binary, "answer": pl.String})
+
+    def reuse(self, task_digest: str, answers: pl.DataFrame) -> None:
+        """Take in what `answers_by_hash` gave in an earlier run, so that those texts are not sent again."""
+        self._earlier.setdefault(task_digest, {}).update(answers.iter_rows())
 
     def ask(self, system: str, content: str, schema: dict[str, Any], checked: Callable[[Any], Any]) -> Any:
         """Ask one question whose reply has one field. `checked` raises ValueError for a bad answer."""
@@ -97,6 +117,11 @@ class RowJob:
             gateway.cache.put({key: answer})
             return answer
         raise ModelError(f"The model gave no usable {name}: {reason}.")
+
+
+def _key(text: str) -> bytes:
+    """Saved results hold these, so the hash must never change."""
+    return hashlib.sha256(text.encode(errors="replace")).digest()[:16]
 
 
 def texts_of(values: Any) -> pl.Series:

@@ -1,8 +1,7 @@
-"""The rows that a supervisor chose to have read, and what it may spend on them."""
+"""The rows that were chosen to have read, and what may be spent on them."""
 
 from __future__ import annotations
 
-import hashlib
 import math
 import re
 from collections.abc import Sequence
@@ -19,11 +18,11 @@ from rlm_frames.claude.prices import price
 from rlm_frames.engine.sql import ROW
 from rlm_frames.evidence.labels import Labels
 from rlm_frames.evidence.ledger import Provenance
+from rlm_frames.operations.context import Context
+from rlm_frames.operations.label import Extract, Label
 from rlm_frames.operations.rows import packing
-from rlm_frames.operations.rows.job import RowJob, texts_of
+from rlm_frames.operations.rows.job import texts_of
 from rlm_frames.operations.rows.tasks import Task
-from rlm_frames.supervisor.queries import Queries
-from rlm_frames.supervisor.tools import Extract, Label
 
 TEXT = "_text"
 
@@ -53,36 +52,30 @@ class Allowance:
 class RowSelection:
     """`query` gives the numbers of the rows, their text and then the columns `by`."""
 
-    def __init__(
-        self,
-        use: Label | Extract,
-        by: Sequence[str],
-        queries: Queries,
-        session: RowJob,
-        allowance: Allowance,
-    ) -> None:
-        self.queries, self.session, self._use, self._allowance = queries, session, use, allowance
+    def __init__(self, use: Label | Extract, by: Sequence[str], context: Context) -> None:
+        assert context.model
+        self.context, self._use, (self.job, self._allowance) = context, use, context.model
         cells = ",\n".join([ROW, f"({use.text}\n)::VARCHAR AS {TEXT}", *(f"{group}\n" for group in by)])
-        self.query = f"(SELECT {cells} {queries.rows_of(use.table, use.where)})"
-        self.by = queries.frame(f"FROM {self.query} LIMIT 0").columns[2:]
+        self.query = f"(SELECT {cells} {context.rows_of(use.table, use.where)})"
+        self.by = context.frame(f"FROM {self.query} LIMIT 0").columns[2:]
         sizes = f"SELECT count(t), avg(strlen(t)) FROM (SELECT DISTINCT {TEXT} AS t FROM {self.query})"
-        self.distinct, self._mean_bytes = queries.frame(sizes).row(0)
+        self.distinct, self._mean_bytes = context.frame(sizes).row(0)
         if not self.distinct:
             raise UsageError("No row with text meets that condition.")
 
     def pay_for(self, task: Task, count: int) -> bool:
         """Take the price of reading `count` texts from the allowance, if it is there."""
-        settings = self.session.settings
+        settings = self.job.settings
         pack = next(packing.packs(task, ["x" * round(self._mean_bytes)] * min(count, packing.MOST_ROWS)))
         tokens = packing.expected_tokens(task, pack, USUAL_BYTES_PER_TOKEN)
         each = price(settings.analyst, tokens, settings.client) or 0.0
         return self._allowance.take(each * count / len(pack), math.ceil(count / len(pack)))
 
     def read_all(self, table: str, task: Task) -> Labels:
-        texts = self.queries.frame(
+        texts = self.context.frame(
             f"SELECT {TEXT}, list({ROW}) AS {ROW} FROM {self.query} GROUP BY 1 ORDER BY 1"
         )
-        answers = self.session.answers(task, texts_of(texts[TEXT]))
+        answers = self.job.answers(task, texts_of(texts[TEXT]))
         return self.labels(table, task, answers.with_columns(texts[ROW]).explode(ROW))
 
     def labels(self, table: str, task: Task, answered: pl.DataFrame) -> Labels:
@@ -97,14 +90,14 @@ class RowSelection:
         if failed:
             reason = answered["reason"].drop_nulls().mode().min()
             remark = f"{counted(failed, 'row')} got no answer for {use.name}, mostly because {reason!s}."
-        digest = hashlib.sha256(task.identity.encode()).hexdigest()[:16]
         return Labels(
-            table=table,
+            table=self.context.table_prefix + table,
             source=use.table,
             chosen="" if is_all else use.where,
             rows=answered.select(ROW, value).sort(ROW),
             read=answered.drop_nulls("value")[ROW],
-            provenance=Provenance(self.session.settings.analyst, digest, datetime.now(UTC)),
+            provenance=Provenance(self.job.settings.analyst, task.digest, datetime.now(UTC)),
             failed=failed,
             remark=remark,
+            answers=self.job.answers_by_hash(task),
         )

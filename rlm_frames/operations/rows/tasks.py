@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -52,6 +53,10 @@ class Task:
     @cached_property
     def identity(self) -> str:
         return json.dumps([self.system, self.reply_schema])
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(self.identity.encode()).hexdigest()[:16]
 
     @cached_property
     def prefix_bytes(self) -> int:

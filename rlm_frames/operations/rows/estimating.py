@@ -9,31 +9,31 @@ import polars as pl
 from rlm_frames.base.errors import UsageError
 from rlm_frames.base.formatting import counted, percent
 from rlm_frames.engine.sql import ROW, distinct_names, quote
-from rlm_frames.evidence.ledger import Evidence
+from rlm_frames.operations.label import Estimate, Label
+from rlm_frames.operations.operation import Outcome
 from rlm_frames.operations.rows.estimates import COLUMNS, draw_sample, estimated, sample_size
 from rlm_frames.operations.rows.row_selection import TEXT, RowSelection
 from rlm_frames.operations.rows.tasks import Task
-from rlm_frames.supervisor.tools import Estimate, Label
 
 _MARGINS = (0.01, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3)
 
 
-def estimate(use: Label, chosen: RowSelection, task: Task, names: list[str]) -> tuple[list[Evidence], str]:
-    queries, margin = chosen.queries, _margin(use, chosen, task)
+def estimate(use: Label, selection: RowSelection, task: Task, names: list[str]) -> Outcome:
+    context, margin = selection.context, _margin(use, selection, task)
     found, frames, samples = [], [], []
-    for by in [[], chosen.by][: 1 + bool(chosen.by)]:
-        groups, sample = draw_sample(queries.frame, chosen.query, TEXT, by, margin, 0)
-        counts, answered = estimated(chosen.session, task, names, groups, sample)
+    for by in [[], selection.by][: 1 + bool(selection.by)]:
+        groups, sample = draw_sample(context.frame, selection.query, TEXT, by, margin, 0)
+        counts, answered = estimated(selection.job, task, names, groups, sample)
         shown = distinct_names(by, [*COLUMNS, use.name, "share_low", "share_high"])
         counts = counts.rename({f"g{i}": name for i, name in enumerate(shown)})
         total = pl.col("count").sum().over(shown or pl.lit(0))
         frames.append(counts)
         samples.append(answered.select("text", "value", "reason"))
         found.append(
-            queries.study.ledger.add(
+            context.ledger.add(
                 "q",
                 f"Estimated rows by {' and '.join([*shown, use.name])}",
-                f"FROM {chosen.query}",
+                f"FROM {selection.query}",
                 counts.drop("basis")
                 .with_columns(share_low=pl.col("low") / total, share_high=pl.col("high") / total)
                 .rename({"value": use.name}),
@@ -42,19 +42,21 @@ def estimate(use: Label, chosen: RowSelection, task: Task, names: list[str]) -> 
                     f"A model labelled a random sample of {counted(int(sample['weight'].sum()), 'row')}"
                     " from this query. low and high bound each count at 95%."
                 ),
-                rows_query=queries.rows_of(use.table, use.where),
+                rows_query=context.rows_of(use.table, use.where),
             )
         )
     read = pl.concat(samples).unique("text")
     rows = (
-        queries.database.with_table("_sampled", read.select(pl.col("text").alias(TEXT)))
+        context.database.with_table("_sampled", read.select(pl.col("text").alias(TEXT)))
         .select(
-            f"SELECT {ROW}, {TEXT} AS text FROM {chosen.query} JOIN _sampled USING ({TEXT})",
-            timeout=queries.timeout,
+            context.rewrite(
+                f"SELECT {ROW}, {TEXT} AS text FROM {selection.query} JOIN _sampled USING ({TEXT})"
+            ),
+            timeout=context.timeout,
         )
         .frame
     )
-    labels = chosen.labels(f"estimated_{use.name}", task, rows.join(read, on="text"))
+    labels = selection.labels(f"estimated_{use.name}", task, rows.join(read, on="text"))
     why = "" if isinstance(use, Estimate) else "Labelling every row was over the budget. "
     said = (
         f"{why}The counts of {use.name} are estimates from a random sample; each share is within about"
@@ -63,19 +65,26 @@ def estimate(use: Label, chosen: RowSelection, task: Task, names: list[str]) -> 
     labels = replace(
         labels, counts=frames[0], estimates=found[-1].frame, remark=f"{said} {labels.remark}".strip()
     )
-    queries.add(labels)
+    context.add(labels)
     for evidence in found:
-        queries.study.ledger[evidence.id] = replace(evidence, provenance=(labels.provenance,))
-    return found, f"{labels.remark} The table {labels.table} holds the rows of {found[-1].id}."
+        context.ledger[evidence.id] = replace(evidence, provenance=(labels.provenance,))
+    remark = f"{labels.remark} The table {labels.table} holds the rows of {found[-1].id}."
+    return Outcome(
+        found, remark=remark, replay=Estimate.model_validate(use.model_dump() | {"margin": margin})
+    )
 
 
-def _margin(use: Label, chosen: RowSelection, task: Task) -> float:
+def _margin(use: Label, selection: RowSelection, task: Task) -> float:
     """Take from the allowance for the finest margin that it pays for."""
-    groups = "".join(f", {quote(name)}" for name in chosen.by)
-    sizes = chosen.queries.frame(f"SELECT count({TEXT}){groups} FROM {chosen.query} GROUP BY ALL").to_series()
-    strata = [*sizes, *([int(sizes.sum())] if chosen.by else [])]
+    groups = "".join(f", {quote(name)}" for name in selection.by)
+    sizes = selection.context.frame(
+        f"SELECT count({TEXT}){groups} FROM {selection.query} GROUP BY ALL"
+    ).to_series()
+    strata = [*sizes, *([int(sizes.sum())] if selection.by else [])]
     wanted = min(max(use.margin, 0.005), _MARGINS[-1]) if isinstance(use, Estimate) else _MARGINS[0]
     for margin in (wanted, *(wider for wider in _MARGINS if wider > wanted)):
-        if chosen.pay_for(task, min(sum(sample_size(rows, margin) for rows in strata), chosen.distinct)):
+        if selection.pay_for(
+            task, min(sum(sample_size(rows, margin) for rows in strata), selection.distinct)
+        ):
             return margin
     raise UsageError("Even a small sample of each group is over the budget. Choose fewer groups.")

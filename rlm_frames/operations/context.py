@@ -1,0 +1,145 @@
+"""What an operation runs in: the tables, the ledger of evidence and, for some, a model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from rlm_frames.base.errors import UsageError
+from rlm_frames.base.formatting import clipped, listed
+from rlm_frames.base.settings import current_settings
+from rlm_frames.engine.sql import numbered, quote
+from rlm_frames.evidence.claims import KnownFigures
+from rlm_frames.evidence.ledger import BASES, Basis, Evidence, Ledger
+from rlm_frames.evidence.steps import Step
+from rlm_frames.operations.query_cache import cached_selection
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from rlm_frames.claude.cache import Cache
+    from rlm_frames.engine.database import Database, Selection
+    from rlm_frames.evidence.labels import Labels
+    from rlm_frames.operations.operation import Operation, Outcome
+    from rlm_frames.operations.rows.job import RowJob
+    from rlm_frames.operations.rows.row_selection import Allowance
+    from rlm_frames.reading.dataset import Dataset
+    from rlm_frames.survey.roles import Roles
+
+MOST_RESULT_ROWS = 10_000
+
+
+@dataclass(eq=False)
+class Context:
+    """The state of one line of work on a dataset. Each result is kept as evidence, and each step noted."""
+
+    dataset: Dataset
+    ledger: Ledger = field(default_factory=Ledger)
+    given: Sequence[str] = ()
+    """The text whose figures need no evidence, such as the question."""
+    timeout: float = field(default_factory=lambda: current_settings().query_timeout)
+    cache: Cache | None = None
+    basis: Basis = "exact"
+    """The firmest that a result can be."""
+    most_rows: int | None = MOST_RESULT_ROWS
+    """A longer result is cut, and says so. A person who asks for one gets all of it."""
+    model: tuple[RowJob, Allowance] | None = None
+    """What reads rows, and what it may spend."""
+    rewrite: Callable[[str], str] = str
+    """Fits a query that was written for other data to this."""
+    table_prefix: str = ""
+    """Goes before the name of each table of labels that is made."""
+    labels: dict[str, Labels] = field(default_factory=dict, init=False)
+    steps: list[Step] = field(default_factory=list, init=False)
+
+    @cached_property
+    def database(self) -> Database:
+        """The dataset's tables, and those of labels that have been added."""
+        return self.dataset.database
+
+    def perform(self, operation: Operation) -> Outcome:
+        outcome = operation.run(self)
+        replay, made = outcome.replay or operation, tuple(evidence.id for evidence in outcome.evidence)
+        self.steps.append(Step(replay.called(), replay.model_dump(mode="json"), made))
+        return outcome
+
+    def add(self, labels: Labels) -> None:
+        self.labels[labels.table] = labels
+        self.database = labels.added_to(self.database)
+
+    def table(self, name: str) -> Dataset:
+        if name not in self.database.tables:
+            raise UsageError(f"table is one of {listed(list(self.database.tables), 30)}.")
+        return self.dataset if self.database.is_first(name) else replace(self.dataset, kind="table")
+
+    def roles(self, table: str) -> Roles:
+        from rlm_frames.survey.study import Study
+
+        roles = Study(self.dataset, "", self.ledger).roles
+        return roles if self.database.is_first(table) else replace(roles, times=[])
+
+    def column_types(self, table: str) -> dict[str, str]:
+        self.table(table)
+        return self.database.column_types(table)
+
+    def rows_of(self, table: str, where: str) -> str:
+        """Write the FROM and WHERE for the numbered rows that a caller chose."""
+        self.table(table)
+        # On a line of its own, in case it ends in a comment.
+        return f"FROM {quote(numbered(table))}" + (f" WHERE (\n{where}\n)" if where.strip() else "")
+
+    def select(self, query: str) -> Selection:
+        """Run a query under the guard, without keeping it as evidence."""
+        return self.database.select(self.rewrite(query), timeout=self.timeout)
+
+    def frame(self, query: str) -> pl.DataFrame:
+        return self.select(query).frame
+
+    def cite(
+        self, title: str, query: str, rows_query: str | None = None, *, is_modest: bool = False
+    ) -> Evidence:
+        """Run a query that a person or a model wrote, and keep it as evidence."""
+        query = self.rewrite(query)
+        found = cached_selection(
+            self.cache,
+            self.database,
+            query,
+            lambda: self.database.select(
+                query, timeout=self.timeout, limit=self.most_rows, is_modest=is_modest
+            ),
+        )
+        return self.ledger.add(
+            "q",
+            self.checked_title(title, found.terms, "A query by a model"),
+            query,
+            found.frame,
+            basis=self.basis_of(found),
+            rows_query=self.rewrite(rows_query) if rows_query else found.rows_query,
+            is_cut=found.is_cut,
+            typed=found.typed,
+            terms=found.terms,
+            provenance=tuple(self.labels[name].provenance for name in sorted(found.tables & {*self.labels})),
+        )
+
+    def cite_own(
+        self, title: str, query: str, rows_query: str | None = None, *, is_modest: bool = False
+    ) -> Evidence:
+        """Cite a query that this package wrote. Its constants are only workings, and support no claim."""
+        evidence = self.cite("", query, rows_query, is_modest=is_modest)
+        self.ledger[evidence.id] = replace(evidence, title=title, typed=frozenset(), terms=())
+        return self.ledger[evidence.id]
+
+    def basis_of(self, found: Selection) -> Basis:
+        bases = [self.basis, *(self.labels[name].basis for name in found.tables if name in self.labels)]
+        if found.picks_rows:
+            bases.append("labelled")
+        return max(bases, key=BASES.index)
+
+    def checked_title(self, words: str, terms: Iterable[str], otherwise: str) -> str:
+        """A title reaches the reader too, so it is held to the same rule as the narrative."""
+        is_plain = words.strip() and not KnownFigures([*self.given, *terms]).unsupported(words)
+        return clipped(words.strip(), 120) if is_plain else otherwise
