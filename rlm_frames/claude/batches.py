@@ -26,7 +26,19 @@ DISCOUNT = 0.5
 _MOST_REQUESTS = 2_000
 _LONGEST_POLL = 60.0
 _LOST = Failure("the batch lost it")
+_MAY_EXIST = (
+    " It may exist all the same, and be billed. Look in the provider's console before you run this again."
+)
+_FAILURES = (anthropic.AnthropicError, httpx2.HTTPError, ValueError, AttributeError)
 Result = TypeVar("Result")
+
+
+class _NotTheApi(ValueError):
+    """A page came where the API's JSON was due."""
+
+
+class _Forgotten(Exception):
+    """The API no longer knows a batch. It keeps results for 29 days."""
 
 
 def send(
@@ -46,9 +58,11 @@ def send(
         hold.dollars, hold.calls = sum(worst), count
         if isinstance(batch := submit(gateway, requests), Failure):
             hold.dollars, hold.calls = (hold.dollars, count) if batch.may_be_billed else (0.0, 0)
+            _recorded(gateway, "", model, batch, sum(worst))
             if endpoint.learns_from(batch, requests[0]):
                 return [None] * count
-            raise batch.final_error(model) or ModelError(f"The batch could not be submitted: {batch.message}")
+            said = f"The batch could not be submitted: {batch.message}."
+            raise batch.final_error(model) or ModelError(said + _MAY_EXIST * batch.may_be_billed)
         submitted(batch, count)
         found = _results(gateway, batch, model)
         outcomes = [found.get(position, _LOST) for position in range(count)]
@@ -70,39 +84,70 @@ def submit(gateway: Gateway, requests: Sequence[Request]) -> str | Failure:
     patience = gateway.patience(requests[0]["model"])
     while True:
         try:
-            return str(gateway.client.messages.batches.create(requests=entries).id)
-        except anthropic.AnthropicError as error:
-            failure = failures.from_exception(error)
+            return _field(gateway.client.messages.batches.create(requests=entries), "id")
+        except _FAILURES as error:
+            failure = _failure(error)
         if failure.status in (404, 405, 501):
-            raise UsageError("This server has no Message Batches API. Leave out batch=True.")
-        # After any other failure the batch may exist, and a second would be paid for too.
+            raise UsageError(
+                f"This server has no Message Batches API ({failure.message}). Leave out batch=True."
+            )
         if failure.kind not in ("overload", "rate limit"):
-            return failure
+            # After a server's error the batch may exist, and a second would be paid for too.
+            return replace(failure, may_be_billed=True) if (failure.status or 0) >= 500 else failure
         patience.wait_after(failure)
 
 
-def has_ended(gateway: Gateway, batch: str, model: str) -> bool:
-    found = _patiently(gateway, model, lambda: gateway.client.messages.batches.retrieve(batch))
-    return found is None or found.processing_status == "ended"
+def is_ready(gateway: Gateway, batch: str, model: str) -> bool:
+    """Tell whether a batch of an earlier job has ended, or has been forgotten."""
+    try:
+        return _has_ended(gateway, batch, model, may_be_gone=True)
+    except _Forgotten:
+        return True
 
 
 def collected(gateway: Gateway, batch: str, model: str) -> dict[int, Call]:
     """Wait for a batch that an earlier job paid for, and return its calls by position."""
-    found = _results(gateway, batch, model)
+    try:
+        found = _results(gateway, batch, model, may_be_gone=True)
+    except _Forgotten:
+        return {}
     return {position: _recorded(gateway, batch, model, outcome, 0.0) for position, outcome in found.items()}
 
 
-def _results(gateway: Gateway, batch: str, model: str) -> dict[int, dict[str, Any] | Failure]:
-    """A batch that the server has forgotten has none."""
+def _has_ended(gateway: Gateway, batch: str, model: str, may_be_gone: bool) -> bool:
+    def status() -> str:
+        return _field(gateway.client.messages.batches.retrieve(batch), "processing_status")
+
+    return _patiently(gateway, model, status, may_be_gone) == "ended"
+
+
+def _results(
+    gateway: Gateway, batch: str, model: str, may_be_gone: bool = False
+) -> dict[int, dict[str, Any] | Failure]:
     wait = 0.25
-    while not has_ended(gateway, batch, model):
+    while not _has_ended(gateway, batch, model, may_be_gone):
         pause(wait := min(wait * 1.5, _LONGEST_POLL))
 
     def read() -> dict[int, dict[str, Any] | Failure]:
         entries = gateway.client.messages.batches.results(batch)
         return {int(e.custom_id): _outcome(e.result.to_dict(mode="json", warnings=False)) for e in entries}
 
-    return _patiently(gateway, model, read) or {}
+    return _patiently(gateway, model, read, may_be_gone)
+
+
+def _field(reply: Any, name: str) -> str:
+    """The SDK hands back a page that is not JSON as text."""
+    if isinstance(reply, str):
+        raise _NotTheApi(reply)
+    return str(getattr(reply, name))
+
+
+def _failure(error: Exception) -> Failure:
+    return (
+        failures.from_body(str(error), 200)
+        if isinstance(error, _NotTheApi)
+        else failures.from_exception(error)
+    )
 
 
 def _outcome(result: dict[str, Any]) -> dict[str, Any] | Failure:
@@ -123,20 +168,19 @@ def _recorded(
     return call
 
 
-def _patiently(gateway: Gateway, model: str, ask: Callable[[], Result]) -> Result | None:
-    """Return None for a batch that the server does not know."""
+def _patiently(gateway: Gateway, model: str, ask: Callable[[], Result], may_be_gone: bool) -> Result:
+    """The batch is paid for and asking costs nothing, so every failure is waited out like an overload."""
     patience = gateway.patience(model)
     while True:
         try:
             return ask()
-        except anthropic.NotFoundError:
-            return None
-        except (anthropic.AnthropicError, httpx2.HTTPError, ValueError) as error:
-            failure = failures.from_exception(error)
-        if final := failure.final_error(model):
+        except _FAILURES as error:
+            if may_be_gone and getattr(error, "type", None) == "not_found_error":
+                raise _Forgotten from None
+            failure = _failure(error)
+        if failure.status in (401, 402) and (final := failure.final_error(model)):
             raise final
         try:
-            # Asking after a batch costs nothing, so any failure is waited out like an overload.
             patience.wait_after(replace(failure, kind="overload"))
         except ModelError as error:
             raise ModelError(f"The batch cannot be reached: {error}. Run this again to pick it up.") from None

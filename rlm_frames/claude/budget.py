@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ class Hold:
 
     dollars: float = 0.0
     calls: int = 0
+    failure: str | None = None
+    """Why no reply came, where the request may have been billed all the same."""
 
 
 class Budget:
@@ -31,6 +34,7 @@ class Budget:
     def __init__(self, dollars: float, calls: float) -> None:
         self.dollars, self.calls = dollars, calls
         self._spent, self._calls_made = 0.0, 0
+        self._lost, self._last_failure = 0, ""
         self._in_flight: list[tuple[float, int]] = []
         self._kept: list[tuple[float, int]] = []
         self._changed = threading.Condition()
@@ -55,6 +59,8 @@ class Budget:
                 self._in_flight.remove((worst, calls))
                 self._spent += hold.dollars
                 self._calls_made += hold.calls
+                if hold.failure and hold.calls:
+                    self._lost, self._last_failure = self._lost + 1, hold.failure
                 self._changed.notify_all()
 
     @contextmanager
@@ -76,12 +82,19 @@ class Budget:
         with self._changed:
             cost, calls = _total([(cost, calls), (self._spent, self._calls_made), *self._kept])
         if calls > self.calls:
-            return f"the cap of {counted(int(self.calls), 'call')} was reached; max_calls= raises it"
-        if cost > self.dollars:
-            return (
-                f"another request could have passed the budget of {dollars(self.dollars)}; budget= raises it"
+            said, way_out = (
+                f"the cap of {counted(int(self.calls), 'call')} was reached",
+                "max_calls= raises it",
             )
-        return None
+        elif cost > self.dollars:
+            said = f"another request could have passed the budget of {dollars(self.dollars)}"
+            way_out = f"budget= raises it, and that request needs {dollars(math.ceil(cost * 100) / 100)}"
+        else:
+            return None
+        if self._lost:
+            lost = counted(self._lost, "failed request was", "failed requests were")
+            said += f", after {lost} counted as billed in full (the last: {self._last_failure})"
+        return f"{said}; {way_out}"
 
     def has_room(self, cost: float, calls: int) -> bool:
         return not self.shortage(cost, calls)
@@ -110,6 +123,10 @@ def _total(amounts: list[tuple[float, int]]) -> tuple[float, int]:
 def budget_for(settings: Settings, *models: str) -> Budget:
     """Dollars alone bound a job whose models all have a known price."""
     is_priced = all(price(model, Tokens(), settings.client) is not None for model in models)
+    if not is_priced and settings.budget != Settings.budget and not settings.max_calls:
+        names = " or ".join(dict.fromkeys(models))
+        said = f"The price of {names} is not known, so budget= cannot hold."
+        warnings.warn(f"{said} Only max_calls= does, which is {_CALLS_AT_AN_UNKNOWN_PRICE}.", stacklevel=2)
     return Budget(
         settings.budget, settings.max_calls or (math.inf if is_priced else _CALLS_AT_AN_UNKNOWN_PRICE)
     )

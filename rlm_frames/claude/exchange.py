@@ -81,7 +81,11 @@ class Exchange:
             self._is_over.set()
 
     def _read(self, response: Any) -> None:
-        if "stream" not in response.headers.get("content-type", ""):
+        if "html" in (kind := response.headers.get("content-type", "")):
+            response.http_response.read()
+            self._end(failures.from_body(response.http_response.text, response.status_code))
+            return
+        if "stream" not in kind:
             # Some servers answer whole although a stream was asked for.
             body = json.loads(response.http_response.read())
             self._end(failures.from_body(body) if body.get("type") == "error" else as_reply(body))

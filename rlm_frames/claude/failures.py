@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ _ADVICE = {
     404: "The API does not know the model {model}. Choose another with supervisor= or analyst=",
 }
 _SPENT = "The account has reached a spending limit. Raise it, or pass offline=True"
+_NOT_THE_API = "Something other than the API answered. Check ANTHROPIC_BASE_URL, and any proxy or sign-in"
 _UNUSABLE = "The credentials cannot be used"
 # An error inside a stream or a batch has a type, but no status of its own.
 _STATUSES = {
@@ -61,7 +63,7 @@ class Failure:
 def from_exception(error: Exception) -> Failure:
     keys = _keys_sent(error)
     if isinstance(error, anthropic.APIStatusError):
-        status = error.status_code if error.status_code >= 400 else None
+        status = error.status_code if error.status_code >= 300 else None
         retry_after = error.response.headers.get("retry-after", "")
         return from_body(error.body or error.message, status, retry_after, keys)
     if isinstance(error, anthropic.AnthropicError) and not isinstance(error, anthropic.APIError):
@@ -96,8 +98,9 @@ def from_body(
     body: Any, status: int | None = None, retry_after: str = "", keys: Sequence[str] = ()
 ) -> Failure:
     """Read an error as the API writes it. The clouds leave out the outer object."""
+    is_from_api = isinstance(body, dict | list)
     error = body.get("error", body) if isinstance(body, dict) else body
-    error = error if isinstance(error, dict) else {"message": error}
+    error = error if isinstance(error, dict) else {"message": error if is_from_api else page_text(str(error))}
     status = status or _STATUSES.get(str(error.get("type")), 500)
     said = _shown(error.get("message") or error.get("detail") or "", keys)
     # A limit that the user set comes as a 400, with no code of its own.
@@ -105,11 +108,26 @@ def from_body(
         status == 400 and re.search("credit balance|usage limits?|spend limit", said)
     )
     advice = _SPENT if is_spent else _ADVICE.get(status, "")
-    wait = min(float(retry_after), _LONGEST_WAIT) if re.fullmatch(r"\d+(\.\d+)?", retry_after) else 0.0
-    # A gateway that gave up waiting may have left the model at work.
+    if status < 400 or (status in (403, 404) and not is_from_api):
+        # A proxy's 403 may be about one row, so it is treated like a 400.
+        advice = _NOT_THE_API * (status != 403)
     return Failure(
-        f"HTTP {status}, {said}", "access" if advice else _kind(status), status == 504, status, wait, advice
+        f"HTTP {status}, {said}",
+        "access" if advice else _kind(status),
+        # A gateway that gave up waiting may have left the model at work.
+        may_be_billed=status == 504,
+        status=status,
+        retry_after=min(float(retry_after), _LONGEST_WAIT)
+        if re.fullmatch(r"\d+(\.\d+)?", retry_after)
+        else 0.0,
+        advice=advice,
     )
+
+
+def page_text(page: str) -> str:
+    """Return the words of a page that a proxy sent, on one line."""
+    words = re.sub(r"(?is)<(script|style)\b.*?</\1>|<[^<>]*>", " ", page[:20_000])
+    return " ".join(html.unescape(words).split())
 
 
 def _kind(status: int) -> Kind:

@@ -154,6 +154,7 @@ class Gateway:
                 usage = (exchange.reply or exchange.transcript.message).get("usage")
                 self.record(call := self.billed(call, failure, usage, worst))
                 hold.dollars, hold.calls = call.dollars or 0.0, int(not failure or failure.may_be_billed)
+                hold.failure = call.error
         return call, failure
 
     def billed(self, call: Call, failure: Failure | None, usage: Any, worst: float) -> Call:

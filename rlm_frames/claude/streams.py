@@ -26,7 +26,9 @@ class Transcript:
         """Events of a type that is not known are passed over, as the API asks."""
         match event.get("type"):
             case "message_start":
-                self.message = dict(event["message"])
+                # The count of output here is only a start, and must not pass for the whole.
+                usage = (event["message"].get("usage") or {}) | {"output_tokens": None}
+                self.message = event["message"] | {"usage": usage}
             case "content_block_start":
                 self._blocks[event["index"]] = dict(event["content_block"])
             case "content_block_delta":

@@ -120,3 +120,48 @@ def test_estimates_are_corrected_by_usage(standin, density):
     tokens = used.select("input_tokens", "cache_write_tokens", "cache_read_tokens").sum_horizontal().item()
     assert before == pytest.approx(tokens * density / 2.5, rel=0.15)
     assert planned() == pytest.approx(tokens, rel=0.15)
+
+
+def page(status, title):
+    written = f"<!DOCTYPE html>\n<html><head><title>{title}</title><style>p {{}}</style></head></html>"
+    return Fault(status, headers={"content-type": "text/html"}, page=written.encode())
+
+
+@pytest.mark.parametrize(("status", "batch"), [(200, False), (200, True), (404, False)])
+def test_a_page_in_place_of_the_api_is_quoted_and_costs_nothing(standin, status, batch):
+    standin.proxy, before = lambda *_: page(status, "Please sign in"), rlm.usage()["dollars"].sum()
+    with pytest.raises(rlm.AccessError, match=r"Something other than the API .* Please sign in$"):
+        rlm.classify(["Charged twice"], KINDS, batch=batch)
+    assert rlm.usage()["dollars"].sum() == pytest.approx(before)
+    assert rlm.doctor().row(0)[:2] == ("credentials", "failed")
+
+
+def test_a_proxy_that_blocks_one_row_costs_only_that_row(standin, tickets):
+    rows = tickets(100)
+    standin.proxy = lambda _, body: page(403, "Blocked by policy") if b"Ticket 12 " in body else None
+    found = rlm.classify(rows["text"], KINDS, details=True)
+    assert found["value"].equals(rows["kind"].scatter(12, None))
+    assert found["reason"][12] == "HTTP 403, Blocked by policy"
+
+
+def test_a_batch_whose_results_cannot_be_fetched_is_never_bought_again(standin, tickets):
+    rows = tickets(100)
+    rlm.configure(retries=0)
+    standin.proxy = lambda path, _: page(404, "No route") if path.endswith("results") else None
+    for _ in range(2):
+        with pytest.raises(rlm.ModelError, match="No route"):
+            rlm.classify(rows["text"], KINDS, batch=True)
+    standin.proxy = None
+    assert rlm.classify(rows["text"], KINDS, batch=True).equals(rows["kind"])
+    assert len(standin.batches.results) == 1
+
+
+def test_a_batch_that_may_exist_is_said_to(standin):
+    standin.proxy = lambda *_: Fault(502)
+    with pytest.raises(rlm.ModelError, match="may exist"):
+        rlm.classify(["Charged twice"], KINDS, batch=True)
+
+
+def test_a_budget_that_cannot_hold_is_warned_of(standin):
+    with pytest.warns(UserWarning, match="budget= cannot hold"), pytest.raises(rlm.AccessError):
+        rlm.classify(["Charged twice"], KINDS, analyst="our-alias", budget=0.01)

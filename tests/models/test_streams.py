@@ -136,3 +136,18 @@ def test_under_any_mix_of_faults_the_bill_is_never_over_the_cap(standin, tickets
         else:
             rlm.classify(rows["text"], KINDS, budget=budget, batch=seed % 6 == 1)
     assert 0 < standin.bill <= budget
+
+
+def test_a_stream_without_its_final_count_is_taken_at_its_worst(standin, tickets):
+    standin.on_the_way = lambda events: (
+        e | {"usage": None} if e["type"] == "message_delta" else e for e in events
+    )
+    before = rlm.usage()["dollars"].sum()
+    rlm.classify(tickets(300)["text"], KINDS)
+    assert rlm.usage()["dollars"].sum() - before >= standin.bill
+
+
+def test_a_budget_that_went_on_failures_names_them(standin, clock):
+    standin.script = lambda _: Fault(504, "upstream timed out")
+    result = rlm.analyze(orders(days=1), "Why?", budget=0.2)
+    assert "counted as billed in full (the last: HTTP 504, upstream timed out)" in result.notes[0]

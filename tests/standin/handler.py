@@ -33,11 +33,13 @@ class Handler(BaseHTTPRequestHandler):
                 if self._is_streaming:
                     self._stream([fault.body], None, {})
                 else:
-                    self._send(fault.body, fault.status, fault.headers)
+                    self._send(fault.page or fault.body, fault.status, fault.headers)
 
     do_GET = do_POST
 
     def _route(self, body):
+        if fault := self.server.proxy and self.server.proxy(self.path, body):
+            raise fault
         batches = self.server.batches
         match self.command, *self.path.partition("?")[0].split("/")[1:]:
             case "POST", *_, "v1", "messages":
@@ -62,7 +64,7 @@ class Handler(BaseHTTPRequestHandler):
         with self._kept_alive() if is_streamed else contextlib.nullcontext():
             message, broken, headers = self.server.answer(request)
         if is_streamed:
-            self._stream(streaming.events(message), broken, headers)
+            self._stream(self.server.on_the_way(streaming.events(message)), broken, headers)
         else:
             self._send(message, headers=headers, is_cut=bool(broken))
 

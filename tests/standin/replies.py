@@ -32,6 +32,8 @@ class Fault(Exception):
     message: str = "The stand-in was told to fail."
     error_code: str | None = None
     headers: dict = field(default_factory=dict)
+    page: bytes | None = None
+    """Sent in place of the API's JSON, as by a proxy."""
 
     @property
     def body(self):

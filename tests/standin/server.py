@@ -33,6 +33,8 @@ class StandIn(ThreadingHTTPServer):
         """Other servers have it "ignored" or "refused"."""
         self.can_stream, self.bytes_per_token, self.inference_geo = True, rules.BYTES_PER_TOKEN, "global"
         self.retires_at = {}
+        self.proxy, self.on_the_way = None, iter
+        """`proxy(path, body)` may return a Fault in place of the API, and `on_the_way` alters events."""
         self.bill = 0.0
         """The dollars of all that was served, whether or not it arrived."""
         self.limits, self.batches = None, Batches(self)

@@ -95,7 +95,11 @@ class Trials:
             self._refusal = str(error)
             return Verdict(check, "failed", str(error))
         except RejectedError as error:
-            return Verdict(check, "failed", f"The server refused it: {error}. {_OTHER_MODEL}")
+            return Verdict(
+                check,
+                "failed",
+                f"The server refused it: {error}. Check client=, any gateway, and the model.",
+            )
         except ModelError as error:
             return Verdict(check, "failed", f"No reply came: {error}. Check the server, and try again.")
         refusals = [

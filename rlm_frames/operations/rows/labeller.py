@@ -205,7 +205,7 @@ class Labeller:
     def _collect_batch(self) -> None:
         """Cache the answers of a batch that an earlier run left behind. Only a batched run waits for it."""
         left = self._cache.get([key_of(self._identity)]).get(key_of(self._identity))
-        if not left or not (self._in_batches or batches.has_ended(self.gateway, left["batch"], self._model)):
+        if not left or not (self._in_batches or batches.is_ready(self.gateway, left["batch"], self._model)):
             return
         for position, call in batches.collected(self.gateway, left["batch"], self._model).items():
             keys = left["keys"][position]
