@@ -60,16 +60,27 @@ class Database:
     def showing(self, tables: Mapping[str, str]) -> Database:
         return replace(self, tables={**self.tables, **tables})
 
-    def only(self, rows: pl.Series) -> Database:
-        """Keep these rows of the first table, under their own numbers."""
+    def alone(self, table: str) -> Database:
+        """Show only this table, as `data` and under its own name."""
+        tables = dict.fromkeys((table, TABLE), self.tables[table])
+        return Database(self.store, tables, added=Scope(masks=self.added.masks))
+
+    def only(self, rows: pl.Series, table: str = TABLE) -> Database:
+        """Keep these rows of a table, under their own numbers."""
         import numpy as np
 
-        bits = np.zeros(self.query(f"SELECT max({ROW}) FROM ({self.store.tables[TABLE]})").item() + 1, bool)
-        bits[rows.to_numpy()] = True
-        name = f"mask_{len(self.added.masks)}"
-        kept = f"FROM ({self.tables[TABLE]}) WHERE get_bit(getvariable('{name}'), {ROW}::INTEGER) = 1"
-        masks = {**self.added.masks, name: np.packbits(bits).tobytes()}
-        narrowed = self.showing(dict.fromkeys(filter(self.is_first, self.tables), kept))
+        numbers, masks = rows.to_numpy(), dict(self.added.masks)
+        first, last = (int(numbers.min()), int(numbers.max())) if len(numbers) else (1, 0)
+        bits = np.zeros(last + 1, bool)
+        bits[numbers] = True
+        # The range lets DuckDB skip the row groups outside it.
+        condition = f"{ROW} BETWEEN {first} AND {last}"
+        if not bits[first:].all():
+            masks[name := f"mask_{len(masks)}"] = np.packbits(bits).tobytes()
+            condition += f" AND get_bit(getvariable('{name}'), least({ROW}, {last})::INTEGER) = 1"
+        before = self.tables[table]
+        names = (name for name, query in self.tables.items() if query == before)
+        narrowed = self.showing(dict.fromkeys(names, f"FROM ({before}) WHERE {condition}"))
         return replace(narrowed, added=replace(self.added, masks=masks))
 
     def with_table(self, name: str, frame: pl.DataFrame, beside: str | None = None) -> Database:

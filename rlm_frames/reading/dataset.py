@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -13,17 +14,15 @@ from rlm_frames.base.formatting import counted, listed
 from rlm_frames.base.settings import current_settings
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import TABLE
-
-Kind = Literal["table", "timeseries", "log", "text"]
+from rlm_frames.reading.logs.parameters import parameter_view
+from rlm_frames.reading.table import Kind, Table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Rows held in a private, read-only DuckDB database. Made by `read`.
+    """One or more tables in a private, read-only DuckDB database. Made by `read`.
 
-    Attributes
-    ----------
-    kind : {"table", "timeseries", "log", "text"}
+    Where there are several, `data` in SQL, `kind`, `schema`, `len` and `to_polars` mean the first.
 
     Examples
     --------
@@ -32,21 +31,102 @@ class Dataset:
     4096
     """
 
-    name: str
-    kind: Kind
-    schema: pl.Schema
-    height: int
+    members: tuple[Table, ...]
+    """The tables in the order given."""
     database: Database
-    _notes: tuple[str, ...]
-    _rejects: pl.DataFrame
-    source_column: str | None = None
-    other_tables: tuple[str, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
-    """Those that it was read with."""
+    """The options that it was read with."""
+
+    @property
+    def name(self) -> str:
+        """The name of the first table's file, or of the table itself.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> rlm.read("sample_data/metrics.csv").name
+        'metrics.csv'
+        """
+        return self.members[0].source
+
+    @property
+    def kind(self) -> Kind:
+        """What the first table is: "table", "timeseries", "log" or "text".
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> rlm.read("sample_data/metrics.csv").kind
+        'timeseries'
+        """
+        return self.members[0].kind
+
+    @property
+    def schema(self) -> pl.Schema:
+        """The names and polars types of the first table's columns.
+
+        Examples
+        --------
+        >>> import polars as pl, rlm_frames as rlm
+        >>> rlm.read(pl.DataFrame({"a": [3, 1]})).schema["a"]
+        Int64
+        """
+        return self.members[0].schema
+
+    @property
+    def height(self) -> int:
+        """The number of rows in the first table, which `len` also gives.
+
+        Examples
+        --------
+        >>> import polars as pl, rlm_frames as rlm
+        >>> rlm.read(pl.DataFrame({"a": [3, 1]})).height
+        2
+        """
+        return self.members[0].height
+
+    @property
+    def source_column(self) -> str | None:
+        """The column that was added to name each row's file, in a table read from several.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> rlm.read("sample_data/metrics.csv").source_column is None
+        True
+        """
+        return self.members[0].source_column
+
+    @property
+    def other_tables(self) -> tuple[str, ...]:
+        """The names of the tables after the first.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> rlm.read({"metrics": "sample_data/metrics.csv", "app": "sample_data/app.log"}).other_tables
+        ('app',)
+        """
+        return tuple(table.name for table in self.members[1:])
+
+    @property
+    def tables(self) -> dict[str, Dataset]:
+        """Each table by name, as a Dataset of its own in which it is `data`. No rows are copied.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> both = rlm.read({"metrics": "sample_data/metrics.csv", "app": "sample_data/app.log"})
+        >>> {name: table.kind for name, table in both.tables.items()}
+        {'metrics': 'timeseries', 'app': 'log'}
+        """
+        return {
+            table.name: with_tables(self, [table], self.database.alone(table.name)) for table in self.members
+        }
 
     @property
     def notes(self) -> list[str]:
-        """Each decision taken while reading.
+        """Each decision taken while reading, for all tables.
 
         Examples
         --------
@@ -54,11 +134,15 @@ class Dataset:
         >>> rlm.read("sample_data/metrics.csv").notes[0]
         'metrics.csv: read as ... text, with cells parted by commas.'
         """
-        return list(self._notes)
+        first, alias = self.members[0].name, []
+        if self.other_tables and first != TABLE:
+            alias = [f"SQL also knows the first table, {first}, as {TABLE}."]
+        notes = dict.fromkeys(note for table in self.members for note in table.notes)
+        return [*filter_notes(self), *notes, *alias]
 
     @property
     def rejects(self) -> pl.DataFrame:
-        """The source, line, text and reason of everything that was left out.
+        """The source, line, text and reason of everything that was left out while reading, for all tables.
 
         Examples
         --------
@@ -66,7 +150,7 @@ class Dataset:
         >>> rlm.read("sample_data/metrics.csv").rejects.height
         0
         """
-        return self._rejects.clone()
+        return pl.concat(table.rejects for table in self.members).sort("source", "line", "reason")
 
     def to_polars(self, *, source: bool = False) -> pl.DataFrame:
         """Return the rows in file order. With `source`, a table from several files names each row's file.
@@ -96,7 +180,39 @@ class Dataset:
 
     def __repr__(self) -> str:
         shape = f"{counted(self.height, 'row')}, {counted(len(self.schema), 'column')}"
-        return "\n".join([f"Dataset {self.name} ({self.kind}): {shape}", *(f"- {n}" for n in self._notes)])
+        lines = [f"Dataset {self.name} ({self.kind}): {shape}"]
+        if self.other_tables:
+            sizes = [f"{t.name} ({t.kind}, {counted(t.height, 'row')})" for t in self.members]
+            lines.append(f"Tables: {listed(sizes, 30)}")
+        return "\n".join([*lines, *(f"- {note}" for note in self.notes)])
+
+
+def with_tables(dataset: Dataset, tables: Sequence[Table], database: Database) -> Dataset:
+    """Return a Dataset of the same class and options, with these tables."""
+    return replace(dataset, members=tuple(tables), database=with_template_views(database, tables))
+
+
+def with_template_views(database: Database, tables: Sequence[Table]) -> Database:
+    logs = [table.name for table in tables if table.kind == "log"]
+    return replace(database, view_on_demand=partial(parameter_view, logs) if logs else None)
+
+
+def table_named(dataset: Dataset, name: str) -> Table:
+    """Look up a table by its name in SQL, where `data` is the first."""
+    return next((table for table in dataset.members if table.name == name), dataset.members[0])
+
+
+def only_rows(dataset: Dataset, rows: pl.Series) -> Dataset:
+    """Narrow the first table to the rows with these numbers, for an analysis of one slice."""
+    first, *others = dataset.members
+    criteria = (*first.criteria, "in the slice under study") if first.criteria else ()
+    left_out = first.filtered_out + first.height - len(rows)
+    first = replace(first, height=len(rows), filtered_out=left_out, criteria=criteria)
+    return with_tables(dataset, [first, *others], dataset.database.only(rows))
+
+
+def filter_notes(dataset: Dataset) -> list[str]:
+    return [note for table in dataset.members if (note := table.filter_note)]
 
 
 def require_columns(dataset: Dataset, *names: str) -> None:

@@ -12,10 +12,11 @@ from rlm_frames.base.errors import UsageError
 from rlm_frames.base.formatting import counted, listed
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.masking import is_secret_column
-from rlm_frames.engine.sql import TABLE, quote
+from rlm_frames.engine.sql import quote
 from rlm_frames.reading import documents
-from rlm_frames.reading.dataset import Dataset
+from rlm_frames.reading.dataset import Dataset, with_tables
 from rlm_frames.reading.logs.assemble import COLUMNS
+from rlm_frames.reading.table import Table
 
 EXCLUDED = "[excluded]"
 _FROM_MESSAGE = {"template", "exception", "exception_message", "cause"}
@@ -67,33 +68,37 @@ def without(dataset: Dataset, exclude: Sequence[str]) -> tuple[Dataset, list[str
         )
         if keys
     ]
-    needed = {"log": COLUMNS, "text": tuple(documents.SCHEMA)}.get(dataset.kind, ())
-    if dataset.kind == "log" and hidden[TABLE]:
+    if any(table.kind == "log" and hidden[table.name] for table in dataset.members):
         said.append(f"Where a record's other text repeats such a value, it reads {EXCLUDED}.")
     if has_shifted:
         said.append("In rows with more cells than the header, the text after such a column is left out too.")
-    is_whole = not hidden[TABLE].intersection(needed) and (dataset.kind != "timeseries" or not hidden[TABLE])
     all_hidden = set[str]().union(*hidden.values())
-    named = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, all_hidden))})(?!\w)")
-    narrowed = replace(
-        dataset,
-        kind=dataset.kind if is_whole else "table",
-        schema=pl.Schema(
-            {name: dtype for name, dtype in dataset.schema.items() if name not in hidden[TABLE]}
-        ),
-        database=replace(
-            database.showing(queries), view_on_demand=database.view_on_demand if is_whole else None
-        ),
-        source_column=None if dataset.source_column in hidden[TABLE] else dataset.source_column,
-        _notes=tuple(note for note in dataset.notes if not named.search(note)),
-        # A line that could not be split into columns may hold any of them.
-        _rejects=dataset.rejects.with_columns(
-            text=pl.lit(EXCLUDED), reason=pl.col("reason").str.replace_many(sorted(all_hidden), [EXCLUDED])
-        ),
-    )
+    tables = [_table_without(table, hidden[table.name], all_hidden) for table in dataset.members]
+    narrowed = with_tables(dataset, tables, database.showing(queries))
     if dropped := len(dataset.notes) - len(narrowed.notes):
         said.append(f"{counted(dropped, 'note')} on how such columns were read can be seen with rlm.read.")
     return narrowed, said
+
+
+def _table_without(table: Table, hidden: set[str], all_hidden: set[str]) -> Table:
+    """Describe a table without its `hidden` columns, and with no mention of those hidden in any table."""
+    needed = {"log": COLUMNS, "text": documents.SCHEMA, "timeseries": table.schema}.get(table.kind, ())
+    pattern = rf"(?<!\w)(?:{'|'.join(map(re.escape, all_hidden))})(?!\w)"
+    return replace(
+        table,
+        kind="table" if hidden.intersection(needed) else table.kind,
+        schema=pl.Schema({name: dtype for name, dtype in table.schema.items() if name not in hidden}),
+        source_column=None if table.source_column in hidden else table.source_column,
+        notes=tuple(note for note in table.notes if not re.search(pattern, note)),
+        criteria=tuple(
+            "by a column that is excluded" if re.search(pattern, words, re.IGNORECASE) else words
+            for words in table.criteria
+        ),
+        # A line that could not be split into columns may hold any of them.
+        rejects=table.rejects.with_columns(
+            text=pl.lit(EXCLUDED), reason=pl.col("reason").str.replace_many(sorted(all_hidden), [EXCLUDED])
+        ),
+    )
 
 
 def _without_shifted(

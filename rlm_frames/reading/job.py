@@ -12,16 +12,15 @@ from rlm_frames.base.errors import ReadError
 from rlm_frames.base.executors import Executor, Item, Result
 from rlm_frames.base.formatting import listed
 from rlm_frames.engine.sql import ROW
-from rlm_frames.reading.dataset import Kind
 from rlm_frames.reading.options import ReadOptions
 from rlm_frames.reading.spool import Workspace
+from rlm_frames.reading.table import REJECTS, Kind
 
 MAX_COLUMNS = 20_000
 # Until rows are stored and numbered, the name that no column may take holds their line in the file.
 LINE = ROW
 # Starts the names of other columns that readers keep for themselves.
 OWN = "_rlm_"
-_REJECTS = pl.Schema({"source": pl.String, "line": pl.Int64, "text": pl.String, "reason": pl.String})
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Rows:
 
 @dataclass
 class Job:
-    """One read: its options, its scratch space, each decision taken and each line left out."""
+    """The read of one table: its options, its scratch space, each decision taken and each line left out."""
 
     options: ReadOptions
     workspace: Workspace
@@ -76,7 +75,7 @@ class Job:
         """List `lines`, a frame of LINE and text, as left out."""
         if lines.height:
             entries = lines.select(source=pl.lit(source), line=LINE, text="text", reason=pl.lit(reason))
-            self._rejects.append(entries.cast(_REJECTS))
+            self._rejects.append(entries.cast(REJECTS))
 
     def skip(self, source: str, reason: str) -> None:
         """List a whole file as left out."""
@@ -97,7 +96,7 @@ class Job:
 
     @property
     def rejects(self) -> pl.DataFrame:
-        return pl.concat([pl.DataFrame(schema=_REJECTS), *self._rejects]).sort("source", "line", "reason")
+        return pl.concat([pl.DataFrame(schema=REJECTS), *self._rejects]).sort("source", "line", "reason")
 
 
 def _alone(

@@ -6,27 +6,30 @@ import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import duckdb
 import polars as pl
 
 from rlm_frames.base.errors import QueryError, ReadError, UsageError, first_line
-from rlm_frames.base.executors import Cluster
+from rlm_frames.base.executors import Cluster, Executor
 from rlm_frames.base.formatting import counted, listed
 from rlm_frames.base.settings import current_settings
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import ROW, TABLE, distinct_names, numbered, quote
 from rlm_frames.engine.store import Store
-from rlm_frames.reading.dataset import Dataset, Kind
+from rlm_frames.reading import documents
+from rlm_frames.reading.dataset import Dataset, with_template_views
 from rlm_frames.reading.frames import read_frame
 from rlm_frames.reading.job import Job, Part, Rows, require_width
-from rlm_frames.reading.logs.parameters import parameter_view
+from rlm_frames.reading.logs.assemble import COLUMNS
 from rlm_frames.reading.options import ReadOptions, require_options
 from rlm_frames.reading.paths import find_files
 from rlm_frames.reading.sources import read_files
 from rlm_frames.reading.spool import Workspace
 from rlm_frames.reading.storing import store_rows
+from rlm_frames.reading.table import Kind, Table
 
 _MOST_SPOOLED_BYTES = 600e6
 
@@ -40,44 +43,43 @@ def read_data(data: Any, cluster: Any = None, storage: Any = None, **options: An
     settings, given = current_settings().overridden(cluster=cluster, storage=storage), ReadOptions(**options)
     if settings.cluster is None:
         store = Store(settings.memory_limit)
-        job = Job(given, Workspace(store.folder, min(store.memory_bytes / 2, _MOST_SPOOLED_BYTES)))
+        workspace = Workspace(store.folder, min(store.memory_bytes / 2, _MOST_SPOOLED_BYTES))
+        executor = Executor()
     else:
-        executor = Cluster(settings.cluster)
-        store = Store(settings.memory_limit, shared=executor.shared_folder(settings.storage))
+        executor = cluster = Cluster(settings.cluster)
+        store = Store(settings.memory_limit, shared=cluster.shared_folder(settings.storage))
         assert store.shared
         (spools := store.shared / "spools").mkdir()
-        job = Job(given, Workspace(spools, 0, is_shared=True), executor)
-    named = _named_tables(data)
-    loaded = [_load(table, source, store, job) for table, source in named.items()]
-    if job.workspace.is_shared:
-        shutil.rmtree(job.workspace.folder, ignore_errors=True)
-    first, (name, rows, height) = next(iter(named)), loaded[0]
-    if first != TABLE:
-        store.name(TABLE, store.tables[first])
-        job.note(f"The survey covers the first table, {first}, which SQL also knows as {TABLE}.")
-    database = database_of(store, rows.kind)
-    zones = [dtype.time_zone for dtype in rows.schema.values() if isinstance(dtype, pl.Datetime)]
-    store.lock(job.options.zone or next(filter(None, zones), "UTC"))
-    if unknown := sorted(job.options.types.keys() - {column for _, r, _ in loaded for column in r.schema}):
+        workspace = Workspace(spools, 0, is_shared=True)
+    named = _named_tables(data).items()
+    tables = [_load(name, source, store, Job(given, workspace, executor)) for name, source in named]
+    if workspace.is_shared:
+        shutil.rmtree(workspace.folder, ignore_errors=True)
+    first = tables[0]
+    if first.name != TABLE:
+        store.name(TABLE, store.tables[first.name])
+    zones = [dtype.time_zone for dtype in first.schema.values() if isinstance(dtype, pl.Datetime)]
+    store.lock(given.zone or next(filter(None, zones), "UTC"))
+    if unknown := sorted(given.types.keys() - {column for table in tables for column in table.schema}):
         raise UsageError(
-            f"types names {unknown[0]!r}, which is no column. There are {listed(list(rows.schema), 30)}."
+            f"types names {unknown[0]!r}, which is no column. There are {listed(list(first.schema), 30)}."
         )
-    return Dataset(
-        name=name,
-        kind=_kind(rows, database),
-        schema=rows.schema,
-        height=height,
-        database=database,
-        source_column=rows.source_column,
-        other_tables=tuple(named)[1:],
-        _notes=tuple(job.notes),
-        _rejects=job.rejects,
-        options=options,
-    )
+    return dataset_of(store, tables, options)
 
 
-def database_of(store: Store, kind: Kind) -> Database:
-    return Database(store, store.tables, parameter_view if kind == "log" else None)
+def dataset_of(store: Store, tables: Sequence[Table], options: Mapping[str, Any]) -> Dataset:
+    return Dataset(tuple(tables), with_template_views(Database(store, store.tables), tables), options)
+
+
+def stored_table(store: Store, name: str) -> Table:
+    """Describe a table of which only the stored rows are known."""
+    database = Database(store, store.tables)
+    schema = database.fetch(f"FROM {quote(name)} LIMIT 0").schema
+    height = database.query(f"SELECT count(*) FROM {quote(name)}").item()
+    if schema.keys() >= set(COLUMNS):
+        return Table(name, name, "log", schema, height)
+    kind = "text" if schema.keys() == documents.SCHEMA.keys() else _kind(store, name, schema, None)
+    return Table(name, name, kind, schema, height)
 
 
 def _named_tables(data: Any) -> dict[str, Any]:
@@ -95,7 +97,7 @@ def _named_tables(data: Any) -> dict[str, Any]:
     return dict(data)
 
 
-def _load(table: str, data: Any, store: Store, job: Job) -> tuple[str, Rows, int]:
+def _load(table: str, data: Any, store: Store, job: Job) -> Table:
     name = "the frame" if table == TABLE else table
     paths = [data] if isinstance(data, str | os.PathLike) else data
     try:
@@ -104,8 +106,6 @@ def _load(table: str, data: Any, store: Store, job: Job) -> tuple[str, Rows, int
             name = files[0].name + (f" and {counted(len(files) - 1, 'other file')}" if files[1:] else "")
             rows = read_files(files, job)
         elif isinstance(data, Dataset):
-            for note in data.notes:
-                job.note(note)
             rows = Rows(
                 data.schema, [Part(lambda _: [data.to_polars(source=True)])], data.kind, data.source_column
             )
@@ -123,19 +123,22 @@ def _load(table: str, data: Any, store: Store, job: Job) -> tuple[str, Rows, int
         raise ReadError(f"Cannot read {name}: {first_line(error)}") from error
     if not height:
         raise ReadError(f"There are no rows in {name}.")
-    return name, Rows(schema, (), rows.kind, rows.source_column), height
+    if isinstance(data, Dataset):
+        # The copy holds only the rows that were kept, so there is no filter to apply again.
+        return replace(data.members[0], name=table, source=name, filters=())
+    kind = rows.kind if rows.kind in ("log", "text") else _kind(store, table, schema, rows.source_column)
+    return Table(table, name, kind, schema, height, rows.source_column, tuple(job.notes), job.rejects)
 
 
-def _kind(rows: Rows, database: Database) -> Kind:
+def _kind(store: Store, table: str, schema: pl.Schema, source_column: str | None) -> Kind:
     """Call a table a time series if a time and at most two labels tell its rows of numbers apart."""
-    if rows.kind in ("log", "text"):
-        return rows.kind
-    kinds = {name: dtype for name, dtype in rows.schema.items() if name != rows.source_column}
+    kinds = {name: dtype for name, dtype in schema.items() if name != source_column}
     times = [name for name, dtype in kinds.items() if dtype in (pl.Date, pl.Datetime)]
     labels = [name for name, dtype in kinds.items() if not (dtype.is_numeric() or dtype.is_temporal())]
     if len(times) != 1 or len(labels) > 2 or not any(dtype.is_numeric() for dtype in kinds.values()):
         return "table"
     time, series = quote(times[0]), ", ".join(["1", *map(quote, labels)])
     counts = f"count(DISTINCT ({time}, {series})), count(DISTINCT ({series}, 1)), count(*)"
-    points, groups, seen = database.query(f"SELECT {counts} FROM (FROM {TABLE} LIMIT 100000)").row(0)
+    query = f"SELECT {counts} FROM (FROM {quote(table)} LIMIT 100000)"
+    points, groups, seen = Database(store, store.tables).query(query).row(0)
     return "timeseries" if points >= 0.9 * seen and seen >= 3 * groups else "table"

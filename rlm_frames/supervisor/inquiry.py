@@ -14,6 +14,7 @@ from rlm_frames.engine.sql import NUMBERED, ROW, TABLE, numbered, quote
 from rlm_frames.evidence.labels import Labels
 from rlm_frames.evidence.ledger import BASES, Basis, Evidence, Ledger
 from rlm_frames.operations.rows.row_selection import Allowance
+from rlm_frames.reading.dataset import only_rows
 from rlm_frames.supervisor.briefing import Earlier, given_text, opening, shown_together
 from rlm_frames.supervisor.loop import Ending, Supervisor
 from rlm_frames.supervisor.queries import Queries
@@ -60,9 +61,8 @@ def _delegate(parent: Toolbox, use: Delegate) -> str:
     shares = [Allowance(allowance.dollars / len(chosen), allowance.calls / len(chosen)) for _ in chosen]
 
     def analyse(position: int) -> tuple[Ending, Toolbox]:
-        one, rows, whole = use.slices[position], chosen[position], queries.study.dataset
-        dataset = replace(whole, database=whole.database.only(rows.frame[ROW]), height=rows.frame.height)
-        study = Study(dataset, one.question, Ledger())
+        one, rows = use.slices[position], chosen[position]
+        study = Study(only_rows(queries.study.dataset, rows.frame[ROW]), one.question, Ledger())
         assignment = replace(
             parent.assignment, question=one.question, output=None, depth=parent.assignment.depth + 1
         )
@@ -126,8 +126,9 @@ def _adopted(
             for table, labels in parent.labels.items()
             if labels.estimates is None and is_first(labels.source)
         ]
-        for table in (*re.findall(r"\btemplate_[0-9]+\b", query.lower()), *beside):
-            views[table] = f"FROM {table} WHERE {ROW} IN (SELECT {ROW} FROM {NUMBERED})"
+        own = re.escape(parent.study.dataset.members[0].name.lower())
+        for table in (*re.findall(rf"\b(?:{own}_)?template_[0-9]+\b", query.lower()), *beside):
+            views[table] = f"FROM {quote(table)} WHERE {ROW} IN (SELECT {ROW} FROM {NUMBERED})"
         views |= {labels.table: f"FROM {name}_{labels.table}" for labels in made}
         used = (
             f"{quote(v)} AS ({sql})"

@@ -14,8 +14,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
 from rlm_frames.base.atomic_files import replacing
 from rlm_frames.base.cancellation import raise_if_cancelled
 from rlm_frames.base.errors import ReadError, UsageError
@@ -26,7 +24,8 @@ from rlm_frames.engine.store import Store
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.files import File
 from rlm_frames.reading.paths import find_files
-from rlm_frames.reading.read import database_of, read_data
+from rlm_frames.reading.read import dataset_of, read_data, stored_table
+from rlm_frames.reading.table import Table
 from rlm_frames.results import archive
 
 _KEPT_OPEN, _BLOCK_BYTES = 4, 1 << 20
@@ -149,10 +148,8 @@ class Contents:
         store = dataset.database.store
         with replacing(self._folder / f"{key}.duckdb") as stream:
             stream.writelines(_blocks(store.copy(), "Keeping the rows"))
-        about = vars(dataset) | {
-            "schema": pl.DataFrame(schema=dataset.schema),
-            "database": [store.tables, store.zone],
-        }
+        tables = [vars(table) | {"schema": table.schema.to_frame()} for table in dataset.members]
+        about = {"tables": tables, "options": dataset.options, "database": [store.tables, store.zone]}
         with replacing(self._folder / f"{key}.zip") as stream:
             archive.write(stream, {"dataset": about})
 
@@ -167,9 +164,10 @@ class Contents:
                 store.tables, zone = about["database"]
                 store.lock(zone)
             self._recent.append(store)
-        return Dataset(
-            **about | {"schema": about["schema"].schema, "database": database_of(store, about["kind"])}
-        )
+        if "tables" not in about:
+            return dataset_of(store, _tables_of_first_release(store, about), about["options"])
+        tables = [Table(**table | {"schema": table["schema"].schema}) for table in about["tables"]]
+        return dataset_of(store, tables, about["options"])
 
     @property
     def undeleted(self) -> set[str]:
@@ -187,3 +185,10 @@ class Contents:
         except PermissionError:
             # Windows does not delete a file that another server has open.
             (self._folder / f"{key}.undeleted").touch()
+
+
+def _tables_of_first_release(store: Store, about: Mapping[str, Any]) -> list[Table]:
+    """That release described only the first table, and gave it the notes and rejects of all."""
+    described = (about["kind"], about["schema"].schema, about["height"], about["source_column"])
+    first = Table(next(iter(store.tables)), about["name"], *described, about["_notes"], about["_rejects"])
+    return [first, *(stored_table(store, name) for name in about["other_tables"])]

@@ -1,12 +1,16 @@
-"""The views `template_1`, `template_2` and so on: one template's rows, with each <*> as a typed column."""
+"""The views `template_1`, `template_2` and so on: one template's rows, with each <*> as a typed column.
+
+Those are the first table's. Any log of a dict has them under its own name, as in `app_template_1`.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.masking import HINTS, MASK, masked
-from rlm_frames.engine.sql import NUMBERED, ROW, TABLE, literal
+from rlm_frames.engine.sql import ROW, TABLE, literal, numbered, quote
 from rlm_frames.reading.logs.templates import WILDCARD
 
 _MOST_PARAMETERS, _SAMPLE = 50, 1_000
@@ -25,12 +29,16 @@ _UNITS: dict[str, dict[str, float]] = {
 }
 
 
-def parameter_view(database: Database, name: str) -> str | None:
-    """Return the query behind `name`, if it names a template."""
-    if not (match := re.fullmatch(r"template_([1-9]\d{0,9})", name)):
+def parameter_view(logs: Sequence[str], database: Database, name: str) -> str | None:
+    """Return the query behind `name`, if it names a template of one of the tables in `logs`."""
+    prefixes = {f"{log.lower()}_": log for log in logs}
+    if any(map(database.is_first, logs)):
+        prefixes[""] = TABLE
+    match = re.fullmatch(r"(.*)template_([1-9]\d{0,9})", name)
+    if not match or match[1] not in prefixes:
         return None
-    where = f"template_id = {match[1]}"
-    templates = database.query(f"SELECT template FROM {TABLE} WHERE {where} LIMIT 1")
+    table, where = quote(numbered(prefixes[match[1]])), f"template_id = {match[2]}"
+    templates = database.query(f"SELECT template FROM {table} WHERE {where} LIMIT 1")
     if templates.is_empty():
         return None
     words = templates.item().split(WILDCARD, _MOST_PARAMETERS)
@@ -38,13 +46,13 @@ def parameter_view(database: Database, name: str) -> str | None:
         words[-1] = ""
     kept = f"{ROW}, timestamp, level, source, line, message"
     if len(words) == 1:
-        return f"SELECT {kept} FROM {NUMBERED} WHERE {where}"
+        return f"SELECT {kept} FROM {table} WHERE {where}"
     pattern = "(.*?)".join(r"\s+".join(map(re.escape, re.split(r"\s+", part))) for part in words)
     names = [f"p{i}" for i in range(1, len(words))]
     anchored = literal(rf"^\s*{pattern}\s*$")
     rows = (
         f"SELECT {kept}, unnest(regexp_extract(split_part(message, chr(10), 1), {anchored}, {names})) FROM"
-        f" {NUMBERED} WHERE {where}"
+        f" {table} WHERE {where}"
     )
     hidden = _secret_parts(database, rows, names)
     readings = [{"true": f"'{MASK}' AS {name}"} if name in hidden else _readings(name) for name in names]
