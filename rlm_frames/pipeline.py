@@ -21,7 +21,7 @@ from rlm_frames.claude.prompting import prompt
 from rlm_frames.evidence.ledger import Ledger
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
-from rlm_frames.results.account import ModelWork
+from rlm_frames.results.account import ModelWork, filtering
 from rlm_frames.results.plan import Plan
 from rlm_frames.results.record import record
 from rlm_frames.results.run import Run
@@ -152,6 +152,7 @@ def plan(dataset: Dataset, job: Job) -> Plan:
         surveyed.partitioning.frame,
         frame.clear() if settings.offline else frame,
         settings.budget,
+        tuple(filtering(study.dataset)),
     )
 
 

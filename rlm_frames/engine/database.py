@@ -22,7 +22,7 @@ from rlm_frames.base.waiting import awaited
 from rlm_frames.engine import guard, lineage
 from rlm_frames.engine.fetching import fetch_untrusted, to_polars, within_python
 from rlm_frames.engine.isolation import Order, run_apart
-from rlm_frames.engine.scope import Scope
+from rlm_frames.engine.scope import Scope, row_bits
 from rlm_frames.engine.sql import ROW, TABLE, literal, numbered, quote
 from rlm_frames.engine.store import Store, views_of
 
@@ -66,17 +66,13 @@ class Database:
         return Database(self.store, tables, added=Scope(masks=self.added.masks))
 
     def only(self, rows: pl.Series, table: str = TABLE) -> Database:
-        """Keep these rows of a table, under their own numbers."""
-        import numpy as np
-
-        numbers, masks = rows.to_numpy(), dict(self.added.masks)
-        first, last = (int(numbers.min()), int(numbers.max())) if len(numbers) else (1, 0)
-        bits = np.zeros(last + 1, bool)
-        bits[numbers] = True
+        """Keep the rows of a table that have these distinct numbers. They keep their numbers."""
+        masks = dict(self.added.masks)
+        first, last = (int(rows.to_numpy().min()), int(rows.to_numpy().max())) if len(rows) else (1, 0)
         # The range lets DuckDB skip the row groups outside it.
         condition = f"{ROW} BETWEEN {first} AND {last}"
-        if not bits[first:].all():
-            masks[name := f"mask_{len(masks)}"] = np.packbits(bits).tobytes()
+        if len(rows) <= last - first:
+            masks[name := f"mask_{len(masks)}"] = row_bits(rows)
             condition += f" AND get_bit(getvariable('{name}'), least({ROW}, {last})::INTEGER) = 1"
         before = self.tables[table]
         names = (name for name, query in self.tables.items() if query == before)
@@ -181,6 +177,18 @@ class Database:
             raise QueryError("The condition must be plain: comparisons, LIKE, contains and regexp_matches.")
         return f"({written.removeprefix(start)})"
 
+    def lone_condition(self, where: str) -> tuple[str, set[str]]:
+        """Check that untrusted text is one condition and no more. Also name the tables that it reads."""
+        start = "SELECT * FROM _t WHERE "
+        with self.store.cursor() as cursor:
+            tree = guard.parse(cursor, start + where)
+            written = _written(cursor, tree)
+            if written != _rows_query(cursor, tree):
+                raise QueryError("Give only the condition, as it would stand after WHERE.")
+        # A comment or a semicolon at its end would swallow the SQL that follows it.
+        text = written.removeprefix(start) if "--" in where or ";" in where else where.strip()
+        return text, guard.table_names(tree["where_clause"])
+
     def _apart(self, scope: Scope, sql: str, limit: int | None, timeout: float) -> pl.DataFrame:
         store, given = self.store, current_settings().memory_limit
         memory = store.bytes_in(literal(given)) if given else min(_QUERY_BYTES, store.memory_bytes)
@@ -226,7 +234,9 @@ def _rows_query(cursor: duckdb.DuckDBPyConnection, tree: guard.Node) -> str | No
     if not table or table in made_here or not tree.get("where_clause"):
         return None
     kept = {part: tree[part] for part in ("from_table", "where_clause", "cte_map")}
-    statement = {"error": False, "statements": [{"node": guard.parse(cursor, "SELECT * FROM t") | kept}]}
-    return str(
-        cursor.execute("SELECT json_deserialize_sql(?::JSON)", [json.dumps(statement)]).fetchall()[0][0]
-    )
+    return _written(cursor, guard.parse(cursor, "SELECT * FROM t") | kept)
+
+
+def _written(cursor: duckdb.DuckDBPyConnection, tree: guard.Node) -> str:
+    statement = json.dumps({"error": False, "statements": [{"node": tree}]})
+    return str(cursor.execute("SELECT json_deserialize_sql(?::JSON)", [statement]).fetchall()[0][0])

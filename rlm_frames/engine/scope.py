@@ -40,3 +40,12 @@ class Scope:
             cursor.register(name, frame.to_arrow())
         for name, query in self.views.items():
             cursor.execute(f"CREATE TEMP VIEW {quote(name)} AS {query}").fetchall()
+
+
+def row_bits(rows: pl.Series) -> bytes:
+    """Make the mask in which the bit at each of these row numbers is set."""
+    import numpy as np
+
+    bits = np.zeros(rows.to_numpy().max(initial=0) + 1, bool)
+    bits[rows.to_numpy()] = True
+    return np.packbits(bits).tobytes()

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from datetime import date, datetime
 
 TABLE = "data"
 ROW = "_row"
+READS_THE_CLOCK = re.compile(r"(?i)\b(?:now|today|ago|age)\s*\(|current_|localtime|transaction_timestamp")
 
 
 def numbered(table: str) -> str:

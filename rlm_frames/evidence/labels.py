@@ -42,9 +42,12 @@ class Labels:
         return database.with_table(self.table, self.estimates)
 
 
-def with_labels(rows: pl.DataFrame, labels: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Add each column of labels. Slices that used the same name for different rows share a column."""
-    numbers, added = pl.DataFrame({ROW: pl.int_range(1, rows.height + 1, eager=True)}), list[pl.Series]()
+def with_labels(rows: pl.DataFrame, numbers: pl.DataFrame, labels: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Add each column of labels to `rows`, whose row numbers are `numbers`.
+
+    Slices that used the same name for different rows share a column.
+    """
+    added = list[pl.Series]()
     for frame in labels:
         for column in numbers.join(frame, on=ROW, how="left", maintain_order="left").drop(ROW):
             for position, other in enumerate(added):

@@ -20,6 +20,7 @@ from rlm_frames.display import html, text
 from rlm_frames.display.gallery import Gallery
 from rlm_frames.display.progress import shown_progress
 from rlm_frames.engine.database import Database
+from rlm_frames.engine.sql import NUMBERED, ROW
 from rlm_frames.evidence.labels import with_labels
 from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.reading.dataset import Dataset
@@ -308,7 +309,8 @@ class Analysis:
         ['region', 'amount']
         """
         own = [one.rows for one in self._run.labels if self._dataset.database.is_first(one.source)]
-        return with_labels(self._dataset.to_polars(), own)
+        numbers = self._dataset.database.fetch(f"SELECT {ROW} FROM {NUMBERED}")
+        return with_labels(self._dataset.to_polars(), numbers, own)
 
     def ask(
         self, question: str, *, output: Any = None, context: str | None = None, **settings: Any

@@ -16,6 +16,7 @@ from cyclopts import App, Group, Parameter
 import rlm_frames as rlm
 from rlm_frames.base.errors import Error, UsageError, require_extra
 from rlm_frames.engine.masking import masked
+from rlm_frames.interfaces.filtering import Filtering
 from rlm_frames.reading.options import ReadOptions
 
 app = App(
@@ -72,6 +73,7 @@ def analyze(
     output: Annotated[Path | None, Parameter(name=("--output", "-o"))] = None,
     as_json: Json = False,
     asking: Asking | None = None,
+    filtering: Filtering | None = None,
     reading: Reading = None,
 ) -> None:
     """Ask a question of a table or a log.
@@ -89,7 +91,7 @@ def analyze(
     """
     if output:
         _require_writable(output, Path(file))
-    result = rlm.analyze(file, question, **_arguments(asking, reading))
+    result = rlm.analyze(question=question, **_inputs(file, asking, filtering, reading))
     if as_json:
         fields = {
             name: getattr(result, name)
@@ -109,7 +111,13 @@ def analyze(
 
 @app.command
 def plan(
-    file: str, question: str, *, as_json: Json = False, asking: Asking | None = None, reading: Reading = None
+    file: str,
+    question: str,
+    *,
+    as_json: Json = False,
+    asking: Asking | None = None,
+    filtering: Filtering | None = None,
+    reading: Reading = None,
 ) -> None:
     """Show the partitions and the cost to expect, without calling a model.
 
@@ -122,12 +130,12 @@ def plan(
     as_json
         Print the plan as JSON.
     """
-    expected = rlm.plan(file, question, **_arguments(asking, reading))
+    expected = rlm.plan(question=question, **_inputs(file, asking, filtering, reading))
     if as_json:
         _print_json(
             {
                 name: getattr(expected, name)
-                for name in ("scheme", "partitions", "steps", "calls", "tokens", "dollars")
+                for name in ("scheme", "partitions", "steps", "calls", "tokens", "dollars", "notes")
             }
         )
     else:
@@ -193,15 +201,16 @@ def _require_writable(output: Path, source: Path) -> None:
         raise UsageError(f"{output} is the data. Choose another name for the report.")
 
 
-def _arguments(asking: Asking | None, reading: ReadOptions | None) -> dict[str, Any]:
+def _inputs(
+    file: str, asking: Asking | None, filtering: Filtering | None, reading: ReadOptions | None
+) -> dict[str, Any]:
     from rlm_frames.survey.partitions.specs import parse_partition_spec
 
-    asking = asking or Asking()
-    return {
-        **vars(asking),
-        "partition": parse_partition_spec(asking.partition),
-        **(vars(reading) if reading else {}),
-    }
+    asking, options = asking or Asking(), vars(reading) if reading else {}
+    asked = {**vars(asking), "partition": parse_partition_spec(asking.partition)}
+    # Without a filter the file is passed on, so that the other arguments are checked before it is read.
+    data = {"data": filtering.apply(rlm.read(file, **options))} if filtering else {"data": file, **options}
+    return asked | data
 
 
 def _plain(value: Any) -> Any:

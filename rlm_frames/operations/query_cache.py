@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import io
-import re
 from collections.abc import Callable
 
 import duckdb
@@ -14,15 +13,15 @@ from rlm_frames.claude.cache import Cache, key_of
 from rlm_frames.claude.prompting import as_json
 from rlm_frames.engine.database import Database, Selection
 from rlm_frames.engine.masking import masked
+from rlm_frames.engine.sql import READS_THE_CLOCK
 
 _MOST_BYTES = 2_000_000
-_READS_THE_CLOCK = re.compile(r"(?i)\b(?:now|today|ago|age)\s*\(|current_|localtime|transaction_timestamp")
 
 
 def cached_selection(
     cache: Cache | None, database: Database, query: str, run: Callable[[], Selection]
 ) -> Selection:
-    if not cache or not cache.is_on or _READS_THE_CLOCK.search(query):
+    if not cache or not cache.is_on or READS_THE_CLOCK.search(query):
         return run()
     key = key_of("query", duckdb.__version__, database.fingerprint, query)
     if kept := cache.get([key]).get(key):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -14,8 +16,10 @@ from rlm_frames.base.formatting import counted, listed
 from rlm_frames.base.settings import current_settings
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import TABLE
+from rlm_frames.reading.filters import Filter, apply_filter
 from rlm_frames.reading.logs.parameters import parameter_view
 from rlm_frames.reading.table import Kind, Table
+from rlm_frames.reading.time_bounds import Bound, bound_text, duration_text
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -126,7 +130,7 @@ class Dataset:
 
     @property
     def notes(self) -> list[str]:
-        """Each decision taken while reading, for all tables.
+        """The filters, and each decision taken while reading, for all tables.
 
         Examples
         --------
@@ -151,6 +155,79 @@ class Dataset:
         0
         """
         return pl.concat(table.rejects for table in self.members).sort("source", "line", "reason")
+
+    @property
+    def filters(self) -> tuple[dict[str, Any], ...]:
+        """The filters that made this Dataset, in order, as JSON values.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> rlm.read("sample_data/app.log").where("level = 'ERROR'").filters
+        ({'kind': 'where', 'condition': "level = 'ERROR'"},)
+        """
+        return tuple(copy.deepcopy(dict(spec)) for spec in self.members[0].filters)
+
+    def where(self, condition: str) -> Dataset:
+        """Keep the rows of `data` that meet a condition. No rows are copied, and the kind stays.
+
+        Parameters
+        ----------
+        condition : str
+            SQL, as after WHERE. It is evaluated once, so ``random() < 0.1`` gives one fixed sample.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> errors = rlm.read("sample_data/app.log").where("level = 'ERROR'")
+        >>> errors.kind, errors.to_polars()["level"].unique().to_list()
+        ('log', ['ERROR'])
+        """
+        return _filtered(self, {"kind": "where", "condition": condition})
+
+    def between(self, since: Bound = None, until: Bound = None, *, column: str | None = None) -> Dataset:
+        """Keep the rows from `since` and before `until`. Rows without a time are left out, and counted.
+
+        The other logs and time series of a dict get the same window.
+
+        Parameters
+        ----------
+        since, until : str, date, datetime or None
+            None leaves that end open. A bare day, month or year as `until` is included whole. A time
+            without a zone is in the data's zone. A time of day alone needs data that spans one day.
+        column : str
+            The column of times, where there are several.
+
+        Examples
+        --------
+        >>> import rlm_frames as rlm
+        >>> day = rlm.read("sample_data/app.log").between("2026-03-03", "2026-03-03")
+        >>> day.between("14:00", "15:00").to_polars()["timestamp"].dt.hour().unique().to_list()
+        [14]
+        """
+        bounds = {"since": bound_text(since), "until": bound_text(until)}
+        return _filtered(self, {"kind": "between", **bounds, "column": column})
+
+    def last(self, duration: str | timedelta, *, column: str | None = None) -> Dataset:
+        """Keep the rows that are less than `duration` older than the newest one.
+
+        The other logs and time series of a dict start at the same time.
+
+        Parameters
+        ----------
+        duration : str or timedelta
+            Such as ``"90s"``, ``"15m"``, ``"1h30m"``, ``"7d"``, ``"1mo"`` or ``"2 hours"``.
+        column : str
+            The column of times, where there are several.
+
+        Examples
+        --------
+        >>> import polars as pl, rlm_frames as rlm
+        >>> days = pl.DataFrame({"day": ["2025-03-01", "2025-03-02", "2025-03-03"]})
+        >>> rlm.read(days).last("2d").to_polars()["day"].to_list()
+        ['2025-03-02', '2025-03-03']
+        """
+        return _filtered(self, {"kind": "last", "duration": duration_text(duration), "column": column})
 
     def to_polars(self, *, source: bool = False) -> pl.DataFrame:
         """Return the rows in file order. With `source`, a table from several files names each row's file.
@@ -185,6 +262,18 @@ class Dataset:
             sizes = [f"{t.name} ({t.kind}, {counted(t.height, 'row')})" for t in self.members]
             lines.append(f"Tables: {listed(sizes, 30)}")
         return "\n".join([*lines, *(f"- {note}" for note in self.notes)])
+
+
+def with_filters(dataset: Dataset, filters: Sequence[Filter]) -> Dataset:
+    """Apply the `filters` of another Dataset, apart from the first ones if this Dataset has those already."""
+    done = dataset.filters
+    for spec in filters[len(done) :] if tuple(filters[: len(done)]) == done else filters:
+        dataset = _filtered(dataset, spec)
+    return dataset
+
+
+def _filtered(dataset: Dataset, spec: Filter) -> Dataset:
+    return with_tables(dataset, *apply_filter(dataset.members, dataset.database, spec))
 
 
 def with_tables(dataset: Dataset, tables: Sequence[Table], database: Database) -> Dataset:

@@ -14,11 +14,12 @@ from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import NUMBERED
 from rlm_frames.evidence.charts import Chart
 from rlm_frames.evidence.labels import Labels
+from rlm_frames.reading.dataset import Dataset, filter_notes
 from rlm_frames.results.run import Level
 from rlm_frames.supervisor.synthesis import Narrative
 from rlm_frames.survey.partitions.partitioning import Partitioning
 
-_MOST_LOST_SHARE = 0.3
+_MOST_LOST_SHARE, _MOST_FILTER_NOTES = 0.3, 4
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,14 @@ def level(work: ModelWork | None) -> Level:
     is_short = not narrative.summary or narrative.open_parts or narrative.lacks_value
     has_lost = work.team.lost or work.remarks or any(labels.failed for labels in work.labels)
     return "partial" if is_short or has_lost or work.limit else "full"
+
+
+def filtering(dataset: Dataset) -> list[str]:
+    """Say how many rows the filters keep, for the first few tables."""
+    notes = filter_notes(dataset)
+    if more := len(notes[_MOST_FILTER_NOTES:]):
+        return [*notes[:_MOST_FILTER_NOTES], f"The notes list the filters of {counted(more, 'more table')}."]
+    return notes
 
 
 def warnings(work: ModelWork | None, is_offline_by_choice: bool) -> list[str]:

@@ -19,6 +19,8 @@ class Plan:
         `label, rows, start, end`.
     steps : polars.DataFrame
         `step, model, calls, input_tokens, output_tokens, dollars`.
+    notes : tuple of str
+        How many rows the filters keep, if there are any.
 
     Examples
     --------
@@ -34,6 +36,7 @@ class Plan:
     partitions: pl.DataFrame
     steps: pl.DataFrame
     budget: float
+    notes: tuple[str, ...] = ()
 
     @property
     def calls(self) -> int:
@@ -80,4 +83,4 @@ class Plan:
             f"Expect {counted(self.calls, 'call')} and {self.tokens:,} tokens, for {cost}. The budget is"
             f" {dollars(self.budget)}."
         )
-        return "\n".join(lines)
+        return "\n".join([*self.notes, *lines])

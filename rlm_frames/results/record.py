@@ -40,11 +40,12 @@ def record(
     key_findings, others = with_charts(narrative.findings if narrative else (), survey.findings, drawn)
     labels = work.labels if work else before.labels if before else ()
     anomalies = [*survey.anomalies, *(work.team.anomalies.values() if work else ())]
+    filtered = account.filtering(dataset)
     return Run(
         question=question,
         source=dataset.name,
         level=account.level(work),
-        warnings=tuple(account.warnings(work, is_offline_by_choice)),
+        warnings=(*filtered, *account.warnings(work, is_offline_by_choice)),
         summary=narrative.summary if narrative else None,
         confidence=narrative.confidence if narrative else None,
         value=narrative.value if narrative else None,
@@ -53,7 +54,7 @@ def record(
         sections={name: said for name, said in narrative.sections.items() if said} if narrative else {},
         survey_findings=others,
         coverage=tuple(account.coverage(work, survey.partitioning, dataset.rejects.height, calls)),
-        reading=(*exclusions, *dataset.notes),
+        reading=(*exclusions, *(note for note in dataset.notes if note not in filtered)),
         frames=Frames(
             frequencies=_frequencies(survey.frequencies, work, labels, dataset.height),
             by_partition=_by_partition(survey, labels, dataset.database),

@@ -1,0 +1,171 @@
+"""Apply one filter to the tables of a Dataset.
+
+A filter is a dict of JSON values, in one of three shapes:
+
+    {"kind": "where", "condition": "level = 'ERROR'"}
+    {"kind": "between", "since": "2025-03-03", "until": None, "column": None}
+    {"kind": "last", "duration": "2h", "column": None}
+
+It is evaluated once, and the database then keeps the numbers of the rows that passed. A `where` whose result
+depends on chance or on the clock also records those numbers under "kept", so that it can be repeated.
+"""
+
+from __future__ import annotations
+
+import base64
+import re
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from rlm_frames.base.errors import QueryError, UsageError
+from rlm_frames.base.formatting import clipped, counted, span
+from rlm_frames.base.settings import current_settings
+from rlm_frames.engine.database import Database
+from rlm_frames.engine.scope import row_bits
+from rlm_frames.engine.sql import NUMBERED, READS_THE_CLOCK, ROW, TABLE, numbered, quote
+from rlm_frames.reading.table import Table
+from rlm_frames.reading.time_columns import time_column, time_columns
+from rlm_frames.reading.time_windows import Window, time_span, window_between, window_of_last
+
+Filter = Mapping[str, Any]
+Filtered = tuple[list[Table], Database]
+_MOST_MASK_BYTES = 2**31 // 8
+_IS_RANDOM = re.compile(r'(?i)(?:random|uuid\w*)"?\s*\(|using\s+sample|tablesample')
+
+
+def apply_filter(tables: Sequence[Table], database: Database, spec: Filter) -> Filtered:
+    match spec:
+        case {"kind": "where", "condition": condition}:
+            return _where(tables, database, condition, spec.get("kept"))
+        case {"kind": "between", "since": None, "until": None}:
+            return list(tables), database
+        case {"kind": "between", "since": str() | None as since, "until": str() | None as until}:
+            column = time_column(tables[0], database, spec.get("column"))
+            return _within(tables, database, window_between(database, column, since, until), spec)
+        case {"kind": "last", "duration": duration}:
+            column = time_column(tables[0], database, spec.get("column"))
+            return _within(tables, database, window_of_last(database, column, duration), spec)
+    raise UsageError(f"{clipped(repr(spec), 200)} is no filter. Take them from Dataset.filters.")
+
+
+def _narrowed(table: Table, rows: pl.Series, spec: Filter, condition: str, words: str) -> Table:
+    return replace(
+        table,
+        height=len(rows),
+        filtered_out=table.filtered_out + table.height - len(rows),
+        filters=(*table.filters, spec),
+        condition=" AND ".join(filter(None, [table.condition, f"({condition})"])),
+        criteria=(*table.criteria, words),
+    )
+
+
+def _where(tables: Sequence[Table], database: Database, given: object, kept: Any) -> Filtered:
+    first, *others = tables
+    if not isinstance(given, str) or not given.strip():
+        raise UsageError("where takes an SQL condition as text, such as \"level = 'ERROR'\".")
+    shown = clipped(" ".join(given.split()), 200)
+    spec: dict[str, Any] = {"kind": "where", "condition": given}
+    try:
+        condition, subquery_tables = database.lone_condition(given)
+        if _IS_RANDOM.search(condition) or READS_THE_CLOCK.search(condition):
+            digest = _digest(first, database, condition)
+            is_recorded = isinstance(kept, Mapping) and kept.get("digest") == digest
+            rows = _unpacked(kept.get("rows")) if is_recorded else _matching(first, database, condition)
+            spec["kept"] = {"digest": digest, "rows": _packed(rows)}
+        else:
+            rows = _matching(first, database, condition)
+    except QueryError as error:
+        cause = " ".join(str(error).partition("\nLINE ")[0].split())
+        raise QueryError(f"Cannot filter by {shown}: {cause}") from error
+    if rows.is_empty():
+        raise UsageError(f"No row is left: none of {counted(first.height, first.row_noun)} meets {shown}.")
+    standalone = _on_unfiltered(condition, subquery_tables, tables)
+    return [_narrowed(first, rows, spec, standalone, f"where {shown}"), *others], database.only(rows)
+
+
+def _matching(table: Table, database: Database, condition: str) -> pl.Series:
+    is_qualified = re.search(rf'(?i)(?<!\w){re.escape(table.name)}"?\.', condition)
+    query = (
+        f"SELECT {ROW} FROM {NUMBERED} AS {quote(table.name if is_qualified else TABLE)} WHERE {condition}"
+    )
+    return database.select(query, timeout=current_settings().query_timeout).frame[ROW]
+
+
+def _on_unfiltered(condition: str, named: set[str], tables: Sequence[Table]) -> str:
+    """Rewrite a condition so that its subqueries see the earlier filters when it runs on whole tables."""
+    by_name = {TABLE: tables[0]} | {table.name.lower(): table for table in tables}
+    views = [
+        f"{quote(name)} AS (FROM {quote(table.name)}{f' WHERE {table.condition}' * bool(table.condition)})"
+        for name, table in by_name.items()
+        if name in named and (table.condition or name != table.name.lower())
+    ]
+    return f"(WITH {', '.join(views)} SELECT {condition})" if views else condition
+
+
+def _digest(table: Table, database: Database, condition: str) -> str:
+    """Identify the rows and the columns that a condition reads, alike in every version of DuckDB."""
+    read = [quote(name) for name in table.schema if name.lower() in condition.lower()]
+    cells = ", ".join([ROW, *read])
+    query = f"SELECT sum(md5_number_lower(concat_ws(chr(31), {cells})))::VARCHAR FROM {NUMBERED}"
+    return str(database.query(query).item())
+
+
+def _packed(rows: pl.Series) -> str:
+    return base64.b64encode(zlib.compress(row_bits(rows))).decode()
+
+
+def _unpacked(text: str) -> pl.Series:
+    import numpy as np
+
+    try:
+        bits = zlib.decompressobj().decompress(base64.b64decode(text), _MOST_MASK_BYTES)
+    except (TypeError, ValueError, zlib.error) as error:
+        raise UsageError(
+            "The rows that a filter recorded are damaged. Apply it afresh with where."
+        ) from error
+    return pl.Series(ROW, np.flatnonzero(np.unpackbits(np.frombuffer(bits, np.uint8))))
+
+
+def _within(tables: Sequence[Table], database: Database, window: Window, spec: Filter) -> Filtered:
+    """Cut the first table to a window, and with it the other logs and time series."""
+    first, narrowed = _cut(tables[0], database, window, spec)
+    if not first.height:
+        reach = span(*time_span(database, window.column))
+        raise UsageError(f"No row is left with {window.words}. The data runs from {reach}.")
+    result = [first]
+    for table in tables[1:]:
+        if _follows_the_window(table, first, database):
+            own = window.on(time_column(table, database))
+            table, narrowed = _cut(table, narrowed, own, {"kind": "where", "condition": own.condition})
+        elif time_columns(table, database):
+            note = f"{table.name} keeps all its rows, as a filter by time would break joins to it."
+            table = replace(table, notes=tuple(dict.fromkeys([*table.notes, note])))
+        result.append(table)
+    return result, narrowed
+
+
+def _cut(table: Table, database: Database, window: Window, spec: Filter) -> tuple[Table, Database]:
+    source, words = quote(numbered(table.name)), window.words
+    rows = database.query(f"SELECT {ROW} FROM {source} WHERE {window.condition}")[ROW]
+    if undated := database.query(f"SELECT count(*) FROM {source} WHERE {window.column.sql} IS NULL").item():
+        words += f", which leaves out {counted(undated, table.row_noun)} with no {window.column.name}"
+    return _narrowed(table, rows, spec, window.condition, words), database.only(rows, table.name)
+
+
+def _follows_the_window(table: Table, first: Table, database: Database) -> bool:
+    """Tell a log or a time series from a table that rows are looked up in, such as customers by id."""
+    if table.kind == "log":
+        return bool(database.query(f"SELECT count(timestamp) FROM {quote(table.name)}").item())
+    if table.kind != "timeseries":
+        return False
+    labels = (name for name, dtype in table.schema.items() if not (dtype.is_float() or dtype.is_temporal()))
+    keys = [f"count(DISTINCT {quote(name)}) = count(*)" for name in labels if _is_key(name, first)]
+    return not (keys and database.query(f"SELECT {' OR '.join(keys)} FROM {quote(table.name)}").item())
+
+
+def _is_key(name: str, first: Table) -> bool:
+    return name in first.schema or bool(re.search(r"(?i:(?:^|[\W_])(?:id|key))$|[a-z]I[dD]$", name))
