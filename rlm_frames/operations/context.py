@@ -55,6 +55,7 @@ class Context:
     """Goes before the name of each table of labels that is made."""
     labels: dict[str, Labels] = field(default_factory=dict, init=False)
     steps: list[Step] = field(default_factory=list, init=False)
+    _roles: dict[str, Roles] = field(default_factory=dict, init=False)
 
     @cached_property
     def database(self) -> Database:
@@ -74,13 +75,16 @@ class Context:
     def table(self, name: str) -> Dataset:
         if name not in self.database.tables:
             raise UsageError(f"table is one of {listed(list(self.database.tables), 30)}.")
-        return self.dataset if self.database.is_first(name) else replace(self.dataset, kind="table")
+        return self.dataset if self.database.is_first(name) else self.dataset.tables[name]
 
     def roles(self, table: str) -> Roles:
-        from rlm_frames.survey.study import Study
+        """Tell what each column is for, such as the time or a measure."""
+        if table not in self._roles:
+            # The survey is slow to import, and plain queries do not need it.
+            from rlm_frames.survey.study import Study
 
-        roles = Study(self.dataset, "", self.ledger).roles
-        return roles if self.database.is_first(table) else replace(roles, times=[])
+            self._roles[table] = Study(self.table(table), "", Ledger()).roles
+        return self._roles[table]
 
     def column_types(self, table: str) -> dict[str, str]:
         self.table(table)
