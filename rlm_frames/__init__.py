@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from rlm_frames.interfaces.api import load as load
     from rlm_frames.interfaces.api import plan as plan
     from rlm_frames.interfaces.checkup.checks import doctor as doctor
+    from rlm_frames.interfaces.operations import patterns as patterns
     from rlm_frames.interfaces.operators import classify as classify
     from rlm_frames.interfaces.operators import estimate as estimate
     from rlm_frames.interfaces.operators import extract as extract
@@ -63,6 +64,7 @@ _MODULES = {
     "interfaces.checkup.checks": ("doctor",),
     "interfaces.analysis": ("Analysis",),
     "interfaces.api": ("Plan", "analyze", "load", "plan"),
+    "interfaces.operations": ("patterns",),
     "interfaces.reading": ("Dataset", "read"),
     "reading.logs.templates": ("mine_templates",),
     "survey.partitions.specs": (

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -18,10 +18,13 @@ from rlm_frames.claude.credentials import find_client
 from rlm_frames.claude.density import bytes_per_token
 from rlm_frames.claude.prices import Tokens, price
 from rlm_frames.claude.prompting import prompt
+from rlm_frames.display.charts.dispatch import finding_of
 from rlm_frames.evidence.ledger import Ledger
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
+from rlm_frames.replay.recording import all_steps, submit_step
 from rlm_frames.results.account import ModelWork, filtering
+from rlm_frames.results.outcomes import record_outcome
 from rlm_frames.results.plan import Plan
 from rlm_frames.results.record import record
 from rlm_frames.results.run import Run
@@ -31,6 +34,9 @@ from rlm_frames.survey.partitions.partitioning import require_partition_spec
 from rlm_frames.survey.partitions.specs import PartitionSpec
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey, survey
+
+if TYPE_CHECKING:
+    from rlm_frames.operations.operation import Operation
 
 MOST_QUESTION_CHARS = 20_000
 # What a plan assumes of the number of turns, of replies and results in tokens, and of schemas in bytes.
@@ -71,13 +77,29 @@ def run(dataset: Dataset, job: Job, budget: Budget | None = None, before: Run | 
         require_extra("repl=True", "pydantic_monty", "repl")
     client, (visible, exclusions) = find_client(job.settings), without(dataset, job.exclude)
     study = Study(
-        visible, job.question, Ledger(before.evidence if before else {}), _executor(visible, job.settings)
+        visible,
+        job.question,
+        Ledger.following(before.evidence if before else {}),
+        _executor(visible, job.settings),
     )
     surveyed = survey(study, job.scheme)
     for finding in surveyed.findings[:3]:
         progress().found(finding.statement.text)
     work, calls = _ask_models(client, budget, study, surveyed, job, before) if client else (None, [])
-    return record(job.question, study, surveyed, work, calls, job.settings.offline, exclusions, before)
+    recorded = record(job.question, study, surveyed, work, calls, job.settings.offline, exclusions, before)
+    earlier, performed = before.steps if before else (), work.steps if work else ()
+    return replace(recorded, steps=all_steps(visible, bool(exclusions), study.ledger, earlier, performed))
+
+
+def perform(dataset: Dataset, job: Job, operation: Operation) -> Run:
+    """Run one operation for a person, who gets its whole result."""
+    from rlm_frames.operations.context import Context
+
+    visible, exclusions = without(dataset, job.exclude)
+    context = Context(visible, most_rows=None)
+    findings = list(map(finding_of, context.perform(operation).facts))
+    recorded = record_outcome(job.question, visible, context.ledger, findings, exclusions)
+    return replace(recorded, steps=all_steps(visible, bool(exclusions), context.ledger, (), context.steps))
 
 
 def _executor(dataset: Dataset, settings: Settings) -> Executor:
@@ -118,6 +140,7 @@ def _ask_models(
         labels=tuple(toolbox.context.labels.values()),
         charts=tuple(toolbox.charts),
         remarks=tuple(toolbox.remarks),
+        steps=(*toolbox.context.steps, *submit_step(ending.narrative)),
     )
     return work, gateway.calls
 

@@ -12,11 +12,13 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import polars as pl
+
 from rlm_frames.base.atomic_files import replacing
 from rlm_frames.base.formatting import clipped, counted, dollars, figure, percent
 from rlm_frames.display import glances
 from rlm_frames.display.tables import short, table
-from rlm_frames.display.text import SECTION_TITLES, survey_title, without_controls
+from rlm_frames.display.text import SECTION_TITLES, key_title, survey_title, without_controls
 from rlm_frames.engine.masking import masked
 from rlm_frames.evidence.charts import Chart
 from rlm_frames.evidence.ledger import Figure
@@ -139,10 +141,18 @@ def _images_within(most_bytes: int, drawn: dict[int, str]) -> Callable[[Chart], 
     return next_image
 
 
+def _old_and_new(changes: pl.DataFrame) -> pl.DataFrame:
+    """Put the figures that changed first."""
+    shown = changes.select("evidence", "row", "column", before="before_text", after="after_text")
+    return shown.sort(pl.col("before") == pl.col("after"), maintain_order=True)
+
+
 def _result(template: str, run: Run, **values: Any) -> str:
     """Show less of each table and query until the whole fits."""
     frames = {title: getattr(run.frames, name) for name, title in _FRAME_TITLES.items()}
     frames["Frequencies"] = run.frames.frequencies.group_by("column", maintain_order=True).head(5)
+    if run.changes is not None:
+        frames = {"Old and new figures": _old_and_new(run.changes)} | frames
     cited_first = dict.fromkeys([*(name for said in run.statements for name in said.evidence), *run.evidence])
     drawn: dict[int, str] = {}
     for room in _ROOMS:
@@ -153,6 +163,7 @@ def _result(template: str, run: Run, **values: Any) -> str:
             room=room,
             image=_images_within(room.chart_bytes, drawn),
             evidence={name: item for name, item in run.evidence.items() if name in kept},
+            key_title=key_title(run),
             survey_title=survey_title(run),
             section_titles=SECTION_TITLES,
             frames={title: frame for title, frame in frames.items() if frame.height},

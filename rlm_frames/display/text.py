@@ -60,7 +60,13 @@ MARKDOWN = Style(_escaped, "# {}", "## {}", "> **{}**")
 PLAIN = Style(one_line, "{}", "{}:", "{}")
 
 
+def key_title(run: Run) -> str:
+    return "Old and new" if run.level == "rerun" else "Key findings"
+
+
 def survey_title(run: Run) -> str:
+    if run.level == "rerun":
+        return "What the survey found in the new data"
     return "Also found by the survey" if run.summary or run.key_findings else "What the survey found"
 
 
@@ -82,7 +88,7 @@ def narrative(run: Run, style: Style) -> str:
     blocks = [style.warning.format(style.escaped(warning)) for warning in run.warnings]
     blocks += [_said(statement, style) for statement in (run.summary, run.overview) if statement]
     sections = {
-        "Key findings": [finding.statement for finding in run.key_findings],
+        key_title(run): [finding.statement for finding in run.key_findings],
         **{SECTION_TITLES[name]: list(statements) for name, statements in run.sections.items()},
         survey_title(run): [finding.statement for finding in run.survey_findings],
     }

@@ -146,7 +146,7 @@ class Database:
         with self.store.cursor() as cursor:
             tree = guard.parse(cursor, sql)
             named = guard.table_names(tree)
-            views = {**self._scope.views, **self._on_demand(named)}
+            views = {**self._scope.views, **self.views_on_demand(named)}
             known = {name.lower() for name in (*self.tables, *map(numbered, self.tables), *views)}
             guard.check(tree, known)
             scope, wanted = replace(self._scope, views=views).needed_by(sql), limit and limit + 1
@@ -202,7 +202,7 @@ class Database:
                 Order(file, store.shared, Path(spill), store.zone, scope, sql, limit, memory, room), timeout
             )
 
-    def _on_demand(self, names: set[str]) -> dict[str, str]:
+    def views_on_demand(self, names: set[str]) -> dict[str, str]:
         made = self._made_on_demand
         for name in sorted(names - made.keys() - {name.lower() for name in self.tables}):
             if self.view_on_demand and (query := self.view_on_demand(self, name)):

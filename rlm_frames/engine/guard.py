@@ -45,6 +45,20 @@ def parse(cursor: duckdb.DuckDBPyConnection, sql: str) -> Node:
     return tree
 
 
+def without_semicolon(sql: str) -> str:
+    """Cut a query before a semicolon that ends it. DuckDB counts its positions in bytes."""
+    encoded = sql.encode()
+    starts = [start for start, kind in duckdb.tokenize(sql) if kind != duckdb.token_type.comment]
+    while starts and encoded[starts[-1] : starts[-1] + 1] == b";":
+        encoded = encoded[: starts.pop()]
+    return encoded.decode().strip()
+
+
+def enclosed(sql: str) -> str:
+    """Write a query so that it can follow FROM, even if it ends in a comment or a semicolon."""
+    return f"(\n{without_semicolon(sql)}\n)"
+
+
 def children(node: Any) -> Iterator[Node]:
     """Yield the nearest nodes inside a node or a list of them."""
     for child in node.values() if isinstance(node, dict) else node:

@@ -7,7 +7,6 @@ import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal
 
 import duckdb
@@ -15,7 +14,7 @@ import polars as pl
 
 from rlm_frames.engine.sql import literal
 
-_RESULT = "STRUCT(statistic DOUBLE, p DOUBLE, n BIGINT)"
+RESULT = "STRUCT(statistic DOUBLE, p DOUBLE, n BIGINT)"
 _MOST_CELLS = 1_000_000
 Takes = Literal["x", "x, y", "x, two groups", "x, groups", "a, b"]
 
@@ -48,34 +47,36 @@ TESTS = {
 
 
 def define_tests(cursor: duckdb.DuckDBPyConnection, sql: str) -> None:
-    """Define the tests that a query names. DuckDB has no Python aggregates, so each is a macro on a list."""
-    for name in TESTS.keys() & set(re.findall(r"\w+", sql.lower())):
-        takes = TESTS[name].takes
-        kinds = {"x": ["DOUBLE"], "x, y": ["DOUBLE"] * 2, "a, b": ["VARCHAR"] * 2}.get(
-            takes, ["DOUBLE", "VARCHAR"]
-        )
-        columns = dict(zip("ab", kinds, strict=False))
-        cells = ", ".join(f"{literal(column)}: {column}::{kind}" for column, kind in columns.items())
-        row = ", ".join(f"{column} {kind}" for column, kind in columns.items())
+    """Define the tests that a query names."""
+    if named := TESTS.keys() & set(re.findall(r"\w+", sql.lower())):
         cursor.create_function(
-            f"scipy_{name}",
-            _on_lists(partial(_result, name)),
-            [f"STRUCT({row})[]"],
-            _RESULT,
-            type="arrow",  # type: ignore[call-overload]
-            null_handling="special",
+            "scipy_test",
+            run_test,
+            None,
+            RESULT,
+            type="arrow",
+            null_handling="special",  # type: ignore[call-overload]
         )
-        macro = f"{name}({', '.join(columns)}) AS scipy_{name}(list({{{cells}}}))"
-        cursor.execute(f"CREATE TEMP MACRO {macro}").fetchall()
+        for name in named:
+            cursor.execute(macro_for(name, name, "scipy_test")).fetchall()
 
 
-def _on_lists(result: Callable[[pl.DataFrame], dict[str, Any]]) -> Callable[[Any], Any]:
-    def function(lists: Any) -> Any:
-        found = [None if rows is None else result(rows.struct.unnest()) for rows in pl.Series(lists)]
-        dtype = pl.Struct({"statistic": pl.Float64, "p": pl.Float64, "n": pl.Int64})
-        return pl.Series(found, dtype=dtype).to_arrow()
+def macro_for(test: str, name: str, function: str) -> str:
+    """DuckDB has no Python aggregates, so a test is a macro that passes a list to `run_test`."""
+    kinds = {"x": ["DOUBLE"], "x, y": ["DOUBLE"] * 2, "a, b": ["VARCHAR"] * 2}
+    columns = dict(zip("ab", kinds.get(TESTS[test].takes, ["DOUBLE", "VARCHAR"]), strict=False))
+    cells = ", ".join(f"{literal(column)}: {column}::{kind}" for column, kind in columns.items())
+    call = f"{function}({literal(test)}, list({{{cells}}}))"
+    return f"CREATE OR REPLACE TEMP MACRO {name}({', '.join(columns)}) AS {call}"
 
-    return function
+
+def run_test(test: Any, lists: Any) -> Any:
+    """Take Arrow arrays of the test's name and of each group's rows, and give one of the results."""
+    name = test[0].as_py()
+    found = [None if rows is None else _result(name, rows.struct.unnest()) for rows in pl.Series(lists)]
+    return pl.Series(
+        found, dtype=pl.Struct({"statistic": pl.Float64, "p": pl.Float64, "n": pl.Int64})
+    ).to_arrow()
 
 
 def _result(name: str, rows: pl.DataFrame) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -55,10 +55,19 @@ class Ledger(dict[str, Evidence]):
 
     taken: Collection[str] = ()
     """Ids that are in use elsewhere."""
+    next_ids: Sequence[str] = ()
+    """Ids to give out before any others, so that a rerun's evidence has the ids of the old."""
+
+    @classmethod
+    def following(cls, earlier: Mapping[str, Evidence]) -> Ledger:
+        ledger = cls(earlier)
+        ledger.taken = earlier.taken if isinstance(earlier, Ledger) else ()
+        return ledger
 
     def add(self, prefix: str, title: str, query: str, frame: pl.DataFrame, **details: Any) -> Evidence:
         names = (f"{prefix}{number}" for number in itertools.count(1))
-        name = next(name for name in names if name not in self and name not in self.taken)
+        free = (name for name in names if name not in self.taken)
+        name = next(name for name in itertools.chain(self.next_ids, free) if name not in self)
         evidence = Evidence(name, title, query, frame, **details)
         self[evidence.id] = evidence
         return evidence

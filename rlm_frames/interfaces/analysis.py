@@ -23,8 +23,10 @@ from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import NUMBERED, ROW
 from rlm_frames.evidence.labels import with_labels
 from rlm_frames.evidence.ledger import Evidence
-from rlm_frames.reading.dataset import Dataset
+from rlm_frames.reading.dataset import Dataset, with_filters
 from rlm_frames.reading.exclusion import without
+from rlm_frames.replay.comparison import changes_frame
+from rlm_frames.replay.script import script
 from rlm_frames.results import archive
 from rlm_frames.results.run import Level, Run
 from rlm_frames.supervisor.values import Output
@@ -339,6 +341,57 @@ class Analysis:
         )
         with shown_progress():
             return Analysis(pipeline.run(self._dataset, job, before=self._run), self._dataset, job)
+
+    def rerun(
+        self, data: Any, *, budget: float | None = None, client: Any = None, **options: Any
+    ) -> Analysis:
+        """Repeat this result's steps on new data, and set each old figure beside the new.
+
+        No model is asked, except to label texts that were not seen before, and no sentence of a model's is
+        repeated. Unless `data` is a Dataset, it is read with the options and filters of the old data.
+
+        Examples
+        --------
+        >>> import polars as pl
+        >>> later = pl.DataFrame({"region": ["north", "south"], "amount": [4.0, 1.0]})
+        >>> result.rerun(later).findings["text"][0]
+        'In the result titled “Size and reach”, rows was 4 and is now 2.'
+        """
+        from rlm_frames.interfaces.reading import read
+        from rlm_frames.rerunning import rerun
+
+        settings = current_settings() if self._origin else self._job.settings
+        job = replace(self._job, settings=settings.overridden(budget=budget, client=client))
+        with shown_progress():
+            dataset: Dataset
+            if isinstance(data, Dataset):
+                dataset = read(data, **options)
+            else:
+                earlier = self._origin["options"] if self._origin else self._dataset.options
+                filters = self._data.filters if self._data else ()
+                dataset = with_filters(read(data, **dict(earlier) | options), filters)
+            return Analysis(rerun(self._run, dataset, job), dataset, job)
+
+    @property
+    def changes(self) -> pl.DataFrame:
+        """For a rerun, `evidence, title, row, column, before, after, change, before_text, after_text`.
+
+        Examples
+        --------
+        >>> result.changes.height
+        0
+        """
+        return changes_frame([]) if self._run.changes is None else self._run.changes
+
+    def to_sql(self) -> str:
+        """Return the queries as a commented script, which runs in plain DuckDB on tables of the same names.
+
+        Examples
+        --------
+        >>> "SELECT count(*) AS rows FROM data;" in result.to_sql()
+        True
+        """
+        return script(self._run)
 
     def explore(self) -> Explorer:
         """Return a widget in which to choose a finding, an anomaly or a partition, and to ask follow-ups.

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import errno
-import json
-import math
 import os
 import sys
 from dataclasses import dataclass
@@ -14,8 +12,8 @@ from typing import Annotated, Any
 from cyclopts import App, Group, Parameter
 
 import rlm_frames as rlm
-from rlm_frames.base.errors import Error, UsageError, require_extra
-from rlm_frames.engine.masking import masked
+from rlm_frames.base.errors import Error, require_extra
+from rlm_frames.interfaces.command_parts import Json, Reading, print_json, require_writable
 from rlm_frames.interfaces.filtering import Filtering
 from rlm_frames.reading.options import ReadOptions
 
@@ -25,8 +23,6 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
-Reading = Annotated[ReadOptions | None, Parameter(name="*", group=Group("Reading", sort_key=3))]
-Json = Annotated[bool, Parameter(name="--json")]
 _FRAMES = (
     "findings",
     "frequencies",
@@ -90,7 +86,7 @@ def analyze(
         Print the result as JSON.
     """
     if output:
-        _require_writable(output, Path(file))
+        require_writable(output, Path(file))
     result = rlm.analyze(question=question, **_inputs(file, asking, filtering, reading))
     if as_json:
         fields = {
@@ -101,7 +97,7 @@ def analyze(
             e.id: {"title": e.title, "basis": e.basis, "query": e.query, "frame": e.frame}
             for e in result.evidence.values()
         }
-        _print_json(fields | {"evidence": evidence})
+        print_json(fields | {"evidence": evidence})
     else:
         print(result)
     if output:
@@ -132,7 +128,7 @@ def plan(
     """
     expected = rlm.plan(question=question, **_inputs(file, asking, filtering, reading))
     if as_json:
-        _print_json(
+        print_json(
             {
                 name: getattr(expected, name)
                 for name in ("scheme", "partitions", "steps", "calls", "tokens", "dollars", "notes")
@@ -164,7 +160,7 @@ def doctor(*, supervisor: str | None = None, analyst: str | None = None, as_json
         if not as_json:
             print(f"{verdict.status:8} {verdict.check}: {one_line(verdict.message)}", flush=True)
     if as_json:
-        _print_json({"checks": [verdict._asdict() for verdict in found]})
+        print_json({"checks": [verdict._asdict() for verdict in found]})
     if any(verdict.status == "failed" for verdict in found):
         sys.exit(1)
 
@@ -193,14 +189,6 @@ def mcp(
     serve(folders, state)
 
 
-def _require_writable(output: Path, source: Path) -> None:
-    """Refuse before any money is spent, and never write over the data."""
-    if output.is_dir() or not output.parent.is_dir():
-        raise UsageError(f"Cannot write {output}: it must be a file in a folder that exists.")
-    if output.exists() and source.exists() and output.samefile(source):
-        raise UsageError(f"{output} is the data. Choose another name for the report.")
-
-
 def _inputs(
     file: str, asking: Asking | None, filtering: Filtering | None, reading: ReadOptions | None
 ) -> dict[str, Any]:
@@ -213,29 +201,15 @@ def _inputs(
     return asked | data
 
 
-def _plain(value: Any) -> Any:
-    """Make a value fit for strict JSON, which has no NaN or infinity."""
-    if hasattr(value, "to_dicts"):
-        value = value.to_dicts()
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    if isinstance(value, str):
-        return masked(value)
-    return value.isoformat() if hasattr(value, "isoformat") else value
-
-
-def _print_json(fields: dict[str, Any]) -> None:
-    print(json.dumps(_plain(fields), indent=1, default=str))
-
-
 def main() -> None:
     # Windows would write a pipe or a file in a code page that lacks most letters.
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
+        # Operations take a while to import, and the commands above do not need them.
+        if not sys.argv[1:] or sys.argv[1] not in ("analyze", "plan", "doctor", "mcp"):
+            from rlm_frames.interfaces.commands import add_commands
+
+            add_commands(app)
         app()
         sys.stdout.flush()
     except Error as error:

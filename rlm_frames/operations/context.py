@@ -96,9 +96,9 @@ class Context:
         # On a line of its own, in case it ends in a comment.
         return f"FROM {quote(numbered(table))}" + (f" WHERE (\n{where}\n)" if where.strip() else "")
 
-    def select(self, query: str) -> Selection:
+    def select(self, query: str, limit: int | None = None) -> Selection:
         """Run a query under the guard, without keeping it as evidence."""
-        return self.database.select(self.rewrite(query), timeout=self.timeout)
+        return self.database.select(self.rewrite(query), timeout=self.timeout, limit=limit)
 
     def frame(self, query: str) -> pl.DataFrame:
         return self.select(query).frame

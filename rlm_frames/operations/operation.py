@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, ClassVar, get_origin
@@ -64,8 +64,8 @@ class Operation(Arguments):
     """One that asks a model is offered only to the supervisor, which has a budget."""
     shows_text: ClassVar[bool] = False
     """Its result is rows to read rather than figures, so cells are shown whole and a rerun compares none."""
-    sql_columns: ClassVar[Mapping[str, str] | None] = None
-    """The SQL types of its result, where they are fixed. It is then a table function too."""
+    sql_columns: ClassVar[Sequence[tuple[str, str]]] = ()
+    """The names and SQL types of its result's columns, where they are fixed. It is then a table function."""
 
     @classmethod
     def called(cls) -> str:

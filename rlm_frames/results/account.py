@@ -14,6 +14,7 @@ from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import NUMBERED
 from rlm_frames.evidence.charts import Chart
 from rlm_frames.evidence.labels import Labels
+from rlm_frames.evidence.steps import Step
 from rlm_frames.reading.dataset import Dataset, filter_notes
 from rlm_frames.results.run import Level
 from rlm_frames.supervisor.synthesis import Narrative
@@ -33,6 +34,7 @@ class ModelWork:
     labels: tuple[Labels, ...]
     charts: tuple[tuple[str, Chart], ...]
     remarks: tuple[str, ...]
+    steps: tuple[Step, ...]
 
 
 def level(work: ModelWork | None) -> Level:
@@ -127,6 +129,11 @@ def coverage(
         said.append(
             f"Left out of analysts' reports, after failing validation: {counted(work.team.dropped, 'item')}."
         )
+    return said + spending(calls)
+
+
+def spending(calls: Sequence[Call]) -> list[str]:
+    said = []
     for model, count, cost in Meter(calls).frame.select("model", "calls", "dollars").iter_rows():
         # A reply that was lost on its way is counted at its worst.
         bound = "at most " * any(c.model == model and c.dollars and not c.reply for c in calls)

@@ -15,7 +15,7 @@ from rlm_frames.evidence.ledger import Evidence, Finding, Statement
 from rlm_frames.evidence.steps import Step
 from rlm_frames.supervisor.briefing import Earlier
 
-Level = Literal["full", "partial", "supervisor_only", "best_effort", "offline"]
+Level = Literal["full", "partial", "supervisor_only", "best_effort", "offline", "rerun"]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from rlm_frames.base.errors import UsageError
 from rlm_frames.base.formatting import clipped
 from rlm_frames.claude.prompting import as_json, tagged
+from rlm_frames.engine.guard import enclosed
 from rlm_frames.engine.sql import NUMBERED, ROW, TABLE, numbered, quote
 from rlm_frames.evidence.labels import Labels
 from rlm_frames.evidence.ledger import BASES, Basis, Evidence, Ledger
@@ -144,7 +145,7 @@ def _adopted(
             for table, labels in parent.labels.items()
             if labels.estimates is None and is_first(labels.source)
         ]
-        own = re.escape(parent.study.dataset.members[0].name.lower())
+        own = re.escape(parent.dataset.members[0].name.lower())
         for table in (*re.findall(rf"\b(?:{own}_)?template_[0-9]+\b", query.lower()), *beside):
             views[table] = f"FROM {quote(table)} WHERE {ROW} IN (SELECT {ROW} FROM {NUMBERED})"
         views |= {labels.table: f"FROM {name}_{labels.table}" for labels in made}
@@ -153,7 +154,7 @@ def _adopted(
             for v, sql in views.items()
             if v == NUMBERED or v.lower() in query.lower()
         )
-        return f"WITH {', '.join(used)}\nFROM (\n{query.strip().rstrip(';')}\n)"
+        return f"WITH {', '.join(used)}\nFROM {enclosed(query)}"
 
     return replace(
         evidence,

@@ -36,6 +36,8 @@ class Narrative:
     findings: tuple[Statement, ...]
     sections: dict[str, tuple[Statement, ...]]
     value: Any
+    written_value: str
+    """The references from which `value` was made."""
     confidence: float
     withheld: int
     problems: tuple[str, ...]
@@ -198,6 +200,7 @@ def synthesise(submitted: Submit, ledger: Ledger, given: Sequence[str], output: 
         sections=sections,
         # No evidence means no answer.
         value=value if summary else None,
+        written_value=submitted.value,
         confidence=_share(submitted.confidence),
         withheld=writer.withheld,
         problems=tuple(writer.problems),

@@ -13,6 +13,8 @@ import polars as pl
 from rlm_frames.base.errors import Error, UsageError
 from rlm_frames.interfaces.operators import warn_of_failures
 from rlm_frames.interfaces.sql.table_spool import TableSpool
+from rlm_frames.operations.context import Context
+from rlm_frames.operations.registry import build, operations
 from rlm_frames.operations.rows import tasks
 from rlm_frames.operations.rows.extraction import extracting
 from rlm_frames.operations.rows.job import RowJob, texts_of
@@ -68,6 +70,12 @@ class QueryAnswers:
     def analysis(self, asked: TableQuestion, height: int) -> str | None:
         return self._whole_spool(asked, height).analysed(asked[1], self.session)
 
+    def operation(self, asked: TableQuestion, height: int) -> str:
+        """The question is the operation's name and arguments as JSON. So is the result, as a list of rows."""
+        request, dataset = json.loads(asked[1]), self._whole_spool(asked, height).dataset()
+        operation = build(operations()[request.pop("operation")], request)
+        return operation.run(Context(dataset, most_rows=None)).evidence[-1].frame.write_json()
+
     def _known_for(self, question: Question) -> KnownAnswers:
         if question not in self._known:
             operator, argument = question
@@ -95,5 +103,5 @@ class QueryAnswers:
     def _whole_spool(self, asked: TableQuestion, height: int) -> TableSpool:
         spool = self._spools.pop(asked, None) or TableSpool()
         if spool.height != height:
-            raise UsageError("rlm_analyze takes a constant question, and each only once in a query.")
+            raise UsageError("A table function takes constant arguments, and each only once in a query.")
         return spool

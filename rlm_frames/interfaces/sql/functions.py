@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from rlm_frames.base.errors import Error, UsageError
 from rlm_frames.base.settings import current_settings
 from rlm_frames.claude.calls import Meter
+from rlm_frames.engine.hypothesis_tests import RESULT, run_test
 from rlm_frames.interfaces.sql.answers import QueryAnswers
 from rlm_frames.interfaces.sql.gathering import Gathering
 from rlm_frames.operations.rows.job import RowJob
@@ -107,6 +108,14 @@ class _Functions:
 
         return self._within(job, work)
 
+    def operate(self, job: Any, name: Any, request: Any, height: Any) -> Any:
+        def work(answers: QueryAnswers, _: int) -> Any:
+            if len(request) > 1:
+                raise UsageError("A table function takes constant arguments.")
+            return pa.array([answers.operation((name[0].as_py(), request[0].as_py()), height[0].as_py())])
+
+        return self._within(job, work)
+
     def usage(self, job: Any) -> Any:
         return pa.array([self._meters[job[0].as_py()["owner"]].frame.write_json()])
 
@@ -127,6 +136,8 @@ FUNCTIONS = {
     "summarize": (_SHARED.summarize, "VARCHAR", False),
     "spool": (_SHARED.spool, "BOOLEAN", True),
     "analyze": (_SHARED.analyze, "VARCHAR", True),
+    "operate": (_SHARED.operate, "VARCHAR", True),
+    "test": (run_test, RESULT, False),
     "usage": (_SHARED.usage, "VARCHAR", True),
     "tally": (_SHARED.tally, "BOOLEAN", True),
 }

@@ -15,6 +15,7 @@ from rlm_frames.base.settings import current_settings
 from rlm_frames.engine.sql import literal
 from rlm_frames.interfaces.sql.functions import FUNCTIONS, gathering_for
 from rlm_frames.interfaces.sql.gathering import Gathering
+from rlm_frames.interfaces.sql.generated_macros import macros_for_operations, macros_for_tests
 
 _JOB = """
 CREATE OR REPLACE TEMP MACRO _rlm_job(x, argument) AS
@@ -29,7 +30,8 @@ _GATHERING_JOB = _JOB.format(query="0", site="hash(alias(x), alias(argument))")
 def register(connection: duckdb.DuckDBPyConnection, *, budget: float | None = None) -> None:
     """Add the `rlm_` functions to a DuckDB connection. Nothing is stored in its database file.
 
-    They pay for rows as DuckDB passes them in. For a SELECT, `sql` is quicker and often cheaper.
+    The statistical tests, such as `t_test(x, g)`, come too.
+    The others pay for rows as DuckDB passes them in. For a SELECT, `sql` is quicker and often cheaper.
     `budget` is the cap in dollars for each query. Default: that of `configure` when the query runs.
 
     Examples
@@ -73,8 +75,8 @@ def _registration(connection: duckdb.DuckDBPyConnection) -> Any:
 
 def _add_functions(connection: duckdb.DuckDBPyConnection, budget: float | None) -> Any:
     """Return the new registration."""
-    found = "SELECT function_name FROM duckdb_functions() WHERE starts_with(function_name, '_rlm_')"
-    names = [name for (name,) in connection.sql(found).fetchall()]
+    found = connection.sql("SELECT DISTINCT lower(function_name) FROM duckdb_functions()").fetchall()
+    names = [name for (name,) in found if name.startswith("_rlm_")]
     # Python functions belong to the whole database, and temporary macros to one connection.
     prefix = next((name.removesuffix("_rows") for name in names if name.endswith("_rows")), None)
     if prefix is None:
@@ -99,5 +101,6 @@ def _add_functions(connection: duckdb.DuckDBPyConnection, budget: float | None) 
         ":job": _STREAMING_JOB,
     }.items():
         macros = macros.replace(blank, value)
-    connection.execute(macros).fetchall()
+    made = [*macros_for_tests(prefix, {name for (name,) in found}), *macros_for_operations(prefix)]
+    connection.execute(";\n".join([macros, *made])).fetchall()
     return _registration(connection)

@@ -1,4 +1,4 @@
-"""The rows that `rlm_analyze` is passed, kept on disk until the last has come, and its result as rows."""
+"""The rows that a table function is passed, kept on disk until the last has come."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from rlm_frames.base.temp_folders import Scratch
 from rlm_frames.engine.fetching import to_polars
 from rlm_frames.evidence.ledger import Statement
 from rlm_frames.operations.rows.job import RowJob
+from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.read import read_data
 
 _ROWS_IN_A_FILE = 100_000
@@ -42,18 +43,23 @@ class TableSpool:
         to_polars(self._converter.from_arrow(pa.concat_tables(self._held))).write_ipc(self._files[-1])
         self._held = []
 
-    def analysed(self, question: str, session: RowJob) -> str:
-        """Return the warnings, the answer, the findings and the account of the run, as JSON rows."""
+    def dataset(self) -> Dataset:
+        """Read the rows, and delete their files."""
         try:
-            job = pipeline.Job(question, None, "auto", session.settings)
             if not self.height:
                 raise ReadError("There are no rows in the table.")
             if self._held:
                 self._write()
-            rows = pl.concat(map(pl.scan_ipc, self._files), how="vertical_relaxed")
-            run = pipeline.run(read_data(rows), job, session.budget)
+            # The temporary folder's name may hold brackets.
+            parts = [pl.scan_ipc(file, glob=False) for file in self._files]
+            return read_data(pl.concat(parts, how="vertical_relaxed"))
         finally:
             self._folder.remove()
+
+    def analysed(self, question: str, session: RowJob) -> str:
+        """Return the warnings, the answer, the findings and the account of the run, as JSON rows."""
+        job = pipeline.Job(question, None, "auto", session.settings)
+        run = pipeline.run(self.dataset(), job, session.budget)
         for call in run.calls:
             session.meter.add(call)
         lines = [("warning", Statement((warning,))) for warning in run.warnings]

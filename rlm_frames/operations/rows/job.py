@@ -16,7 +16,7 @@ from rlm_frames.base.errors import AccessError, ModelError, UsageError
 from rlm_frames.base.settings import Settings
 from rlm_frames.claude.budget import budget_for
 from rlm_frames.claude.cache import key_of
-from rlm_frames.claude.calls import PROCESS_METER, Meter
+from rlm_frames.claude.calls import PROCESS_METER, Call, Meter
 from rlm_frames.claude.credentials import find_client
 from rlm_frames.claude.models import quick_request
 from rlm_frames.claude.prompting import as_json
@@ -35,11 +35,13 @@ _BLANK = r'^(?:\s*|\{(?:"(?:[^"\\]|\\.)*":(?:null|"\s*"),?)+\})$'
 class RowJob:
     """Hold `lock` to use it from several threads."""
 
-    def __init__(self, settings: Settings, *, meter: Meter = PROCESS_METER, in_batches: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, *, meter: Meter | None = PROCESS_METER, in_batches: bool = False
+    ) -> None:
         if in_batches:
             require_batches(settings.client)
         self.settings, self.lock = settings, threading.Lock()
-        self.meter, self._in_batches = meter, in_batches
+        self.meter, self._keeps_calls, self._in_batches = meter or PROCESS_METER, meter is None, in_batches
         self.budget = budget_for(settings, settings.analyst)
         self._labellers: dict[str, Labeller] = {}
         self._known: dict[str, dict[str, Any]] = {}
@@ -60,7 +62,12 @@ class RowJob:
             raise AccessError(f"Working on rows needs a model, and none can be asked. {way_out}.")
         from rlm_frames.claude.gateway import Gateway
 
-        return Gateway(client, settings, self.budget, self.meter)
+        return Gateway(client, settings, self.budget, None if self._keeps_calls else self.meter)
+
+    @property
+    def calls(self) -> list[Call]:
+        """The requests so far, which only a job without a meter keeps."""
+        return self.gateway.calls if "gateway" in vars(self) else []
 
     def labeller(self, task: Task) -> Labeller:
         gateway = self.gateway

@@ -1,0 +1,156 @@
+"""Repeat the steps of a run on new data. Each piece of evidence keeps its id."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from rlm_frames.base.errors import QueryError, UsageError, first_line
+from rlm_frames.base.formatting import clipped, listed
+from rlm_frames.base.progress import progress
+from rlm_frames.engine import guard
+from rlm_frames.evidence.facts.fact import Fact
+from rlm_frames.evidence.ledger import Evidence
+from rlm_frames.evidence.steps import Step
+from rlm_frames.operations.context import Context
+from rlm_frames.operations.operation import Operation
+from rlm_frames.operations.registry import build, operations
+from rlm_frames.replay.grouping import aggregate_names, grouping_columns
+from rlm_frames.replay.recording import READ, SUBMIT, SURVEY
+from rlm_frames.replay.templates import LogTemplates, TemplateGone
+from rlm_frames.results.run import Run
+
+EARLIER_SURVEY = "earlier_survey"
+"""A survey's queries as a rerun repeated them. The next rerun drops them, so that they do not pile up."""
+_NOT_ARGUMENTS = ("templates", "table_prefix")
+_MISSING = re.compile(
+    r'(?:[Cc]olumn|column named) "([^"]+)"(?: referenced)? (?:not found|does not)|named "([^"]+)"'
+)
+
+
+class Repeater:
+    """After `run`, the context's ledger has the new evidence, and `skipped` says why any old has none."""
+
+    def __init__(self, old: Run, context: Context) -> None:
+        self._old, self._context, self._templates = old, context, LogTemplates(context.database)
+        self.steps: list[Step] = []
+        self.facts: list[Fact] = []
+        self.skipped: dict[str, str] = {}
+        self.texts: set[str] = set()
+        """The ids of evidence that holds rows to read rather than figures."""
+        context.ledger.taken = set(old.evidence)
+
+    def run(self) -> None:
+        steps = [
+            step for step in self._old.steps or self._inferred_steps() if step.operation not in (READ, SUBMIT)
+        ]
+        self._require_tables()
+        progress().begin("Repeating the steps", len(steps), "steps")
+        for step in (step for step in steps if step.operation != EARLIER_SURVEY):
+            self._context.rewrite = partial(self._fitted, step)
+            if kind := operations().get(step.operation):
+                self._repeat_operation(kind, step)
+            else:
+                self._repeat_queries(step)
+            progress().advance(1, "steps")
+        self._context.rewrite, self._context.table_prefix = str, ""
+
+    def grouping_columns(self, evidence: Evidence) -> list[str] | None:
+        with self._context.database.store.cursor() as cursor:
+            return grouping_columns(
+                guard.parse(cursor, evidence.query), evidence.frame.columns, aggregate_names()
+            )
+
+    def _inferred_steps(self) -> list[Step]:
+        """A result from before steps were saved still has its queries."""
+        surveyed = tuple(name for name in self._old.evidence if name.startswith("s"))
+        others = tuple(name for name in self._old.evidence if name not in surveyed)
+        return [Step(SURVEY, {}, surveyed), Step("queries", {}, others)]
+
+    def _require_tables(self) -> None:
+        read: dict[str, object] = next(
+            (step.arguments["tables"] for step in self._old.steps if step.operation == READ), {}
+        )
+        known = {name.lower() for name in self._context.database.tables}
+        if absent := [name for name in read if name.lower() not in known]:
+            raise UsageError(
+                f"The new data has no table {absent[0]!r}. Give a dict of {listed(list(read), 30)}."
+            )
+
+    def _fitted(self, step: Step, query: str) -> str:
+        sources = {name: one.source for name, one in self._context.labels.items() if one.estimates is None}
+        return self._templates.fitted(query, step.arguments.get("templates", {}), sources)
+
+    def _repeat_operation(self, kind: type[Operation], step: Step) -> None:
+        context, before = self._context, set(self._context.ledger)
+        operation = build(kind, {n: v for n, v in step.arguments.items() if n not in _NOT_ARGUMENTS})
+        context.table_prefix = step.arguments.get("table_prefix", "")
+        context.ledger.next_ids = list(step.evidence)
+        with self._explained(step.evidence, step.operation):
+            self.facts += context.perform(operation).facts
+        context.ledger.next_ids = []
+        made = tuple(name for name in context.ledger if name not in before)
+        self.texts.update(made if kind.shows_text else ())
+        self.steps.append(replace(step, evidence=made))
+        self.skipped |= {n: "it found nothing" for n in step.evidence if n not in {*made, *self.skipped}}
+
+    def _repeat_queries(self, step: Step) -> None:
+        written, made = dict(step.arguments.get("written", {})), []
+        for old in (self._old.evidence[name] for name in step.evidence):
+            query, rows_query = written.get(old.id) or (old.query, old.rows_query)
+            if reason := self._why_not(old):
+                self.skipped[old.id] = reason
+                continue
+            with self._explained([old.id], old.title):
+                made.append(self._repeated(old, query, rows_query))
+                written |= {old.id: [query, rows_query]} if made[-1].query != query else {}
+        name = EARLIER_SURVEY if step.operation == SURVEY else step.operation
+        arguments = {**step.arguments, **({"written": written} if written else {})}
+        self.steps.append(Step(name, arguments, tuple(evidence.id for evidence in made)))
+
+    def _why_not(self, old: Evidence) -> str | None:
+        tables = {labels.table for labels in self._old.labels} - self._context.labels.keys()
+        if any(table in old.query for table in tables):
+            return "the labels that it counts cannot be made again"
+        if not self._old.steps and re.search(r"(?i)template_(id|[0-9])", old.query):
+            return "it names log templates by ids that hold only for the old log"
+        if re.fullmatch(r"(d\d+)*a\d+", old.id) and "filter" not in old.frame.columns:
+            return "it rests on what analysts read"
+        if old.method and "filter" not in old.typed:
+            return "it is not simply the result of a query"
+        return None
+
+    def _repeated(self, old: Evidence, query: str, rows_query: str | None) -> Evidence:
+        context = self._context
+        found = context.select(query, context.most_rows)
+        # An analyst's filter is a definition, which holds for any data.
+        words = old.frame.select(
+            name for name in old.frame.columns if name in old.typed - {*found.frame.columns}
+        )
+        context.ledger[old.id] = replace(
+            old,
+            query=context.rewrite(query),
+            rows_query=rows_query and context.rewrite(rows_query),
+            frame=pl.DataFrame([*words, *found.frame]) if words.height == found.frame.height else found.frame,
+            is_cut=found.is_cut,
+        )
+        return context.ledger[old.id]
+
+    @contextmanager
+    def _explained(self, names: Sequence[str], title: str) -> Iterator[None]:
+        try:
+            yield
+        except TemplateGone as error:
+            self.skipped |= dict.fromkeys(names, str(error))
+        except (QueryError, UsageError) as error:
+            where = f"{', '.join(names)} ({clipped(title, 80)})".strip()
+            if missing := _MISSING.search(str(error)):
+                has = listed(list(self._context.dataset.schema), 30)
+                said = f"The new data has no column {missing[1] or missing[2]!r}, which {where} needs."
+                raise UsageError(f"{said} It has {has}.") from None
+            raise UsageError(f"{where} cannot be repeated on the new data: {first_line(error)}") from None
