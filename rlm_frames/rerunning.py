@@ -26,7 +26,8 @@ from rlm_frames.results import account
 from rlm_frames.results.outcomes import record_outcome
 from rlm_frames.results.run import Run
 
-_MOST_FINDINGS = 12
+_MOST_FINDINGS = 8
+_FIXED_TIME = re.compile(r"(?:TIMESTAMP|TIMESTAMPTZ|DATE) '|[0-9]{9}")
 _COMPARED_FRAMES = {"frequencies": ("column", "value"), "distributions": ("column",)}
 
 
@@ -104,9 +105,10 @@ def _change_findings(old: Run, new: Run, pairs: Mapping[str, Sequence[Pair]]) ->
     surveyed = {id(finding.statement) for finding in old.survey_findings}
     cited = [name for said in old.statements if id(said) not in surveyed for name in said.evidence]
     cited = [name for name in cited if name not in old.overview.evidence] + list(old.overview.evidence)
-    timeless = (name for name in pairs if not re.search(r"TIMESTAMP(TZ)? '|DATE '", new.evidence[name].query))
+    timeless = (name for name in pairs if not _FIXED_TIME.search(new.evidence[name].query))
     names = [name for name in dict.fromkeys([*cited, *timeless]) if pairs.get(name)]
-    names = [n for n in names if n in cited or any(pair.has_changed for pair in pairs[n])][:_MOST_FINDINGS]
+    names = [name for name in names if name in cited or any(pair.has_changed for pair in pairs[name])]
+    del names[max(_MOST_FINDINGS, len({*cited} & {*names})) :]
     return [Finding("change", change_sentence(new.evidence[name], pairs[name])) for name in names]
 
 

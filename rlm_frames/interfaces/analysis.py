@@ -355,7 +355,7 @@ class Analysis:
         >>> import polars as pl
         >>> later = pl.DataFrame({"region": ["north", "south"], "amount": [4.0, 1.0]})
         >>> result.rerun(later).findings["text"][0]
-        'In the result titled “Size and reach”, rows was 4 and is now 2.'
+        'In the result titled “Size and reach”: rows was 4 and is now 2.'
         """
         from rlm_frames.interfaces.reading import read
         from rlm_frames.rerunning import rerun

@@ -94,10 +94,15 @@ def _show(result: rlm.Analysis, as_json: bool, output: Path | None) -> None:
     if as_json:
         print_json({"value": result.value, "notes": result.notes})
     else:
-        with pl.Config(**_WHOLE_TABLE):
-            print(without_controls(masked(str(result.value)).replace("\r", " ")))
-        for warning in result._run.warnings:
-            print(one_line(warning), file=sys.stderr)
+        *others, _ = result.evidence.values()
+        for aside in [*map(one_line, result._run.warnings), *(_table(one.frame) for one in others)]:
+            print(aside, file=sys.stderr)
+        print(_table(result.value))
     if output:
         result.to_html(output)
         print(f"Wrote {output}", file=sys.stderr)
+
+
+def _table(frame: pl.DataFrame) -> str:
+    with pl.Config(**_WHOLE_TABLE):
+        return without_controls(masked(str(frame)).replace("\r", " "))

@@ -40,7 +40,7 @@ def test_figures_are_matched_by_group_and_no_sentence_is_repeated(standin, tmp_p
         ("region = north", "n"): (40, 120),
         ("region = east", "n"): (None, 60),
     }
-    assert "n for “region = north” was 40 and is now 120" in new.answer
+    assert "for “region = north”, n was 40 and is now 120" in new.answer
     assert "leads by far" not in new.to_html() + new.to_markdown()
     assert (new.level, new.value.rows(), len(standin.requests)) == (
         "rerun",
