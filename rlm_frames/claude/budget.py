@@ -29,7 +29,10 @@ class Hold:
 
 
 class Budget:
-    """Each request holds its worst-case cost while it is in flight, so the cap is never passed."""
+    """The dollars and calls that one job may use.
+
+    Each request holds its worst-case cost while it is in flight, so the cap is never passed.
+    """
 
     def __init__(self, dollars: float, calls: float) -> None:
         self.dollars, self.calls = dollars, calls
@@ -121,7 +124,7 @@ def _total(amounts: list[tuple[float, int]]) -> tuple[float, int]:
 
 
 def budget_for(settings: Settings, *models: str) -> Budget:
-    """Dollars alone bound a job whose models all have a known price."""
+    """Make a job's budget. Calls are capped by default only where a price is not known."""
     is_priced = all(price(model, Tokens(), settings.client) is not None for model in models)
     if not is_priced and settings.budget != Settings.budget and not settings.max_calls:
         names = " or ".join(dict.fromkeys(models))

@@ -37,12 +37,12 @@ def cache_folder() -> Path:
 
 
 def key_of(*parts: str) -> bytes:
-    """Only this hash of a value is stored, never the value."""
+    """Hash the parts into a key. Only the hash is stored, never the text."""
     return hashlib.blake2b("\0".join(parts).encode(errors="replace"), digest_size=16).digest()
 
 
 class Cache:
-    """A cache that cannot be used warns once and then stays out of the way, since it only saves money."""
+    """Answers by key. If its file cannot be used, it warns once and turns itself off."""
 
     def __init__(self, settings: Settings) -> None:
         self.is_on, self._most_bytes = settings.cache, settings.cache_megabytes * 1e6

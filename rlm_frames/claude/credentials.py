@@ -38,7 +38,10 @@ def find_client(settings: Settings) -> Any | None:
 
 @lru_cache(maxsize=1)
 def _own_client(_: int) -> Any | None:
-    """Kept while the SDK's variables stay the same, so that its connections are used again."""
+    """Make the SDK's own client.
+
+    It is kept while the SDK's variables stay the same, to reuse its connections.
+    """
     import anthropic
 
     try:

@@ -50,11 +50,17 @@ class Gateway:
         return Patience(self.settings.retries, self._outages[model])
 
     def dollars(self, model: str, tokens: Tokens) -> float:
-        """A model whose price is not known counts as free, and is bounded by the cap on calls."""
+        """Price tokens.
+
+        A model whose price is not known counts as free, and is bounded by the cap on calls.
+        """
         return (price(model, tokens, self.client) or 0.0) * (self.endpoint(model).surcharge or 1.0)
 
     def most_dollars(self, model: str, tokens: Tokens) -> float:
-        """Until a reply says otherwise, the account may be one that pays a surcharge."""
+        """Price tokens at the most that they may cost.
+
+        Until a reply says otherwise, the account may be one that pays a surcharge.
+        """
         return self.dollars(model, tokens) * (1.0 if self.endpoint(model).surcharge else US_ONLY)
 
     def prompt_tokens(self, request: Request, after: Call | None, bytes_per_token: float = 1.0) -> int:
@@ -85,9 +91,10 @@ class Gateway:
         spare: float = 0.0,
         keep: Callable[[Call], bool] | None = None,
     ) -> Call:
-        """With `keep`, the reply comes from the cache where it can, and goes into it if it passes.
+        """Send a request, with retries.
 
-        Once an attempt has cost money for nothing, another is made only if it leaves `spare` dollars.
+        With `keep`, the reply comes from the cache where it can, and goes into it if it passes. Once an
+        attempt has cost money for nothing, another is made only if it leaves `spare` dollars.
         """
         request = masked_request(request)
         key = self._cache_key(request) if keep else b""
@@ -197,7 +204,7 @@ def _encoded(request: Request) -> bytes:
 
 
 def _prompt_hash(request: Request) -> str:
-    """A reply that was whole serves the same prompt, whatever room and options it was sent with."""
+    """Hash what a request asks, leaving out the room and the options that it was sent with."""
     prompt = {name: request.get(name) for name in ("model", "system", "tools", "messages")}
     return hashlib.sha256(_encoded(prompt)).hexdigest()
 

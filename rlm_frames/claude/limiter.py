@@ -16,7 +16,7 @@ Needs = Mapping[str, float]
 
 @dataclass
 class _Bucket:
-    """The API's limits refill steadily through the minute."""
+    """One rate limit, as a token bucket that refills steadily through the minute."""
 
     per_minute: float
     level: float
@@ -27,7 +27,7 @@ class _Bucket:
 
 
 class Limiter:
-    """One for each model of an account, shared by all work in the process."""
+    """The rate limits of one model of an account, shared by all work in the process."""
 
     def __init__(self) -> None:
         self._buckets: dict[str, _Bucket] = {}
@@ -50,7 +50,7 @@ class Limiter:
                 self._changed.wait(min(wait or CHECK_SECONDS, CHECK_SECONDS))
 
     def leave(self, needs: Needs, headers: Mapping[str, str], pause: float | None) -> None:
-        """`pause` is given where the API has pushed back."""
+        """End a request, and learn from its headers. `pause` is given where the API has pushed back."""
         with self._changed:
             self._refill()
             for name in needs:

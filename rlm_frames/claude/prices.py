@@ -1,4 +1,4 @@
-"""Dollars for tokens."""
+"""The price of tokens, in dollars."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ US_ONLY = 1.1
 
 @dataclass(frozen=True)
 class Tokens:
-    """`input` leaves out what was written to the prompt cache or read from it."""
+    """The token counts of one request.
+
+    `input` leaves out what was written to the prompt cache or read from it.
+    """
 
     input: int = 0
     output: int = 0
@@ -23,7 +26,7 @@ class Tokens:
 
     @classmethod
     def of(cls, usage: Any) -> Tokens:
-        """A count that is missing or makes no sense is taken as none."""
+        """Read a reply's usage. A count that is missing or makes no sense is taken as none."""
         names = ("input_tokens", "output_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
         counts = [usage.get(name) for name in names] if isinstance(usage, dict) else []
         return cls(*(count if isinstance(count, int) and count > 0 else 0 for count in counts))
@@ -34,12 +37,15 @@ class Tokens:
 
 
 def price(model: str, tokens: Tokens, client: object = None) -> float | None:
-    """Return None for a model whose price is not known."""
+    """Return the dollars for these tokens, or None for a model whose price is not known."""
     return _price(model, tokens, _PRICE_LISTS.get(cloud_of(client) or ""))
 
 
 def surcharge(usage: dict[str, Any]) -> float:
-    """A workspace can keep inference in the United States without the request asking for it."""
+    """Return the factor on list prices.
+
+    A workspace can keep inference in the United States without the request asking for it.
+    """
     return US_ONLY if usage.get("inference_geo") == "us" else 1.0
 
 

@@ -73,7 +73,10 @@ def fitting(lines: Iterator[str], most_chars: int) -> list[str]:
 
 
 def masked_request(request: dict[str, Any]) -> dict[str, Any]:
-    """Mask what the product says. The model's own turns must go back unchanged."""
+    """Mask the secrets in the system prompt and the user's turns.
+
+    The model's own turns must go back unchanged.
+    """
 
     def masked_content(content: str | list[dict[str, Any]]) -> str | list[dict[str, Any]]:
         if isinstance(content, str):

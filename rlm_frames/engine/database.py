@@ -44,7 +44,10 @@ class Selection:
 
 @dataclass(frozen=True, eq=False)
 class Database:
-    """Narrowing one, or adding a table to it, makes another on the same store."""
+    """A read-only view of a store's tables.
+
+    Narrowing it or adding a table makes a new view of the same store.
+    """
 
     store: Store
     tables: Mapping[str, str]
@@ -54,7 +57,7 @@ class Database:
     added: Scope = field(default_factory=Scope)
 
     def is_first(self, table: str) -> bool:
-        """The first table is `data`, and may have a name of its own as well."""
+        """Tell whether this is the first table, which is `data` and may have a name of its own as well."""
         return self.tables[table] == self.tables[TABLE]
 
     def showing(self, tables: Mapping[str, str]) -> Database:
@@ -96,7 +99,7 @@ class Database:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Differs wherever a query's result could. It is quick, and holds for one version of DuckDB."""
+        """A hash of all rows, for the query cache. It is quick, but holds only for one version of DuckDB."""
         return self._digest(lambda _: "hash(hash(*COLUMNS(*)))")
 
     @cached_property

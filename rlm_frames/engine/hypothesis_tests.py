@@ -21,7 +21,7 @@ Takes = Literal["x", "x, y", "x, two groups", "x, groups", "a, b"]
 
 @dataclass(frozen=True)
 class Test:
-    """`run` is passed `scipy.stats` and the samples."""
+    """One statistical test. `run` is passed `scipy.stats` and the samples."""
 
     takes: Takes
     run: Callable[..., Any]
@@ -62,7 +62,7 @@ def define_tests(cursor: duckdb.DuckDBPyConnection, sql: str) -> None:
 
 
 def macro_for(test: str, name: str, function: str) -> str:
-    """DuckDB has no Python aggregates, so a test is a macro that passes a list to `run_test`."""
+    """Write the macro for a test. DuckDB has no Python aggregates, so it passes a list to `run_test`."""
     kinds = {"x": ["DOUBLE"], "x, y": ["DOUBLE"] * 2, "a, b": ["VARCHAR"] * 2}
     columns = dict(zip("ab", kinds.get(TESTS[test].takes, ["DOUBLE", "VARCHAR"]), strict=False))
     cells = ", ".join(f"{literal(column)}: {column}::{kind}" for column, kind in columns.items())

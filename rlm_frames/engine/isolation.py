@@ -1,4 +1,4 @@
-"""Run a query in another process. Only killing one bounds the time and memory that a huge value takes."""
+"""Run a query in another process, since only killing a process bounds the time and memory of a huge value."""
 
 from __future__ import annotations
 
@@ -44,7 +44,10 @@ class Order:
 
 
 class _Worker:
-    """`_process` may be only a launcher, as in a venv on Windows. `_interpreter` is what runs the queries."""
+    """A worker process.
+
+    `_process` may be only a launcher, as in a venv on Windows. `_interpreter` is what runs the queries.
+    """
 
     def __init__(self) -> None:
         self._owner = os.getpid()

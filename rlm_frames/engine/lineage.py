@@ -65,7 +65,7 @@ def picks_rows(tree: Node) -> bool:
 
 
 def echoing_columns(tree: Node, frame: pl.DataFrame) -> frozenset[str]:
-    """Return the columns that give back a telling constant of the query, as `coalesce(sum(x), 48213)` can."""
+    """Return the columns whose value equals a constant of the query, as `coalesce(sum(x), 48213)` can."""
     constants = {text for text in _result_constants(tree) if re.search(r"[0-9]{2}", text) and text != "100"}
     numbers = [float(text) for text in constants if re.fullmatch(r"[0-9]+(\.[0-9]+)?", text)]
     return frozenset(

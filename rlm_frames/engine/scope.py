@@ -13,7 +13,10 @@ from rlm_frames.engine.sql import quote
 
 @dataclass(frozen=True)
 class Scope:
-    """Set up on each cursor and gone with it, so that runs on one store cannot affect each other."""
+    """Temporary views, frames and row masks.
+
+    They are set up on each cursor, so that runs on one store cannot affect each other.
+    """
 
     views: Mapping[str, str] = field(default_factory=dict)
     """Queries by name. Each may read those before it."""
@@ -22,7 +25,7 @@ class Scope:
     """Variables with one bit for each row. Unlike a join, a mask keeps the rows in order."""
 
     def needed_by(self, sql: str) -> Scope:
-        """Leave out what the query cannot be naming, even through a view."""
+        """Return only the parts that this query may name, directly or through a view."""
         text, views = sql.lower(), dict[str, str]()
         for name, query in reversed(list(self.views.items())):
             if quote(name.lower())[1:-1] in text:

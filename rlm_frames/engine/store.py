@@ -51,7 +51,10 @@ def lock(cursor: duckdb.DuckDBPyConnection, zone: str, folders: Sequence[Path]) 
 
 
 class Store:
-    """Holds the rows of one Dataset, spilling to a private folder that goes when it does."""
+    """The rows of one Dataset.
+
+    They spill to a private temporary folder, which is deleted with this object.
+    """
 
     def __init__(
         self, memory_limit: str | None = None, file: Path | None = None, shared: Path | None = None
@@ -184,7 +187,7 @@ def _visitor(memory_limit: str | None, shared: Path, tables: dict[str, str], zon
 
 
 def stored_names(schema: pl.Schema) -> list[str]:
-    """Columns are stored by position, so that none of the user's hides DuckDB's free `rowid`."""
+    """Name columns by their position, so that none of the user's hides DuckDB's `rowid`."""
     return [f"c{i}" for i in range(len(schema))]
 
 

@@ -21,7 +21,7 @@ _BOOKKEEPING = {"template", "template_id", "line", "end_line", "event_id", "sect
 
 @dataclass(frozen=True)
 class Search:
-    """`patterns` has one for each word, or else one."""
+    """The queries for one search. `patterns` has a regular expression for each word, or one for all."""
 
     table: str
     columns: tuple[str, ...]

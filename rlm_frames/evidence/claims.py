@@ -106,7 +106,10 @@ class KnownFigures:
                 self._numbers.add(item.frame.height)
 
     def add_frame(self, frame: pl.DataFrame, *, with_numbers: bool = True) -> None:
-        """Without numbers, the frame lends only its times and the names in its text, such as `db-2`."""
+        """Add a frame's figures.
+
+        Without numbers, only its times and the names in its text, such as `db-2`, count.
+        """
         numbers, percents = set(self._numbers), set(self._percents)
         names = set(self._names)
         for column in frame:

@@ -14,7 +14,10 @@ from rlm_frames.evidence.ledger import Basis, Provenance
 
 @dataclass(frozen=True)
 class Labels:
-    """`rows` has the number of each row that was chosen from `source`, and its label or fields."""
+    """The result of labelling or extraction.
+
+    `rows` has the number of each row that was chosen from `source`, and its label or fields.
+    """
 
     table: str
     source: str

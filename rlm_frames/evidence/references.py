@@ -21,12 +21,15 @@ CELL = re.compile(
 
 
 class Unsupported(Exception):
-    """Says to the model what is wrong with a figure."""
+    """A figure has no evidence. The message tells the model what is wrong."""
 
 
 @dataclass(frozen=True)
 class Cell:
-    """`value` is a list where the reference names a whole column."""
+    """The cell of evidence that a reference names.
+
+    `value` is a list where the reference names a whole column.
+    """
 
     evidence: Evidence
     column: str
@@ -34,7 +37,7 @@ class Cell:
     unit: str | None
 
     def require_computed(self, support: KnownFigures) -> None:
-        """Words that a model typed into a query may be repeated, but no figure."""
+        """Raise if the cell is a figure that was typed into the query. Typed words may be repeated."""
         typed = self.value if isinstance(self.value, list) else [self.value]
         is_plain = all(isinstance(v, str | bool) and not support.unsupported(str(v)) for v in typed)
         if self.column in self.evidence.typed and not is_plain:

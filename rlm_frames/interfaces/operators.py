@@ -64,8 +64,8 @@ def classify(
     if accuracy is not None and multi:
         raise UsageError("accuracy= works with one label for each row, not with multi=True.")
 
-    def task(session: RowJob, texts: pl.Series) -> Task:
-        return tasks.classifying(_known(labels, session, texts, context), examples, multi, context)
+    def task(row_job: RowJob, texts: pl.Series) -> Task:
+        return tasks.classifying(_known(labels, row_job, texts, context), examples, multi, context)
 
     return _applied(values, task, accuracy, **options)
 
@@ -139,8 +139,8 @@ def estimate(
 
     if not isinstance(margin, float) or not 0 < margin < 0.5:
         raise UsageError(f"margin is a share between 0 and 0.5, such as 0.02, not {margin!r}.")
-    session, dataset, keys = (
-        _session(**options),
+    row_job, dataset, keys = (
+        _row_job(**options),
         read(data),
         [by] if isinstance(by, str) else list(dict.fromkeys(by or ())),
     )
@@ -149,9 +149,9 @@ def estimate(
         raise UsageError(f"The result has a column {taken[0]!r} of its own. Rename that one to group by it.")
     with shown_progress():
         groups, sample = draw_sample(dataset.database.query, NUMBERED, column, keys, margin, seed or 0)
-        known = _known(labels, session, texts_of(sample["text"]), context)
+        known = _known(labels, row_job, texts_of(sample["text"]), context)
         task = tasks.classifying(known, context=context)
-        counts, answered = estimated(session, task, list(known), groups, sample)
+        counts, answered = estimated(row_job, task, list(known), groups, sample)
     warn_of_failures(answered["reason"], "The intervals allow for them.")
     return counts.rename({f"g{i}": name for i, name in enumerate(keys)})
 
@@ -163,19 +163,19 @@ def warn_of_failures(reasons: pl.Series, remark: str) -> None:
         warnings.warn(said, FailedRowsWarning, stacklevel=4)
 
 
-def _known(labels: Labels | int | None, session: RowJob, texts: pl.Series, context: str | None) -> Labels:
+def _known(labels: Labels | int | None, row_job: RowJob, texts: pl.Series, context: str | None) -> Labels:
     return (
-        find_labels(session, texts, labels, context) if labels is None or isinstance(labels, int) else labels
+        find_labels(row_job, texts, labels, context) if labels is None or isinstance(labels, int) else labels
     )
 
 
-def _session(batch: bool = False, _budgets: dict[float, Budget] | None = None, **settings: Any) -> RowJob:
+def _row_job(batch: bool = False, _budgets: dict[float, Budget] | None = None, **settings: Any) -> RowJob:
     if unknown := sorted(settings.keys() - set(_SETTINGS)):
         raise UsageError(f"There is no option {unknown[0]!r}. There are details, batch, {listed(_SETTINGS)}.")
-    session = RowJob(current_settings().overridden(**settings), in_batches=batch)
+    row_job = RowJob(current_settings().overridden(**settings), in_batches=batch)
     if _budgets is not None:
-        session.budget = _budgets.setdefault(session.settings.budget, session.budget)
-    return session
+        row_job.budget = _budgets.setdefault(row_job.settings.budget, row_job.budget)
+    return row_job
 
 
 def _applied(
@@ -185,15 +185,15 @@ def _applied(
     details: bool = False,
     **options: Any,
 ) -> pl.Series | pl.DataFrame:
-    session, texts = _session(**options), texts_of(values)
+    row_job, texts = _row_job(**options), texts_of(values)
     with shown_progress():
-        task = task_for(session, texts)
+        task = task_for(row_job, texts)
         if accuracy is None:
-            found = session.answers(task, texts)
+            found = row_job.answers(task, texts)
         else:
             from rlm_frames.operations.rows.cascade import cascaded
 
-            found = cascaded(session, task, texts, accuracy)
+            found = cascaded(row_job, task, texts, accuracy)
     if details:
         return found
     warn_of_failures(found["reason"], "They are null; details=True gives each reason.")

@@ -1,4 +1,4 @@
-"""Query results kept in the cache. Ties and samples can differ between runs, and so would the next prompt."""
+"""A cache of query results. Without it, ties and samples could change the next prompt between runs."""
 
 from __future__ import annotations
 

@@ -15,7 +15,7 @@ from rlm_frames.operations.operation import Operation
 
 @cache
 def operations() -> Mapping[str, type[Operation]]:
-    """Those that need no model come first. The order is fixed, since it is part of a prompt."""
+    """Return all operations by name, in a fixed order, since it is part of a prompt."""
     found = (
         kind
         for module in import_modules("rlm_frames.operations")

@@ -137,7 +137,7 @@ def _with_the_rest(lines: list[str], columns: int, table: str) -> list[str]:
 
 
 def _other_table(study: Study, table: str) -> str:
-    """Say which columns are keys, since a join on any other repeats rows."""
+    """Describe a further table, and say which columns are keys, since a join on any other repeats rows."""
     database = study.dataset.database
     types = database.column_types(table)
     names = list(types)[:_MOST_COLUMNS]
@@ -178,7 +178,7 @@ def gathered(evidence: Sequence[Evidence]) -> str:
 
 
 def shown_whole(evidence: Evidence) -> str:
-    """Show fewer rows rather than cut any, as for lines of a document."""
+    """Write evidence with whole cells and fewer rows, as suits the lines of a document."""
     return shown(evidence, 2 * _RESULT_CHARS, _RESULT_CHARS)
 
 

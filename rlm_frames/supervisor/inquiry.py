@@ -1,4 +1,4 @@
-"""One supervisor from its opening to its ending, and the supervisors to which it hands slices."""
+"""Run one supervisor, and the supervisors to which it delegates slices of the data."""
 
 from __future__ import annotations
 
@@ -86,7 +86,7 @@ def _delegate(parent: Toolbox, use: Delegate) -> str:
 
 
 def _handed_back(parent: Toolbox, one: Slice, ending: Ending, child: Toolbox) -> str:
-    """Take a slice's evidence, labels and account into the parent's, and write what it found."""
+    """Add a slice's evidence, labels and steps to its parent's, and write what the slice found."""
     ledger, own = parent.context.ledger, child.context.ledger
     name = f"d{1 + max((int(m[1]) for known in ledger if (m := re.match(r'd([0-9]+)', known))), default=0)}"
     made = [labels for table, labels in child.context.labels.items() if table not in parent.context.labels]

@@ -48,7 +48,7 @@ class Ending:
 
 
 class Supervisor:
-    """It takes turns until it has submitted an answer that stands."""
+    """One supervisor's loop. It takes turns until it has submitted an answer that stands."""
 
     def __init__(self, toolbox: Toolbox, opening: str) -> None:
         self._gateway, self._toolbox, self._opening = toolbox.gateway, toolbox, opening
@@ -90,7 +90,7 @@ class Supervisor:
         return Conversation(model, system_prompt(assignment.repl), self._toolbox.names, self._opening)
 
     def _start_again(self) -> None:
-        """History cannot be edited, so a new conversation gets a short form of what the old one found."""
+        """Start a new conversation with a short form of the evidence, since history cannot be edited."""
         ledger = self._toolbox.context.ledger
         self._conversation = self._new_conversation()
         self._conversation.say(gathered([ledger[name] for name in ledger if name not in self._known_before]))
@@ -168,7 +168,7 @@ class Supervisor:
         return self._judge(self._toolbox.narrative(result)) if isinstance(result, Submit) else result
 
     def _judge(self, narrative: Narrative) -> str:
-        """Take the answer, and raise what sends the model back for a repair or for another round."""
+        """Accept an answer, or raise the faults and gaps for which the model is sent back."""
         self._narrative = narrative if narrative.summary or not self._narrative else self._narrative
         gaps = (
             self._gaps(narrative)

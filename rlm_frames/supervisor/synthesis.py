@@ -92,7 +92,10 @@ class _Writer:
         return tuple(statement for statement in written if statement and self._is_new(statement))
 
     def _is_new(self, statement: Statement) -> bool:
-        """A duplicate has the same words, or the same figures and nearly the same words."""
+        """Tell whether a statement is no duplicate.
+
+        A duplicate has the same words, or the same figures and nearly the same words.
+        """
         words = set(re.findall(r"\w+", statement.text.lower()))
         figures = {part.text for part in statement.parts if isinstance(part, Figure)}
         is_new = not any(
@@ -162,7 +165,10 @@ def checked_statement(claim: Claim, ledger: Ledger, given: Sequence[str]) -> Sta
 
 
 def synthesise(submitted: Submit, ledger: Ledger, given: Sequence[str], output: Output | None) -> Narrative:
-    """`given` is what the user and the reader supplied, whose figures need no evidence."""
+    """Check a submitted answer and write its figures in.
+
+    `given` is what the user and the reader supplied, whose figures need no evidence.
+    """
     writer, parts = _Writer(ledger, given), submitted.parts[:_MOST_CLAIMS]
     is_declined = bool(parts) and not any(part.is_answerable for part in parts)
     answering = [name for part in parts for name in part.evidence]

@@ -48,7 +48,10 @@ class Assignment:
     depth: int = 0
 
     def tools(self, database: Database | None = None) -> list[str]:
-        """Without `database`, operations that suit only some data are offered too."""
+        """Return the names of its tools.
+
+        Without `database`, operations that suit only some data are offered too.
+        """
         unused = {"python": not self.repl, "delegate": self.depth == MOST_DEPTH, "chart": self.depth > 0}
         unused |= {name: not kind.suits(database) for name, kind in operations().items() if database}
         return [name for name in tools.all_tools() if not unused.get(name)]

@@ -56,7 +56,10 @@ class Output:
 
 
 def _readings(value: Any) -> Iterator[Any]:
-    """A whole result may stand for its records, its one row, column or cell, or its pairs."""
+    """Yield the forms that a value can take.
+
+    A whole result may stand for its records, its one row, column or cell, or its pairs.
+    """
     if not isinstance(value, pl.DataFrame):
         yield _records(value)
         yield from [str(value)] if isinstance(value, int | float) else []
@@ -84,7 +87,10 @@ def value_of(
     say: Callable[[str], str],
     output: Output | None,
 ) -> Any:
-    """`say` writes the references into a piece of text, or raises Unsupported."""
+    """Work out the direct answer from its references.
+
+    `say` writes the references into a piece of text, or raises Unsupported.
+    """
 
     def leaf(item: Any) -> Any:
         if isinstance(item, dict):

@@ -46,8 +46,8 @@ class KnownAnswers:
 class QueryAnswers:
     """`site` tells apart the calls that are written in one query."""
 
-    def __init__(self, session: RowJob) -> None:
-        self.session = session
+    def __init__(self, row_job: RowJob) -> None:
+        self.row_job = row_job
         self.error: Error | None = None
         self._known: dict[Question, KnownAnswers] = {}
         self._summaries: dict[Group, str | None] = {}
@@ -68,7 +68,7 @@ class QueryAnswers:
         self._spools[asked].append(rows)
 
     def analysis(self, asked: TableQuestion, height: int) -> str | None:
-        return self._whole_spool(asked, height).analysed(asked[1], self.session)
+        return self._whole_spool(asked, height).analysed(asked[1], self.row_job)
 
     def operation(self, asked: TableQuestion, height: int) -> str:
         """The question is the operation's name and arguments as JSON. So is the result, as a list of rows."""
@@ -85,7 +85,7 @@ class QueryAnswers:
     def _label(self, known: KnownAnswers, texts: list[str]) -> None:
         if not texts:
             return
-        value, reason = self.session.answers(known.task, texts_of(pl.Series(texts)))
+        value, reason = self.row_job.answers(known.task, texts_of(pl.Series(texts)))
         self._report(reason)
         is_struct = value.dtype == pl.Struct
         cells = value.struct.json_encode().set(value.is_null(), None) if is_struct else value.cast(pl.String)
@@ -97,7 +97,7 @@ class QueryAnswers:
             warn_of_failures(reasons, "They are NULL, as are any later ones in this query.")
 
     def _summarize(self, groups: Sequence[Group]) -> None:
-        said = summaries(self.session, [(dict(counts), question) for counts, question in groups])
+        said = summaries(self.row_job, [(dict(counts), question) for counts, question in groups])
         self._summaries.update(zip(groups, said, strict=True))
 
     def _whole_spool(self, asked: TableQuestion, height: int) -> TableSpool:

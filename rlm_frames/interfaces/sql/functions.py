@@ -34,13 +34,13 @@ class _Functions:
     @contextmanager
     def gathering(self, owner: str, budget: float | None) -> Iterator[Gathering]:
         """Meanwhile, this answers the calls of that connection."""
-        self._gatherings[owner] = Gathering(self._session(owner, budget))
+        self._gatherings[owner] = Gathering(self._row_job(owner, budget))
         try:
             yield self._gatherings[owner]
         finally:
             del self._gatherings[owner]
 
-    def _session(self, owner: str, budget: float | None) -> RowJob:
+    def _row_job(self, owner: str, budget: float | None) -> RowJob:
         return RowJob(current_settings().overridden(budget=budget), meter=self._meters[owner])
 
     def _answers(self, job: dict[str, Any]) -> QueryAnswers:
@@ -50,7 +50,7 @@ class _Functions:
         with self._lock:
             query = self._queries.pop(owner, None)
             if query is None or query[0] != job["query"]:
-                query = job["query"], QueryAnswers(self._session(owner, job["budget"]))
+                query = job["query"], QueryAnswers(self._row_job(owner, job["budget"]))
             # DuckDB does not say when a query ends, so the longest idle are let go.
             self._queries = dict([*self._queries.items(), (owner, query)][-_MOST_QUERIES:])
         return query[1]
@@ -59,7 +59,7 @@ class _Functions:
         named = job[0].as_py()
         answers = self._answers(named)
         # One call at a time, so that two threads never pay for the same value.
-        with answers.session.lock:
+        with answers.row_job.lock:
             try:
                 if answers.error is None:
                     return work(answers, named["site"])
@@ -121,7 +121,7 @@ class _Functions:
 
     def tally(self, job: Any, wave: Any, is_kept: Any) -> Any:
         gathering = self._gatherings[job[0].as_py()["owner"]]
-        with gathering.session.lock:
+        with gathering.row_job.lock:
             gathering.tally(wave[0].as_py(), len(is_kept), pc.sum(is_kept).as_py() or 0)
         return is_kept
 

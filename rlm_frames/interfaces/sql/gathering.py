@@ -50,8 +50,8 @@ class Tally:
 class Gathering(QueryAnswers):
     """An unknown answer is NULL for the time being, unless `pays_at_once`."""
 
-    def __init__(self, session: RowJob) -> None:
-        super().__init__(session)
+    def __init__(self, row_job: RowJob) -> None:
+        super().__init__(row_job)
         self.pays_at_once = self.spares_transaction = False
         self._analyses: dict[TableQuestion, str] = {}
         self._reasons = [pl.Series(dtype=pl.String)]
@@ -115,7 +115,7 @@ class Gathering(QueryAnswers):
             for question, texts in wanted.texts.items():
                 known = self._known[question]
                 worded = texts_of(pl.Series(list(texts), dtype=pl.String)).drop_nulls().to_list()
-                unanswered = dict.fromkeys(self.session.labeller(known.task).unanswered(worded))
+                unanswered = dict.fromkeys(self.row_job.labeller(known.task).unanswered(worded))
                 self._label(known, [t for t in texts if t not in unanswered and t not in known.cells])
                 wanted.texts[question] = unanswered
 
@@ -128,14 +128,14 @@ class Gathering(QueryAnswers):
             for question, own in wanted.texts.items():
                 texts[question] |= own
         costs = [
-            self.session.labeller(self._known[question].task).expected_cost(list(own))
+            self.row_job.labeller(self._known[question].task).expected_cost(list(own))
             for question, own in texts.items()
         ]
         if groups:
-            costs.append(summaries.expected_cost(self.session, [(dict(c), asked) for c, asked in groups]))
+            costs.append(summaries.expected_cost(self.row_job, [(dict(c), asked) for c, asked in groups]))
         if costs:
             dollars, requests = zip(*costs, strict=True)
-            self.session.budget.require_room(job, sum(dollars), sum(requests), _WAYS_OUT)
+            self.row_job.budget.require_room(job, sum(dollars), sum(requests), _WAYS_OUT)
 
     def pay(self, wanted: Wanted) -> None:
         jobs = [(self._known[question], list(texts)) for question, texts in wanted.texts.items()]
@@ -143,11 +143,11 @@ class Gathering(QueryAnswers):
             self._label(*jobs[0])
         elif jobs:
             # The condition or the labels come from a column.
-            self.session.gateway.in_parallel(lambda job: self._label(*job), jobs)
+            self.row_job.gateway.in_parallel(lambda job: self._label(*job), jobs)
         if wanted.groups:
             self._summarize(list(wanted.groups))
         for asked, spool in wanted.tables.items():
-            self._analyses[asked] = spool.analysed(asked[1], self.session)
+            self._analyses[asked] = spool.analysed(asked[1], self.row_job)
 
     def _report(self, reasons: pl.Series) -> None:
         self._reasons.append(reasons)

@@ -56,12 +56,12 @@ class TableSpool:
         finally:
             self._folder.remove()
 
-    def analysed(self, question: str, session: RowJob) -> str:
+    def analysed(self, question: str, row_job: RowJob) -> str:
         """Return the warnings, the answer, the findings and the account of the run, as JSON rows."""
-        job = pipeline.Job(question, None, "auto", session.settings)
-        run = pipeline.run(self.dataset(), job, session.budget)
+        job = pipeline.Job(question, None, "auto", row_job.settings)
+        run = pipeline.run(self.dataset(), job, row_job.budget)
         for call in run.calls:
-            session.meter.add(call)
+            row_job.meter.add(call)
         lines = [("warning", Statement((warning,))) for warning in run.warnings]
         lines += [("answer", run.summary)] if run.summary else []
         lines += [("overview", run.overview), *(("finding", finding.statement) for finding in run.findings)]

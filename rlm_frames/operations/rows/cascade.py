@@ -27,12 +27,12 @@ _CAUTION = 0.85
 _TRIAL_WEIGHT = 30
 
 
-def cascaded(session: RowJob, task: Task, texts: pl.Series, accuracy: float) -> pl.DataFrame:
+def cascaded(row_job: RowJob, task: Task, texts: pl.Series, accuracy: float) -> pl.DataFrame:
     """Return `value, reason, by`, where `accuracy` of the rows have Claude's label, at 95% confidence."""
     if not isinstance(accuracy, float | int) or not 0.5 <= accuracy <= 1:
         raise UsageError(f"accuracy must be from 0.5 to 1, not {accuracy!r}.")
     counts = texts.drop_nulls().alias("text").value_counts().sort("text")
-    labeller, guesses = session.labeller(task), {}
+    labeller, guesses = row_job.labeller(task), {}
     if counts.height >= _FEWEST_TEXTS and accuracy < 1:
         guesses = _Cascade(
             labeller, counts["text"].to_list(), counts["count"].to_numpy().astype(float), accuracy
@@ -42,7 +42,7 @@ def cascaded(session: RowJob, task: Task, texts: pl.Series, accuracy: float) -> 
         if guesses
         else texts.clear(len(texts)).cast(task.dtype)
     )
-    found = session.answers(task, texts.set(guessed.is_not_null(), None))
+    found = row_job.answers(task, texts.set(guessed.is_not_null(), None))
     by = (
         pl.when(pl.col("value").is_not_null())
         .then(pl.lit("claude"))

@@ -21,7 +21,7 @@ _LABEL = closed(name={"type": "string"}, description={"type": "string"})
 OTHER = {"other": "None of the other labels fits."}
 
 
-def find_labels(session: RowJob, texts: pl.Series, most: int | None, context: str | None) -> dict[str, str]:
+def find_labels(row_job: RowJob, texts: pl.Series, most: int | None, context: str | None) -> dict[str, str]:
     """Return up to `most` labels with their descriptions, and "other"."""
     require_count("The number of labels", most := _USUAL_MOST if most is None else most)
     distinct = texts.drop_nulls().unique()
@@ -45,5 +45,5 @@ def find_labels(session: RowJob, texts: pl.Series, most: int | None, context: st
     system = f"{prompt('operations', 'labels')}\nGive at most {most}. {context or ''}".strip()
     schema = closed(labels={"type": "array", "items": _LABEL})
     return (
-        dict(session.ask(system, numbered_rows(range(1, len(sample) + 1), sample), schema, checked)) | OTHER
+        dict(row_job.ask(system, numbered_rows(range(1, len(sample) + 1), sample), schema, checked)) | OTHER
     )

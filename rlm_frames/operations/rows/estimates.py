@@ -69,10 +69,10 @@ def draw_sample(
 
 
 def estimated(
-    session: RowJob, task: Task, labels: Sequence[str], groups: pl.DataFrame, sample: pl.DataFrame
+    row_job: RowJob, task: Task, labels: Sequence[str], groups: pl.DataFrame, sample: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return the counts with the columns of `groups`, and the sample with its `value` and `reason`."""
-    sample = sample.hstack(session.answers(task, texts_of(sample["text"])))
+    sample = sample.hstack(row_job.answers(task, texts_of(sample["text"])))
     seen = {
         (group, value): weight
         for group, value, weight in sample.group_by("group", "value").agg(pl.col("weight").sum()).iter_rows()

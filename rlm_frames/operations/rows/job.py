@@ -33,7 +33,10 @@ _BLANK = r'^(?:\s*|\{(?:"(?:[^"\\]|\\.)*":(?:null|"\s*"),?)+\})$'
 
 
 class RowJob:
-    """Hold `lock` to use it from several threads."""
+    """The budget, the gateway and the answers of one job on rows.
+
+    Hold `lock` to use it from several threads.
+    """
 
     def __init__(
         self, settings: Settings, *, meter: Meter | None = PROCESS_METER, in_batches: bool = False
@@ -127,7 +130,7 @@ class RowJob:
 
 
 def _key(text: str) -> bytes:
-    """Saved results hold these, so the hash must never change."""
+    """Hash a text. Saved results hold these, so the hash must never change."""
     return hashlib.sha256(text.encode(errors="replace")).digest()[:16]
 
 

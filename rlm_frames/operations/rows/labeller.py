@@ -32,7 +32,7 @@ _WAYS_OUT = (
 
 
 class Labeller:
-    """One task under one gateway. It remembers what it has been told, and is for one caller at a time."""
+    """Gets the answers for one task, and remembers them. It is for one caller at a time."""
 
     def __init__(self, task: Task, gateway: Gateway, *, in_batches: bool = False) -> None:
         self.task, self.gateway = task, gateway
@@ -107,7 +107,7 @@ class Labeller:
         return self._regrouped([*first, *self.gateway.in_parallel(self._ask_in_parts, pending)])
 
     def _ask_in_parts(self, pack: list[str]) -> tuple[list[str], list[list[str]]]:
-        """Follow a spoilt pack down at once, so that a run of failures means that nothing works."""
+        """Ask for a pack, and at once for its parts if it fails, so that a run of failures means that nothing works.."""
         loose, parts = self._ask(pack)
         return [*loose, *(text for part in parts for text in self._ask_in_parts(part)[0])], []
 

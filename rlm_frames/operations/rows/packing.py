@@ -1,4 +1,4 @@
-"""Many texts to a request, and the answers back out of its reply by id."""
+"""Pack many texts into one request, and match the answers in its reply to them by id."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The rows that were chosen to have read, and what may be spent on them."""
+"""The rows that a model is to read, and what may be spent on them."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Allowance:
 
     @classmethod
     def under(cls, settings: Settings, calls: float) -> Allowance:
-        """Leave enough for the supervisor's own turns."""
+        """Make the allowance of an analysis, leaving enough for the supervisor's own turns."""
         dollars = max(min(0.6 * settings.budget, settings.budget - 0.15), 0.1 * settings.budget)
         return cls(max(dollars, settings.budget - 1), max(calls - 8, calls / 3))
 
@@ -50,7 +50,10 @@ class Allowance:
 
 
 class RowSelection:
-    """`query` gives the numbers of the rows, their text and then the columns `by`."""
+    """The rows that an operation chose.
+
+    `query` gives the numbers of the rows, their text and then the columns `by`.
+    """
 
     def __init__(self, use: Label | Extract, by: Sequence[str], context: Context) -> None:
         assert context.model
@@ -79,7 +82,7 @@ class RowSelection:
         return self.labels(table, task, answers.with_columns(texts[ROW]).explode(ROW))
 
     def labels(self, table: str, task: Task, answered: pl.DataFrame) -> Labels:
-        """`answered` has each row's number, `value` and `reason`."""
+        """Make the table of labels. `answered` has each row's number, `value` and `reason`."""
         use = self._use
         is_all = re.fullmatch(rf'(?i)\s*(?:true|"?{re.escape(use.text)}"? IS NOT NULL)?\s*', use.where)
         value = pl.col("value").alias(use.name)

@@ -20,21 +20,21 @@ _PART_CHARS, _SUMMARY_CHARS, _SUMMARY_TOKENS = 60_000, 4_000, 300
 WITHHELD = "[A sentence with an unsupported figure was withheld.]"
 
 
-def summaries(session: RowJob, groups: Sequence[tuple[Mapping[str, int], str]]) -> list[str | None]:
-    """Each group is its distinct texts with their counts, and its question."""
+def summaries(row_job: RowJob, groups: Sequence[tuple[Mapping[str, int], str]]) -> list[str | None]:
+    """Summarise each group, which is its distinct texts with their counts, and its question."""
     levels: dict[int, Counted] = {
         i: rows for i, (counts, _) in enumerate(groups) if (rows := _windows(counts))
     }
     found: list[str | None] = [None] * len(groups)
     ways_out = "Raise budget=, or filter or sample the rows first."
-    session.budget.require_room("Summarising", *expected_cost(session, groups), ways_out)
+    row_job.budget.require_room("Summarising", *expected_cost(row_job, groups), ways_out)
     while levels:
         jobs = [(i, tuple(part)) for i, rows in levels.items() for part in _parts(rows)]
         distinct = list(dict.fromkeys((part, groups[i][1]) for i, part in jobs))
         said = dict(
             zip(
                 distinct,
-                session.gateway.in_parallel(lambda job: _summary(session, *job), distinct),
+                row_job.gateway.in_parallel(lambda job: _summary(row_job, *job), distinct),
                 strict=True,
             )
         )
@@ -70,17 +70,17 @@ def _parts(rows: Counted) -> Iterator[Counted]:
         yield rows[start:]
 
 
-def expected_cost(session: RowJob, groups: Sequence[tuple[Mapping[str, int], str]]) -> tuple[float, int]:
+def expected_cost(row_job: RowJob, groups: Sequence[tuple[Mapping[str, int], str]]) -> tuple[float, int]:
     """Return the dollars and the requests that reading these groups should take."""
     parts = [part for counts, _ in groups for part in _parts(_windows(counts))]
-    gateway, sizes = session.gateway, (sum(len(text) + 4 for text, _ in part) for part in parts)
-    model = session.settings.analyst
+    gateway, sizes = row_job.gateway, (sum(len(text) + 4 for text, _ in part) for part in parts)
+    model = row_job.settings.analyst
     density = bytes_per_token(gateway.client, model)
     prices = (gateway.dollars(model, Tokens(int(size / density), _SUMMARY_TOKENS)) for size in sizes)
     return sum(prices), len(parts)
 
 
-def _summary(session: RowJob, rows: Counted, question: str) -> str:
+def _summary(row_job: RowJob, rows: Counted, question: str) -> str:
     texts, counts = zip(*rows, strict=True)
     asked = tagged("question", as_text(require_words("The question", question)))
 
@@ -95,5 +95,5 @@ def _summary(session: RowJob, rows: Counted, question: str) -> str:
 
     content = f"{asked}\n{numbered_rows(counts, texts)}"
     return str(
-        session.ask(prompt("operations", "summary"), content, closed(summary={"type": "string"}), checked)
+        row_job.ask(prompt("operations", "summary"), content, closed(summary={"type": "string"}), checked)
     )

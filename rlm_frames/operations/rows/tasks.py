@@ -20,7 +20,10 @@ MOST_LABELS, _MOST_INSTRUCTION_CHARS = 1_000, 200_000
 
 @dataclass(frozen=True)
 class Task:
-    """`checked` takes an answer's JSON and returns it in its stored form, or raises ValueError."""
+    """One question to ask of each text.
+
+    `checked` takes an answer's JSON and returns it in its stored form, or raises ValueError.
+    """
 
     instruction: str
     schema: dict[str, Any]
