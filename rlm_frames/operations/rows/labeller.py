@@ -107,7 +107,10 @@ class Labeller:
         return self._regrouped([*first, *self.gateway.in_parallel(self._ask_in_parts, pending)])
 
     def _ask_in_parts(self, pack: list[str]) -> tuple[list[str], list[list[str]]]:
-        """Ask for a pack, and at once for its parts if it fails, so that a run of failures means that nothing works.."""
+        """Ask for a pack, and at once for its parts if it fails.
+
+        A run of failures then means that nothing works.
+        """
         loose, parts = self._ask(pack)
         return [*loose, *(text for part in parts for text in self._ask_in_parts(part)[0])], []
 
