@@ -30,6 +30,7 @@ from rlm_frames.results.record import record
 from rlm_frames.results.run import Run
 from rlm_frames.supervisor.briefing import opening, system_prompt
 from rlm_frames.supervisor.values import Output
+from rlm_frames.survey.all_tables import DatasetSurvey, TableSurvey, survey_tables
 from rlm_frames.survey.partitions.partitioning import require_partition_spec
 from rlm_frames.survey.partitions.specs import PartitionSpec
 from rlm_frames.survey.study import Study
@@ -82,11 +83,13 @@ def run(dataset: Dataset, job: Job, budget: Budget | None = None, before: Run | 
         Ledger.following(before.evidence if before else {}),
         _executor(visible, job.settings),
     )
-    surveyed = survey(study, job.scheme)
-    for finding in surveyed.findings[:3]:
+    surveyed, tables = survey_dataset(study, job.question, job.scheme)
+    for finding in tables.findings[:3]:
         progress().found(finding.statement.text)
-    work, calls = _ask_models(client, budget, study, surveyed, job, before) if client else (None, [])
-    recorded = record(job.question, study, surveyed, work, calls, job.settings.offline, exclusions, before)
+    work, calls = _ask_models(client, budget, study, surveyed, tables, job, before) if client else (None, [])
+    recorded = record(
+        job.question, study, surveyed, tables, work, calls, job.settings.offline, exclusions, before
+    )
     earlier, performed = before.steps if before else (), work.steps if work else ()
     return replace(recorded, steps=all_steps(visible, bool(exclusions), study.ledger, earlier, performed))
 
@@ -102,6 +105,22 @@ def perform(dataset: Dataset, job: Job, operation: Operation) -> Run:
     return replace(recorded, steps=all_steps(visible, bool(exclusions), context.ledger, (), context.steps))
 
 
+def survey_dataset(
+    study: Study, question: str, scheme: PartitionSpec | str = "auto"
+) -> tuple[Survey, DatasetSurvey]:
+    """Return the survey of the first table, which has the frames, and what is said of all tables."""
+    if not study.dataset.height:
+        raise UsageError(f"There is nothing to analyze. {study.dataset.members[0].filter_note}")
+    first = survey(study, scheme)
+    return first, survey_tables(
+        study, question, _told(study, first), lambda own: _told(own, survey(own, "auto"))
+    )
+
+
+def _told(study: Study, surveyed: Survey) -> TableSurvey:
+    return TableSurvey(study.dataset.members[0], surveyed.overview, surveyed.findings)
+
+
 def _executor(dataset: Dataset, settings: Settings) -> Executor:
     """Only rows that workers can reach are digested by them, and a follow-up may outlive its cluster."""
     cluster = (
@@ -113,7 +132,13 @@ def _executor(dataset: Dataset, settings: Settings) -> Executor:
 
 
 def _ask_models(
-    client: Any, budget: Budget | None, study: Study, surveyed: Survey, job: Job, before: Run | None
+    client: Any,
+    budget: Budget | None,
+    study: Study,
+    surveyed: Survey,
+    tables: DatasetSurvey,
+    job: Job,
+    before: Run | None,
 ) -> tuple[ModelWork, list[Call]]:
     # The SDK takes seconds to import, and an offline run does not need it.
     from rlm_frames.claude.gateway import Gateway
@@ -131,6 +156,7 @@ def _ask_models(
         Allowance.under(settings, gateway.budget.calls),
         before.labels if before else (),
         before.history if before else (),
+        others=tables.others,
     )
     work = ModelWork(
         narrative=ending.narrative,
@@ -148,7 +174,7 @@ def _ask_models(
 def plan(dataset: Dataset, job: Job) -> Plan:
     """Size the real prompts, and assume the number of turns and the length of replies."""
     study, settings = Study(without(dataset, job.exclude)[0], job.question, Ledger()), job.settings
-    surveyed = survey(study, job.scheme)
+    surveyed, tables = survey_dataset(study, job.question, job.scheme)
     numbers = surveyed.partitioning.wanted[:MOST_PARTITIONS_AT_ONCE]
     reports = [
         Tokens(
@@ -157,7 +183,9 @@ def plan(dataset: Dataset, job: Job) -> Plan:
         )
         for one in briefs(study, surveyed, numbers, job.question, job.context)
     ]
-    said = system_prompt(job.repl) + opening(study, surveyed, job.question, job.context, job.output)
+    said = system_prompt(job.repl) + opening(
+        study, surveyed, job.question, job.context, job.output, others=tables.others
+    )
     first = _tokens(said, _TOOLS, settings.supervisor, settings)
     growth = _TURN_REPLY + _TURN_RESULT
     turns = [Tokens(output=_TURN_REPLY, cache_write=first)]

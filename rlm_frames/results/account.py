@@ -99,14 +99,20 @@ def _shortfalls(narrative: Narrative) -> list[str]:
 
 
 def coverage(
-    work: ModelWork | None, partitioning: Partitioning, rejects: int, calls: Sequence[Call]
+    work: ModelWork | None,
+    partitioning: Partitioning,
+    dataset: Dataset,
+    other_tables: Sequence[str],
+    calls: Sequence[Call],
 ) -> list[str]:
     rows = sum(part.rows for part in partitioning.parts)
+    table = f" of {dataset.members[0].name}" if dataset.other_tables else ""
     said = [
-        f"SQL covered all {counted(rows, 'row')}, in {counted(len(partitioning.parts), 'partition')}"
-        f" ({partitioning.description})."
+        f"SQL covered all {counted(rows, 'row')}{table}, in {counted(len(partitioning.parts), 'partition')}"
+        f" ({partitioning.description}).",
+        *other_tables,
     ]
-    if rejects:
+    if rejects := dataset.rejects.height:
         said.append(
             f"Lines or cells left out while reading: {rejects:,}. The rejects list each with its reason."
         )

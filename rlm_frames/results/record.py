@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from rlm_frames.base.formatting import counted
 from rlm_frames.claude.calls import Call, Meter
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import TABLE, quote
@@ -18,6 +19,7 @@ from rlm_frames.results.account import ModelWork
 from rlm_frames.results.items import MOST_LISTED
 from rlm_frames.results.run import Frames, Run
 from rlm_frames.supervisor.briefing import Earlier
+from rlm_frames.survey.all_tables import DatasetSurvey
 from rlm_frames.survey.candidates import Anomaly
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey
@@ -29,6 +31,7 @@ def record(
     question: str,
     study: Study,
     survey: Survey,
+    tables: DatasetSurvey,
     work: ModelWork | None,
     calls: Sequence[Call],
     is_offline_by_choice: bool,
@@ -37,23 +40,23 @@ def record(
 ) -> Run:
     narrative, dataset = work and work.narrative, study.dataset
     drawn = list(work.charts if work else ())
-    key_findings, others = with_charts(narrative.findings if narrative else (), survey.findings, drawn)
+    key_findings, others = with_charts(narrative.findings if narrative else (), tables.findings, drawn)
     labels = work.labels if work else before.labels if before else ()
     anomalies = [*survey.anomalies, *(work.team.anomalies.values() if work else ())]
-    filtered = account.filtering(dataset)
+    filtered, more = account.filtering(dataset), len(dataset.other_tables)
     return Run(
         question=question,
-        source=dataset.name,
+        source=dataset.name + (f" and {counted(more, 'other table')}" if more else ""),
         level=account.level(work),
         warnings=(*filtered, *account.warnings(work, is_offline_by_choice)),
         summary=narrative.summary if narrative else None,
         confidence=narrative.confidence if narrative else None,
         value=narrative.value if narrative else None,
-        overview=survey.overview,
+        overview=tables.overview,
         key_findings=key_findings,
         sections={name: said for name, said in narrative.sections.items() if said} if narrative else {},
         survey_findings=others,
-        coverage=tuple(account.coverage(work, survey.partitioning, dataset.rejects.height, calls)),
+        coverage=tuple(account.coverage(work, survey.partitioning, dataset, tables.coverage, calls)),
         reading=(*exclusions, *(note for note in dataset.notes if note not in filtered)),
         frames=Frames(
             frequencies=_frequencies(survey.frequencies, work, labels, dataset.height),

@@ -13,6 +13,7 @@ from rlm_frames.engine.sql import TABLE, quote
 from rlm_frames.evidence.labels import Labels
 from rlm_frames.evidence.ledger import SHOWN_ROWS, Evidence, Statement
 from rlm_frames.supervisor.values import Output
+from rlm_frames.survey.all_tables import TableSurvey
 from rlm_frames.survey.partitions.partitioning import Partitioning
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey
@@ -43,7 +44,7 @@ def given_text(study: Study, survey: Survey, asked: Sequence[str]) -> list[str]:
     names = (
         name for table in study.dataset.database.tables for name in study.dataset.database.column_types(table)
     )
-    return [*asked, study.dataset.name, *names, *dated]
+    return [*asked, study.dataset.name, *study.dataset.database.tables, *names, *dated]
 
 
 def partition_list(partitioning: Partitioning) -> list[str]:
@@ -58,12 +59,15 @@ def opening(
     output: Output | None = None,
     labels: Sequence[Labels] = (),
     earlier: Sequence[Earlier] = (),
+    others: Sequence[TableSurvey] = (),
 ) -> str:
     dataset, earlier = study.dataset, earlier[-_MOST_EARLIER:]
     statements = [survey.overview, *(finding.statement for finding in survey.findings)]
     surveyed = dict.fromkeys(name for statement in statements for name in statement.evidence)
+    others = others or [TableSurvey(table) for table in dataset.members[1:]]
+    elsewhere = dict.fromkeys(n for one in others[:_MOST_TABLES] for s in _said_of(one) for n in s.evidence)
     before = dict.fromkeys(
-        n for one in reversed(earlier) for s in one.said for n in s.evidence if n not in surveyed
+        n for one in reversed(earlier) for s in one.said for n in s.evidence if n not in surveyed | elsewhere
     )
     made = (
         as_json({"table": one.table, "adds": one.rows.columns[1:], "where": one.chosen, "basis": one.basis})
@@ -74,7 +78,8 @@ def opening(
         tagged("meaning_of_columns", as_text(context)) if context else "",
         tagged("output", as_text(output.schema)) if output else "",
         tagged(f'columns table="{TABLE}" kind="{dataset.kind}"', *_columns(study, survey)),
-        *(_other_table(study, name) for name in dataset.other_tables[:_MOST_TABLES]),
+        *(_other_table(study, one) for one in others[:_MOST_TABLES]),
+        _more_tables(others[_MOST_TABLES:]),
         tagged(
             "how_it_was_read", *fitting((as_json(clipped(note, 500)) for note in dataset.notes), _LIST_CHARS)
         ),
@@ -85,6 +90,10 @@ def opening(
         ),
         tagged("survey", *map(_cited, statements)),
         *(shown(study.ledger[name], _SURVEY_CHARS) for name in surveyed),
+        *(
+            shown(study.ledger[name], min(_SURVEY_CHARS, _SCHEMA_CHARS // len(elsewhere)))
+            for name in elsewhere
+        ),
         *(
             tagged("earlier_question", as_json(one.question), *fitting(map(_cited, one.said), _LIST_CHARS))
             for one in earlier
@@ -136,9 +145,20 @@ def _with_the_rest(lines: list[str], columns: int, table: str) -> list[str]:
     return [*lines, as_text(more)] if columns > len(lines) else lines
 
 
-def _other_table(study: Study, table: str) -> str:
+def _said_of(surveyed: TableSurvey) -> list[Statement]:
+    return [*filter(None, [surveyed.overview]), *(finding.statement for finding in surveyed.findings)]
+
+
+def _more_tables(others: Sequence[TableSurvey]) -> str:
+    lines = fitting(
+        (as_json([one.table.name, one.table.kind, one.table.height]) for one in others), _LIST_CHARS
+    )
+    return tagged(f'more_tables count="{len(others)}"', *lines) if others else ""
+
+
+def _other_table(study: Study, surveyed: TableSurvey) -> str:
     """Describe a further table, and say which columns are keys, since a join on any other repeats rows."""
-    database = study.dataset.database
+    database, table = study.dataset.database, surveyed.table.name
     types = database.column_types(table)
     names = list(types)[:_MOST_COLUMNS]
     keys = "".join(f", count(DISTINCT {quote(name)}) = count(*)" for name in names)
@@ -156,9 +176,12 @@ def _other_table(study: Study, table: str) -> str:
         for name, is_unique in zip(names, are_unique, strict=True)
     )
     lines = _with_the_rest(
-        fitting(described, _SCHEMA_CHARS // len(study.dataset.other_tables)), len(types), table
+        fitting(described, _SCHEMA_CHARS // min(len(study.dataset.other_tables), _MOST_TABLES)),
+        len(types),
+        table,
     )
-    return tagged("other_table", as_json({"table": table, "rows": rows}), *lines)
+    about = as_json({"table": table, "kind": surveyed.table.kind, "rows": rows})
+    return tagged("other_table", about, *lines, *map(_cited, _said_of(surveyed)))
 
 
 def shown_together(evidence: Sequence[Evidence]) -> list[str]:

@@ -24,6 +24,7 @@ from rlm_frames.supervisor.briefing import Earlier, given_text, opening, shown_t
 from rlm_frames.supervisor.loop import Ending, Supervisor
 from rlm_frames.supervisor.toolbox import Assignment, Toolbox
 from rlm_frames.supervisor.tools import Delegate, Slice
+from rlm_frames.survey.all_tables import TableSurvey
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey, survey
 
@@ -42,6 +43,7 @@ def inquire(
     labels: Sequence[Labels] = (),
     earlier: Sequence[Earlier] = (),
     basis: Basis = "exact",
+    others: Sequence[TableSurvey] = (),
 ) -> tuple[Ending, Toolbox]:
     given = given_text(study, surveyed, [assignment.question, assignment.context or ""])
     timeout, model = gateway.settings.query_timeout, (RowJob.through(gateway), allowance)
@@ -49,7 +51,7 @@ def inquire(
     for known in labels:
         context.add(known)
     first = opening(
-        study, surveyed, assignment.question, assignment.context, assignment.output, labels, earlier
+        study, surveyed, assignment.question, assignment.context, assignment.output, labels, earlier, others
     )
     with Toolbox(assignment, context, study, surveyed, gateway, _delegate) as toolbox:
         return Supervisor(toolbox, first).run(), toolbox

@@ -65,7 +65,7 @@ def _span(desk: Desk, rows: str) -> dict[str, Any] | None:
 
 
 def report(desk: Desk, title: str, findings: list[dict[str, Any]], outdated: int) -> Run:
-    run = record(title, desk.study, desk.survey, None, [], True, desk.exclusions, None)
+    run = record(title, desk.study, *desk.surveys, None, [], True, desk.exclusions, None)
     statements: list[Statement] = [one["statement"] for one in findings]
     key_findings, others = with_charts(statements, run.survey_findings, [])
     models = listed(list(dict.fromkeys(one["model"] or "a model that gave no name" for one in findings)))

@@ -25,7 +25,6 @@ from rlm_frames.supervisor.briefing import opening, shown, shown_together
 from rlm_frames.survey.partitions.partitioning import partition
 from rlm_frames.survey.partitions.specs import parse_partition_spec
 from rlm_frames.survey.study import Study
-from rlm_frames.survey.survey import survey
 
 MOST_CHARS, MOST_PEEK_CHARS = 50_000, 10_000
 _LISTED_CHARS, _MOST_SESSIONS_LISTED = 40_000, 50
@@ -97,7 +96,8 @@ class Service:
                 return _outcome(desk.context.perform(use), use.shows_text)
             case tools.Survey(question=question):
                 study = Study(desk.visible, question, desk.ledger) if question else desk.study
-                return opening(study, survey(study, "auto") if question else desk.survey, question, None)
+                first, tables = pipeline.survey_dataset(study, question) if question else desk.surveys
+                return opening(study, first, question, None, others=tables.others)
             case tools.Partition():
                 cut = partition(desk.study, parse_partition_spec(use.by))
                 rows = (

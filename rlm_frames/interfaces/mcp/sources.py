@@ -23,12 +23,14 @@ from rlm_frames.interfaces.mcp.contents import Contents, Roots, stamp_of
 from rlm_frames.interfaces.mcp.sessions import Session, Sessions
 from rlm_frames.interfaces.mcp.tools import Open
 from rlm_frames.operations.context import Context
+from rlm_frames.pipeline import survey_dataset
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
 from rlm_frames.reading.files import File
 from rlm_frames.reading.options import require_options
+from rlm_frames.survey.all_tables import DatasetSurvey
 from rlm_frames.survey.study import Study
-from rlm_frames.survey.survey import Survey, survey
+from rlm_frames.survey.survey import Survey
 
 MOST_TEXT_CHARS, _KEPT_IN_MEMORY = 20_000_000, 8
 # Windows refuses these characters in a file's name, and takes these names for devices.
@@ -64,8 +66,8 @@ class Desk:
         self.context = Context(self.visible, self.ledger, given)
 
     @cached_property
-    def survey(self) -> Survey:
-        return survey(self.study, "auto")
+    def surveys(self) -> tuple[Survey, DatasetSurvey]:
+        return survey_dataset(self.study, "")
 
     def catch_up(self, session: Session) -> None:
         """Take in what an earlier or another server stored."""
