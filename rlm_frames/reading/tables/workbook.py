@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import io
-from datetime import datetime
+from datetime import date, datetime, time, timedelta
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -14,53 +15,81 @@ from rlm_frames.reading.files import File
 from rlm_frames.reading.job import LINE, Job, require_width
 from rlm_frames.reading.tables.grid import Grid, cell, grid_of, trimmed
 
+if TYPE_CHECKING:
+    from python_calamine import CalamineSheet, CalamineWorkbook
+
+_DAY_ZERO = datetime(1899, 12, 31)
+
 
 def read_sheet(file: File, job: Job) -> Grid:
-    import fastexcel
+    from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with file.open() as stream:
-            book = fastexcel.read_excel(content := stream.read())
-        wanted = job.options.sheet
-        if wanted is not None and wanted not in book.sheet_names:
-            raise ReadError(f"{file.name} has no sheet {wanted!r}. It has {listed(book.sheet_names, 20)}.")
-        for name in book.sheet_names if wanted is None else [wanted]:
-            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            if sheet.height and (sheet.visible == "visible" or wanted):
-                break
-        require_width(file.name, sheet.width)
-        texts = sheet.to_polars()
-        # fastexcel rounds the numbers that it writes as text, so they are read again as numbers.
-        numbers = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    except fastexcel.FastExcelError as error:
+            book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
+        sheet = _chosen_sheet(book, job.options.sheet, file)
+    except CalamineError as error:
         raise ReadError(f"{file.name} is not a workbook that can be read: {first_line(error)}") from error
-    others = [other for other in book.sheet_names if other != name]
-    job.note(f"read the sheet {name}" + (f"; sheet= reads {listed(others)}." if others else "."), file.name)
-    cells = pl.DataFrame(
-        [_exact(*pair).alias(cell(i)) for i, pair in enumerate(zip(texts, numbers, strict=True))]
+    require_width(file.name, sheet.width)
+    others = [other for other in book.sheet_names if other != sheet.name]
+    job.note(
+        f"read the sheet {sheet.name}" + (f"; sheet= reads {listed(others)}." if others else "."), file.name
     )
-    cells = _with_merged_labels(cells, content, name, file, job)
+    cells = _with_merged_labels(_cells(sheet), sheet, file, job)
     numbered = cells.with_columns(pl.int_range(1, pl.len() + 1).alias(LINE))
     return grid_of(file.name, [trimmed(file.name, numbered, (), job)], job, ",")
 
 
-def _with_merged_labels(
-    cells: pl.DataFrame, content: bytes, sheet: str, file: File, job: Job
-) -> pl.DataFrame:
-    """Repeat a label down the rows that it spans. A number stays in its first, so that sums hold."""
-    import python_calamine
+def _chosen_sheet(book: CalamineWorkbook, wanted: str | None, file: File) -> CalamineSheet:
+    from python_calamine import MergedCellsNotSupported, SheetVisibleEnum
 
-    try:
-        book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
-        found = book.get_sheet_by_name(sheet, load_merged_cells=True)
-    except python_calamine.MergedCellsNotSupported:
-        return cells
-    except python_calamine.CalamineError as error:
-        raise ReadError(f"{file.name} is not a workbook that can be read: {first_line(error)}") from error
+    if not book.sheet_names:
+        raise ReadError(f"{file.name} is a workbook with no sheets. It may be damaged.")
+    if wanted is not None and wanted not in book.sheet_names:
+        raise ReadError(f"{file.name} has no sheet {wanted!r}. It has {listed(book.sheet_names, 20)}.")
+    hidden = {one.name for one in book.sheets_metadata if one.visible != SheetVisibleEnum.Visible}
+    for name in book.sheet_names if wanted is None else [wanted]:
+        try:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        except MergedCellsNotSupported:
+            sheet = book.get_sheet_by_name(name)
+        if sheet.height and name not in hidden:
+            break
+    return sheet
+
+
+def _cells(sheet: CalamineSheet) -> pl.DataFrame:
+    """Return the cells as text, from the first row of the sheet and its first column that has a value."""
+    above = [None] * (sheet.start[0] if sheet.start else 0)
+    columns = enumerate(zip(*sheet.to_python(), strict=True))
+    cells = pl.DataFrame([pl.Series(cell(i), [*above, *map(_text, own)], pl.String) for i, own in columns])
+    # A workbook does not tell dates from midnights.
+    return cells.select(pl.all().str.replace(r"^([0-9-]{10}) 00:00:00$", "$1"))
+
+
+def _text(value: object) -> str | None:
+    if isinstance(value, str):
+        return value or None
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() else repr(value)
+    if isinstance(value, date) and (value.year, value.month) == (1900, 1):
+        # A duration of over a day, such as 26:30, is stored as that long after day zero.
+        value = datetime.fromisoformat(str(value)) - _DAY_ZERO
+    if isinstance(value, timedelta):
+        hours, rest = divmod(abs(value), timedelta(hours=1))
+        return f"{'-' * (value < timedelta())}{hours:02}{_to_milliseconds((_DAY_ZERO + rest).time())[2:]}"
+    return _to_milliseconds(value) if isinstance(value, datetime | time) else str(value).lower()
+
+
+def _to_milliseconds(value: datetime | time) -> str:
+    return str(value)[: -3 if value.microsecond else None]
+
+
+def _with_merged_labels(cells: pl.DataFrame, sheet: CalamineSheet, file: File, job: Job) -> pl.DataFrame:
+    """Repeat a label down the rows that it spans. A number stays in its first, so that sums hold."""
     spans: dict[int, list[tuple[int, int]]] = {}
-    # fastexcel starts at the first column that has a value.
-    offset = found.start[1] if found.start else 0
-    for (top, left), (bottom, right) in found.merged_cell_ranges or ():
+    offset = sheet.start[1] if sheet.start else 0
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         if left == right and 0 <= left - offset < cells.width and top < cells.height:
             spans.setdefault(left - offset, []).append((top, min(bottom, cells.height - 1)))
     for position, own in spans.items():
@@ -71,20 +100,3 @@ def _with_merged_labels(
             job.note("a label in merged cells was given to each row that it spans.", file.name)
         cells = cells.with_columns(column.gather(origins))
     return cells
-
-
-def _exact(texts: pl.Series, numbers: pl.Series) -> pl.Series:
-    text, number = pl.col("text"), pl.col("number")
-    was_rounded = text.str.contains(r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]+)?$") & (
-        text.cast(pl.Float64, strict=False) != number
-    )
-    exact = pl.when(was_rounded).then(number.cast(pl.String)).otherwise(text)
-    # A workbook does not tell dates from midnights, and keeps a time of day on its day zero.
-    time = exact.str.extract(r"^(?:1899-12-31|1900-01-..) .*", 0).str.to_datetime("%F %T%.f", strict=False)
-    # A duration of over a day, such as 26:30, is kept as that long after day zero.
-    hours = (time - datetime(1899, 12, 31)).dt.total_hours()
-    exact = pl.when(hours >= 24).then(hours.cast(pl.String) + exact.str.slice(13)).otherwise(exact)
-    tidy = exact.str.replace(r"^1899-12-3[01] ([0-9:.]+)$", "$1").str.replace(
-        r"^([0-9-]{10}) 00:00:00$", "$1"
-    )
-    return pl.DataFrame({"text": texts, "number": numbers}).select(tidy).to_series()
