@@ -18,7 +18,9 @@ class Dataset(dataset.Dataset):
 
     def _repr_html_(self) -> str:
         types = pl.DataFrame({"column": self.schema.names(), "type": list(map(str, self.schema.dtypes()))})
-        return html.fragment("dataset.html", dataset=self, first=self.sql("FROM data LIMIT 8"), types=types)
+        tables = pl.DataFrame([{"table": t.name, "kind": t.kind, "rows": t.height} for t in self.members])
+        first = self.sql("FROM data LIMIT 8")
+        return html.fragment("dataset.html", dataset=self, first=first, types=types, tables=tables)
 
 
 def read(

@@ -82,13 +82,16 @@ def test_types_and_templates_are_settled_over_all_files(cluster, saved):
     assert rlm.read(logs, cluster=cluster).to_polars()["template"].n_unique() == 1
 
 
-@pytest.mark.parametrize("name", ["app.log", "tickets.csv"])
+@pytest.mark.parametrize(("name", "condition"), [("app.log", "line % 7 > 0"), ("tickets.csv", None)])
 def test_an_analysis_gives_the_same_frames_and_prompts_and_the_key_stays_here(
-    cluster, standin, samples, name
+    cluster, standin, samples, name, condition
 ):
-    local = rlm.analyze(samples / name, "Why?", cache=False)
+    def data(cluster):
+        return rlm.read(samples / name, cluster=cluster).where(condition) if condition else samples / name
+
+    local = rlm.analyze(data(None), "Why?", cache=False)
     with get_task_stream(cluster) as tasks:
-        spread = rlm.analyze(samples / name, "Why?", cluster=cluster, cache=False)
+        spread = rlm.analyze(data(cluster), "Why?", cluster=cluster, cache=False)
     assert any("digesting" in str(task["key"]) for task in tasks.data)
     assert all(getattr(spread, frame).equals(getattr(local, frame)) for frame in FRAMES)
     assert {call.prompt_hash for call in spread.trace[:-1]} == {call.prompt_hash for call in local.trace[:-1]}

@@ -33,6 +33,7 @@ def test_a_table_of_a_dict_is_what_it_would_be_alone(sources):
         assert table.database.store is whole.database.store
         assert set(table.notes) <= set(whole.notes)
     assert whole.to_polars().equals(orders(2))
+    assert "App log" in whole._repr_html_()
     assert whole.rejects["source"].to_list() == ["stock.csv"]
     with pytest.raises(rlm.QueryError, match="no table orders"):
         whole.tables["stock"].sql("FROM orders")
