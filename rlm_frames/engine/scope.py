@@ -1,4 +1,4 @@
-"""What a query sees in place of the stored tables, and beside them."""
+"""The temporary views, frames and row masks that a query sees on top of the stored tables."""
 
 from __future__ import annotations
 

@@ -60,7 +60,7 @@ class Store:
         self, memory_limit: str | None = None, file: Path | None = None, shared: Path | None = None
     ) -> None:
         """`file` is the copy of an earlier store, to read in place. `shared` is a folder for Parquet, which
-        goes when the store does.
+        is deleted with the store.
         """
         self.shared, self._memory_limit = shared, memory_limit
         self.is_shared = bool(shared)
@@ -177,7 +177,7 @@ class Store:
 
 
 def _visitor(memory_limit: str | None, shared: Path, tables: dict[str, str], zone: str) -> Store:
-    """Open another process's Parquet, without taking over its folder."""
+    """Open a store on another process's Parquet files, which that process will delete."""
     store = Store(memory_limit)
     store.shared, store.is_shared = shared, True
     for name, rows in tables.items():

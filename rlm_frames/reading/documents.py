@@ -11,8 +11,8 @@ import polars as pl
 from rlm_frames.base.errors import ReadError
 from rlm_frames.base.formatting import counted
 from rlm_frames.reading.files import File, TextFile, as_text
-from rlm_frames.reading.job import LINE, Job, Part, Rows
 from rlm_frames.reading.logs.lines import numbered_lines
+from rlm_frames.reading.state import LINE, Part, ReadState, Rows
 
 SCHEMA = pl.Schema({"source": pl.String, "line": pl.Int64, "section": pl.String, "text": pl.String})
 _MARKDOWN = re.compile(r"(?i)\.(md|markdown|mdx|qmd|rmd)$")
@@ -44,7 +44,7 @@ def is_document(file: File) -> bool:
 
 
 def are_documents(files: Sequence[File], documents: Collection[File]) -> bool:
-    """Let the files vote. A README, settings, pictures and packages come with data as well as with text."""
+    """Decide by majority whether the files are documents. A README, settings and pictures do not count."""
     silent = (_COMPANIONS, _SETTINGS, _ABSTAINS, _NOT_WRITTEN_HERE)
     if not (voters := [file for file in files if not any(kind.search(file.name) for kind in silent)]):
         return bool(documents)
@@ -52,32 +52,32 @@ def are_documents(files: Sequence[File], documents: Collection[File]) -> bool:
 
 
 def is_prose(lines: pl.Series) -> bool:
-    """Tell lines of words from lines of values."""
+    """Tell whether the lines are sentences and not rows of values."""
     words = lines.str.count_matches(r"\p{L}{2,}[,.;:]? |[\p{Han}\p{Hiragana}]{2}")
     return bool(5 * words.sum() > lines.str.len_chars().sum() / 3 and words.sum() > 3 * len(lines))
 
 
-def document_rows(files: Sequence[File], job: Job) -> Rows:
+def document_rows(files: Sequence[File], state: ReadState) -> Rows:
     texts = []
     for file in files:
         if _NOT_WRITTEN_HERE.search(file.name):
-            job.skip(file.name, "in a folder of installed or built files")
+            state.skip(file.name, "in a folder of installed or built files")
             continue
         try:
-            texts.append(as_text(file, job.options.encoding))
+            texts.append(as_text(file, state.options.encoding))
         except ReadError:
             if len(files) == 1:
                 raise
-            job.skip(file.name, "not readable as text")
-    job.note(f"Read {counted(len(texts), 'file')} as text, one row for each line; format= overrides that.")
+            state.skip(file.name, "not readable as text")
+    state.note(f"Read {counted(len(texts), 'file')} as text, one row for each line; format= overrides that.")
     return Rows(SCHEMA, [Part(partial(_lines, text)) for text in texts], "text")
 
 
-def _lines(text: TextFile, job: Job) -> Iterator[pl.DataFrame]:
+def _lines(text: TextFile, state: ReadState) -> Iterator[pl.DataFrame]:
     section, fences = None, 0
     line, is_markdown = pl.col("text"), bool(_MARKDOWN.search(text.name))
     is_fence = line.str.contains(r"^ {0,3}(?:```[^`]*$|~~~)") & is_markdown
-    for batch in numbered_lines(text, job):
+    for batch in numbered_lines(text, state):
         is_quoted = (is_fence.cum_sum() + fences) % 2 == 1
         starts = pl.when(~is_quoted & ~is_fence).then(_heading(text.name).str.strip_chars().str.head(200))
         rows = batch.select(

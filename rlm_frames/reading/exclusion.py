@@ -15,7 +15,7 @@ from rlm_frames.engine.masking import is_secret_column
 from rlm_frames.engine.sql import quote
 from rlm_frames.reading import documents
 from rlm_frames.reading.dataset import Dataset, with_tables
-from rlm_frames.reading.logs.assemble import COLUMNS
+from rlm_frames.reading.logs.log_table import COLUMNS
 from rlm_frames.reading.table import Table
 
 EXCLUDED = "[excluded]"
@@ -32,7 +32,7 @@ def require_names(exclude: str | Sequence[str] | None) -> tuple[str, ...]:
 
 
 def without(dataset: Dataset, exclude: Sequence[str]) -> tuple[Dataset, list[str]]:
-    """Also leave out text columns named like credentials. Return the notes for the user beside it."""
+    """Hide these columns, and text columns named like credentials. Also return notes that say so."""
     database = dataset.database
     types = {table: database.column_types(table) for table in database.tables}
     spellings = {
@@ -104,7 +104,7 @@ def _table_without(table: Table, hidden: set[str], all_hidden: set[str]) -> Tabl
 def _without_shifted(
     database: Database, rows: str, types: dict[str, str], gone: set[str]
 ) -> tuple[str, bool]:
-    """A stray separator pushes a cell into the next column, and the last into one that has no name."""
+    """Blank the later text of overlong rows, into which a stray separator may have shifted a value."""
     names = list(types)
     unnamed = [quote(name) for i, name in enumerate(names, 1) if name == f"column_{i}"]
     first = min(map(names.index, gone))
@@ -119,7 +119,7 @@ def _without_shifted(
 
 
 def _rows_without(rows: str, types: dict[str, str], gone: set[str], is_log: bool) -> str:
-    """A log's message often repeats its fields."""
+    """Drop the columns. In a log, also scrub their values from the other text, which often repeats them."""
     texts = [
         quote(n) for n in types if is_log and types[n] == "VARCHAR" and n not in {*gone, "level", "source"}
     ]

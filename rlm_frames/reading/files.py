@@ -69,7 +69,7 @@ def _codec(raw: io.BufferedReader) -> str | None:
 
 @dataclass(frozen=True)
 class TextFile:
-    """A file whose encoding is settled."""
+    """A file and its text encoding."""
 
     file: File
     encoding: str
@@ -105,9 +105,9 @@ class TextFile:
 
 
 def as_text(file: File, encoding: str | None) -> TextFile:
-    """Settle the encoding of `file`: the one given, or else chardet's."""
+    """Pair `file` with the encoding given, or else with the one that chardet detects."""
     if encoding is None:
-        telling = _telling_bytes(file)
+        telling = _non_ascii_lines(file)
         encoding = chardet.detect(
             telling,
             max_bytes=_DETECTION_BYTES,
@@ -120,8 +120,8 @@ def as_text(file: File, encoding: str | None) -> TextFile:
     return TextFile(file, encoding)
 
 
-def _telling_bytes(file: File) -> bytes:
-    """Read the whole file for chardet, in bounded memory: lines of plain ASCII tell it nothing."""
+def _non_ascii_lines(file: File) -> bytes:
+    """Collect a bounded sample of the lines that are not ASCII, since only those help chardet."""
     kept = bytearray()
     with file.open() as stream:
         while len(kept) <= _DETECTION_BYTES and (block := stream.read(1 << 20) + stream.readline(1 << 20)):

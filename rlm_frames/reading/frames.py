@@ -13,14 +13,14 @@ from rlm_frames.base.errors import ReadError
 from rlm_frames.base.formatting import listed
 from rlm_frames.engine.fetching import to_polars
 from rlm_frames.engine.sql import distinct_names
-from rlm_frames.reading.job import Job, Part, Rows
+from rlm_frames.reading.state import Part, ReadState, Rows
 
 BATCH_ROWS = 500_000
 _ACCEPTED = "a polars, pandas or Arrow frame, a DuckDB relation, a path or a Dataset"
 
 
-def read_frame(data: Any, job: Job) -> Rows:
-    frame = _as_polars(data, job)
+def read_frame(data: Any, state: ReadState) -> Rows:
+    frame = _as_polars(data, state)
     schema = frame.collect_schema()
     batches: Iterator[pl.DataFrame] = (
         frame.iter_slices(BATCH_ROWS)
@@ -29,7 +29,7 @@ def read_frame(data: Any, job: Job) -> Rows:
     )
     as_text = [name for name, dtype in schema.items() if dtype in (pl.Object, pl.Int128, pl.UInt128)]
     if as_text:
-        job.note(f"{listed(as_text)} held values that SQL has no type for, and became text.")
+        state.note(f"{listed(as_text)} held values that SQL has no type for, and became text.")
     widened = {name: pl.Float32() for name, dtype in schema.items() if dtype == pl.Float16}
     return Rows(
         pl.Schema({**schema, **widened, **dict.fromkeys(as_text, pl.String())}),
@@ -43,7 +43,7 @@ def read_frame(data: Any, job: Job) -> Rows:
     )
 
 
-def _as_polars(data: Any, job: Job) -> pl.DataFrame | pl.LazyFrame:
+def _as_polars(data: Any, state: ReadState) -> pl.DataFrame | pl.LazyFrame:
     if isinstance(data, pl.DataFrame | pl.LazyFrame):
         return data
     if isinstance(data, pl.Series):
@@ -52,19 +52,19 @@ def _as_polars(data: Any, job: Job) -> pl.DataFrame | pl.LazyFrame:
         return to_polars(data)
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(data, pandas.DataFrame | pandas.Series):
-        return _from_pandas(pandas.DataFrame(data), job)
+        return _from_pandas(pandas.DataFrame(data), state)
     if hasattr(data, "__arrow_c_stream__") or hasattr(data, "__arrow_c_array__"):
         return pl.DataFrame(data)
     raise ReadError(f"Cannot read a {type(data).__name__}. Pass {_ACCEPTED}.")
 
 
-def _from_pandas(frame: Any, job: Job) -> pl.DataFrame:
+def _from_pandas(frame: Any, state: ReadState) -> pl.DataFrame:
     import pyarrow as pa
 
     # An unnamed index of integers is only the row's position; any other holds data.
     if any(frame.index.names) or frame.index.dtype.kind not in "iu":
         frame = frame.reset_index(allow_duplicates=True)
-        job.note("The pandas index became the first column.")
+        state.note("The pandas index became the first column.")
     names = [" ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name) for name in frame]
     columns = []
     for position, name in enumerate(distinct_names(names)):
@@ -76,7 +76,7 @@ def _from_pandas(frame: Any, job: Job) -> pl.DataFrame:
                 values = values.cat.rename_categories(str)
             columns.append(pl.Series(name, pa.array(values, from_pandas=True)))
         except (pa.ArrowException, OverflowError):
-            job.note(f"{name} held values of several types, and became text.")
+            state.note(f"{name} held values of several types, and became text.")
             columns.append(pl.Series(name, pa.array(values.astype("string"))))
     return pl.DataFrame(columns)
 

@@ -1,4 +1,4 @@
-"""What a caller can say about a file, in place of each guess."""
+"""The options that override what is detected about a file."""
 
 from __future__ import annotations
 

@@ -22,12 +22,12 @@ from rlm_frames.engine.store import Store
 from rlm_frames.reading import documents
 from rlm_frames.reading.dataset import Dataset, with_template_views
 from rlm_frames.reading.frames import read_frame
-from rlm_frames.reading.job import Job, Part, Rows, require_width
-from rlm_frames.reading.logs.assemble import COLUMNS
+from rlm_frames.reading.logs.log_table import COLUMNS
 from rlm_frames.reading.options import ReadOptions, require_options
 from rlm_frames.reading.paths import find_files
 from rlm_frames.reading.sources import read_files
 from rlm_frames.reading.spool import Workspace
+from rlm_frames.reading.state import Part, ReadState, Rows, require_width
 from rlm_frames.reading.storing import store_rows
 from rlm_frames.reading.table import Kind, Table
 
@@ -52,7 +52,7 @@ def read_data(data: Any, cluster: Any = None, storage: Any = None, **options: An
         (spools := store.shared / "spools").mkdir()
         workspace = Workspace(spools, 0, is_shared=True)
     named = _named_tables(data).items()
-    tables = [_load(name, source, store, Job(given, workspace, executor)) for name, source in named]
+    tables = [_load(name, source, store, ReadState(given, workspace, executor)) for name, source in named]
     if workspace.is_shared:
         shutil.rmtree(workspace.folder, ignore_errors=True)
     first = tables[0]
@@ -97,28 +97,28 @@ def _named_tables(data: Any) -> dict[str, Any]:
     return dict(data)
 
 
-def _load(table: str, data: Any, store: Store, job: Job) -> Table:
+def _load(table: str, data: Any, store: Store, state: ReadState) -> Table:
     name = "the frame" if table == TABLE else table
     paths = [data] if isinstance(data, str | os.PathLike) else data
     try:
         if isinstance(paths, Sequence) and paths and all(isinstance(p, str | os.PathLike) for p in paths):
             files = find_files(paths)
             name = files[0].name + (f" and {counted(len(files) - 1, 'other file')}" if files[1:] else "")
-            rows = read_files(files, job)
+            rows = read_files(files, state)
         elif isinstance(data, Dataset):
             rows = Rows(
                 data.schema, [Part(lambda _: [data.to_polars(source=True)])], data.kind, data.source_column
             )
         else:
-            rows = read_frame(data, job)
+            rows = read_frame(data, state)
         if not rows.schema:
             raise ReadError(f"There are no rows and no columns in {name}.")
         require_width(name, len(rows.schema))
         names = distinct_names(rows.schema, [ROW])
         if renamed := [new for new, old in zip(names, rows.schema, strict=True) if new != old]:
-            job.note(f"Names that SQL or polars would mistake for others became {listed(renamed)}.")
+            state.note(f"Names that SQL or polars would mistake for others became {listed(renamed)}.")
         schema = pl.Schema(zip(names, rows.schema.dtypes(), strict=True))
-        height = store_rows(store, table, schema, rows.parts, job)
+        height = store_rows(store, table, schema, rows.parts, state)
     except (pl.exceptions.PolarsError, duckdb.Error, QueryError, OSError) as error:
         raise ReadError(f"Cannot read {name}: {first_line(error)}") from error
     if not height:
@@ -127,7 +127,7 @@ def _load(table: str, data: Any, store: Store, job: Job) -> Table:
         # The copy holds only the rows that were kept, so there is no filter to apply again.
         return replace(data.members[0], name=table, source=name, filters=())
     kind = rows.kind if rows.kind in ("log", "text") else _kind(store, table, schema, rows.source_column)
-    return Table(table, name, kind, schema, height, rows.source_column, tuple(job.notes), job.rejects)
+    return Table(table, name, kind, schema, height, rows.source_column, tuple(state.notes), state.rejects)
 
 
 def _kind(store: Store, table: str, schema: pl.Schema, source_column: str | None) -> Kind:

@@ -16,7 +16,7 @@ from rlm_frames.engine.masking import masked
 from rlm_frames.engine.sql import NUMBERED, ROW, TABLE, literal, quote
 from rlm_frames.evidence.ledger import Evidence, Figure, Ledger, Statement
 from rlm_frames.reading.dataset import Dataset
-from rlm_frames.reading.logs.assemble import EVENT_ID
+from rlm_frames.reading.logs.log_table import EVENT_ID
 from rlm_frames.survey.roles import Field, Roles, assign_roles, words_of
 from rlm_frames.survey.sample import sample_condition, screening_condition
 

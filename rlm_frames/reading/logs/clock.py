@@ -13,8 +13,8 @@ import polars as pl
 
 from rlm_frames.base.errors import ReadError
 from rlm_frames.base.formatting import clipped, moment
-from rlm_frames.reading.job import LINE, OWN, Job
 from rlm_frames.reading.options import DateOrder
+from rlm_frames.reading.state import LINE, OWN, ReadState
 from rlm_frames.reading.tables import dates
 from rlm_frames.reading.tables.casts import Tally
 from rlm_frames.reading.times import Parsed, shape_of
@@ -31,7 +31,7 @@ class Clock:
     source: str
     format: str | None
     modified: float
-    job: Job
+    state: ReadState
     order: DateOrder = "dmy"
     offsets: set[int] = field(default_factory=set)
     traits: set[str] = field(default_factory=set)
@@ -47,16 +47,16 @@ class Clock:
         shapes = (shape_of(text, "dmy") for text in times.drop_nulls().head(20))
         return self.format is None and any(shape and "open_order" in shape.traits for shape in shapes)
 
-    def settle_order(self, all_times: Iterable[pl.Series]) -> None:
+    def infer_order(self, all_times: Iterable[pl.Series]) -> None:
         counts: Tally = Counter()
         for times in all_times:
-            counts.update(dates.tally(times.drop_nulls(), self.job.options))
-        self.order = dates.settle_order(self.source, counts, self.job.options.date_order)
-        self.job.note(dates.order_note(self.order), self.source)
+            counts.update(dates.tally(times.drop_nulls(), self.state.options))
+        self.order = dates.infer_order(self.source, counts, self.state.options.date_order)
+        self.state.note(dates.order_note(self.order), self.source)
 
     def read(self, records: pl.DataFrame) -> pl.DataFrame:
         """Replace the column `time` by WALL and OFFSET."""
-        texts, options = records["time"], self.job.options
+        texts, options = records["time"], self.state.options
         if self.format is None:
             parsed = dates.read_times(texts, self.order, options.first_year)
         else:
@@ -68,8 +68,8 @@ class Clock:
                 raise ReadError(
                     f"time_format does not fit line {line} of {self.source}: {clipped(text, 100)}"
                 )
-            self.job.reject(self.source, bad, "not a time, so timestamp is null in this row")
-            self.job.note("some times could not be read and became null; see the rejects.", self.source)
+            self.state.reject(self.source, bad, "not a time, so timestamp is null in this row")
+            self.state.note("some times could not be read and became null; see the rejects.", self.source)
         self.traits.update(parsed.traits)
         self.offsets.update(parsed.offset.drop_nulls().unique())
         return records.drop("time").with_columns(parsed.wall.alias(WALL), parsed.offset.alias(OFFSET))
@@ -94,7 +94,7 @@ class Clock:
 
 
 class Calendar:
-    """Counts the years or days that pass in times that do not state them, over files in their order."""
+    """Supplies the year or date that times lack, by counting rollovers across the files in order."""
 
     def __init__(self, lacks: str) -> None:
         self._is_yearless = lacks == "year"
@@ -119,7 +119,7 @@ class Calendar:
             self._leap_days.update(passed.filter(walls.dt.ordinal_day() == 60).unique())
         return passed
 
-    def settle(self, clocks: Sequence[Clock], job: Job) -> None:
+    def infer_start(self, clocks: Sequence[Clock], state: ReadState) -> None:
         """Choose the start so that the last record is not after the last change to the files."""
         latest = datetime.fromtimestamp(max(c.modified for c in clocks), UTC).replace(tzinfo=None)
         last = self._last or _SOME_DAY
@@ -134,8 +134,8 @@ class Calendar:
                 ),
                 year,
             )
-            self.start = (job.options.year or year) - _SOME_DAY.year
-            basis = "as year= says" if job.options.year else "from the file's date; year= overrides that"
+            self.start = (state.options.year or year) - _SOME_DAY.year
+            basis = "as year= says" if state.options.year else "from the file's date; year= overrides that"
             said = (
                 f"the times state no year. The first record is taken to be in {self.start + 2000}, {basis}."
             )
@@ -144,7 +144,7 @@ class Calendar:
             day = moment(_SOME_DAY + timedelta(self.start))
             said = f"the times state no date. The first record is taken to be on {day}, from the file's date."
         for clock in clocks:
-            job.note(said, clock.source)
+            state.note(said, clock.source)
 
     def dated(self, walls: pl.Series) -> pl.Series:
         return walls.dt.offset_by(

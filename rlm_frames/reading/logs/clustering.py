@@ -27,7 +27,7 @@ def generalised(shapes: pl.Series) -> pl.Series:
 
 
 def _swept(shapes: pl.Series) -> pl.Series:
-    """Where names make shapes by the million, learn the commonest from a sample and match the rest."""
+    """Cluster a very large number of shapes, by learning templates from a sample and matching the rest."""
     left, done = pl.DataFrame({"shape": shapes, "hash": shapes.hash()}).with_row_index(), []
     for _ in range(_MOST_SWEEPS):
         lowest = left["hash"].unique().bottom_k(_SAMPLE + 1)
@@ -76,12 +76,12 @@ def _masked(words: pl.DataFrame, where: pl.Series) -> pl.DataFrame:
 
 
 def _cell() -> pl.Expr:
-    """Hash a word in its place, so that sums of these tell shapes apart."""
+    """Hash a word together with its position. The sum of these hashes identifies a shape."""
     return (pl.col("word").hash() + pl.col("position")).hash()
 
 
 def _only_difference(words: pl.DataFrame, known_values: pl.Series) -> pl.Series:
-    """Choose in each shape the word, if any, in which alone it differs from several others or from a slot."""
+    """Find in each shape the one word, if any, by which it differs from several others or from a wildcard."""
     keyed = words.with_columns(
         rest=_cell().sum().over("shape") - _cell() + pl.col("frame") + pl.col("position").hash(1),
         fixed=_IS_FIXED.sum().over("shape").cast(pl.Int64) - 1,
@@ -99,7 +99,7 @@ def _only_difference(words: pl.DataFrame, known_values: pl.Series) -> pl.Series:
 
 
 def _rare_in_a_crowd(words: pl.DataFrame) -> pl.Series:
-    """Choose the rare words of many shapes that share their common ones, as with two names in a message."""
+    """Find the rare words in shapes that share their common words, as in a message with two names."""
     counted = words.with_columns(uses=pl.len().over(_cell() + pl.col("frame")))
     is_rare = _IS_FIXED & (pl.col("uses") * _MANY_VALUES <= pl.col("uses").max().over("shape"))
     marked = counted.with_columns(is_rare=is_rare).with_columns(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
-from rlm_frames.reading.job import OWN
+from rlm_frames.reading.state import OWN
 
 STARTS_EVENT = f"{OWN}starts_event"
 EXCEPTION_FIELDS = {f"{OWN}{name}": name for name in ("exception", "exception_message", "cause")}

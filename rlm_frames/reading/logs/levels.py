@@ -1,4 +1,4 @@
-"""Levels under one set of names."""
+"""Normalize log levels to TRACE, DEBUG, INFO, WARN, ERROR and FATAL."""
 
 from __future__ import annotations
 

@@ -7,18 +7,18 @@ from collections.abc import Iterator
 import polars as pl
 
 from rlm_frames.reading.files import TextFile
-from rlm_frames.reading.job import LINE, Job
+from rlm_frames.reading.state import LINE, ReadState
 
 _TERMINAL_CODES = r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\([A-Z]|\x00+"
 _SAMPLE_LINES = 2_000
 
 
-def numbered_lines(text: TextFile, job: Job) -> Iterator[pl.DataFrame]:
+def numbered_lines(text: TextFile, state: ReadState) -> Iterator[pl.DataFrame]:
     """Yield batches of LINE and text. Only a line feed ends a line, as for grep and editors."""
     first = text.first_line
     for block in text.blocks(newline="\n", errors="replace"):
         if "\ufffd" in block:
-            job.note(f"bytes that are not {text.encoding} became \ufffd.", text.name)
+            state.note(f"bytes that are not {text.encoding} became \ufffd.", text.name)
         # The old Mac line end counts only where a file has no other.
         lines = split_lines(block if "\n" in block or first > 1 else block.replace("\r", "\n"))
         yield pl.DataFrame({LINE: pl.int_range(first, first + len(lines), eager=True), "text": lines})

@@ -9,36 +9,36 @@ import polars as pl
 from rlm_frames.base.errors import ReadError
 from rlm_frames.base.formatting import clipped
 from rlm_frames.reading.files import TextFile
-from rlm_frames.reading.job import LINE, OWN, Job
-from rlm_frames.reading.logs.assemble import END_LINE, LogFile, log_file
 from rlm_frames.reading.logs.events import STARTS_EVENT, with_events
 from rlm_frames.reading.logs.formats import LogFormat
 from rlm_frames.reading.logs.lines import numbered_lines
+from rlm_frames.reading.logs.log_table import END_LINE, LogFile, log_file
 from rlm_frames.reading.logs.w3c import W3C, as_declared
 from rlm_frames.reading.spool import in_parallel
+from rlm_frames.reading.state import LINE, OWN, ReadState
 
 _REST_OF_LINE = "(?P<message>.*)"
 _STARTS, _TEXT = f"{OWN}starts", f"{OWN}text"
 
 
-def text_log(text: TextFile, form: LogFormat, job: Job) -> LogFile:
-    job.note(f"read as {form.name} in {text.encoding}.", text.name)
+def text_log(text: TextFile, form: LogFormat, state: ReadState) -> LogFile:
+    state.note(f"read as {form.name} in {text.encoding}.", text.name)
     if form.remark:
-        job.note(form.remark, text.name)
+        state.note(form.remark, text.name)
 
     def records() -> Iterator[pl.DataFrame]:
-        batches = numbered_lines(text, job)
+        batches = numbered_lines(text, state)
         parts = (
-            as_declared(form, batches, text.name, job)
+            as_declared(form, batches, text.name, state)
             if form.name == W3C
             else ((form, lines) for lines in batches)
         )
         parsed = in_parallel(lambda part: parse_lines(*part), parts)
-        joined = _joined(parsed, text.name, job) if form.is_multiline else _single(parsed, text.name, job)
+        joined = _joined(parsed, text.name, state) if form.is_multiline else _single(parsed, text.name, state)
         return (batch.drop(_STARTS, _TEXT) for batch in joined)
 
-    log = log_file(text.name, records(), form.time_format, text.file.modified, job)
-    left_out = job.rejects.filter(pl.col("source") == text.name, pl.col("text") != "")
+    log = log_file(text.name, records(), form.time_format, text.file.modified, state)
+    left_out = state.rejects.filter(pl.col("source") == text.name, pl.col("text") != "")
     if form.is_given and left_out.height > log.height:
         first = left_out.row(0, named=True)
         raise ReadError(
@@ -65,20 +65,20 @@ def parse_lines(form: LogFormat, lines: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _single(batches: Iterable[pl.DataFrame], source: str, job: Job) -> Iterator[pl.DataFrame]:
+def _single(batches: Iterable[pl.DataFrame], source: str, state: ReadState) -> Iterator[pl.DataFrame]:
     for batch in batches:
-        _leave_out(batch.remove(_STARTS), "does not fit the format", source, job)
+        _leave_out(batch.remove(_STARTS), "does not fit the format", source, state)
         yield batch.filter(_STARTS)
 
 
-def _joined(batches: Iterable[pl.DataFrame], source: str, job: Job) -> Iterator[pl.DataFrame]:
+def _joined(batches: Iterable[pl.DataFrame], source: str, state: ReadState) -> Iterator[pl.DataFrame]:
     """Yield whole records. The last one of a batch waits, since the next batch may continue it."""
     waiting: list[pl.DataFrame] = []
     for batch in batches:
         starts = batch[_STARTS].arg_true()
         first, last = (starts[0], starts[-1]) if len(starts) else (batch.height, batch.height)
         if not waiting:
-            _leave_out(batch[:first], "before the first record", source, job)
+            _leave_out(batch[:first], "before the first record", source, state)
             batch, last = batch[first:], last - first
         if len(starts):
             yield _join(pl.concat([*waiting, batch[:last]]))
@@ -90,7 +90,7 @@ def _joined(batches: Iterable[pl.DataFrame], source: str, job: Job) -> Iterator[
         start, end = lines[_TEXT][0], lines[_TEXT][-1]
         # A log that is still being written can end inside a header.
         if lines.height > 1 and len(end) > 2 and len(end) < len(start) and start.startswith(end[:4]):
-            _leave_out(lines[-1:], "cut off", source, job)
+            _leave_out(lines[-1:], "cut off", source, state)
             lines = lines[:-1]
         yield _join(lines)
 
@@ -112,8 +112,8 @@ def _join(lines: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _leave_out(lines: pl.DataFrame, reason: str, source: str, job: Job) -> None:
-    job.reject_lines(source, lines.select(LINE, text=_TEXT), reason)
+def _leave_out(lines: pl.DataFrame, reason: str, source: str, state: ReadState) -> None:
+    state.reject_lines(source, lines.select(LINE, text=_TEXT), reason)
 
 
 def lone_records(form: LogFormat, lines: pl.Series) -> pl.Series:

@@ -58,7 +58,7 @@ def rough_shapes(messages: pl.Series) -> Shapes:
 
 
 def _masked(lines: pl.Series) -> pa.Array:
-    """Work on bits, which is three times as fast as a regular expression."""
+    """Mask the words with bit operations, which are three times as fast as a regular expression."""
     if lines.str.contains("\n", literal=True).any():
         lines = lines.str.splitn("\n", 2).struct[0]
     if lines.str.len_bytes().gt(MOST_CHARS).any():

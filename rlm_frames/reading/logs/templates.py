@@ -41,7 +41,7 @@ def mine_templates(messages: pl.Series | Iterable[str | None]) -> pl.DataFrame:
 
 
 def templates_of(counts: Sequence[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Settle the templates over all counts of shapes, and yield for each `template_id, template` by shape."""
+    """Mine the templates from all counts of shapes, and yield for each `template_id, template` by shape."""
     if not counts:
         return
     found = pl.concat(counts)

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 from rlm_frames.engine.sql import distinct_names
-from rlm_frames.reading.job import Job
 from rlm_frames.reading.logs.formats import STATUS_REMARK, TIME_OF_DAY, LogFormat, level_of_status
+from rlm_frames.reading.state import ReadState
 
 W3C = "a W3C log"
 # Under the names of an access log, the same queries and the same survey serve both.
@@ -60,12 +60,12 @@ def w3c_format(lines: pl.Series) -> LogFormat | None:
 
 
 def as_declared(
-    form: LogFormat, batches: Iterable[pl.DataFrame], source: str, job: Job
+    form: LogFormat, batches: Iterable[pl.DataFrame], source: str, state: ReadState
 ) -> Iterator[tuple[LogFormat, pl.DataFrame]]:
     """Pair each run of records with the fields declared above it, which a restart can change."""
     for lines in batches:
         is_directive = pl.col("text").str.starts_with("#")
-        job.reject(source, lines.filter(is_directive), "a directive")
+        state.reject(source, lines.filter(is_directive), "a directive")
         for _, run in lines.group_by(is_directive.rle_id().alias("run"), maintain_order=True):
             if run["text"][0].startswith("#"):
                 form = w3c_format(run["text"]) or form

@@ -1,4 +1,4 @@
-"""What the rules for each kind of value have in common."""
+"""The types and helpers shared by the parsers of numbers, dates and times of day."""
 
 from __future__ import annotations
 

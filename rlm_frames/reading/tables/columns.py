@@ -10,10 +10,10 @@ from functools import partial
 import polars as pl
 
 from rlm_frames.engine.sql import distinct_names
-from rlm_frames.reading.job import LINE, Job, Part, Rows, require_width
 from rlm_frames.reading.spool import Spool, in_parallel
-from rlm_frames.reading.tables import clocks
-from rlm_frames.reading.tables.type_inference import Untyped, apply_casts, settle_types
+from rlm_frames.reading.state import LINE, Part, ReadState, Rows, require_width
+from rlm_frames.reading.tables import times_of_day
+from rlm_frames.reading.tables.type_inference import Untyped, apply_casts, infer_types
 from rlm_frames.reading.times import Parsed
 from rlm_frames.reading.zones import in_zone
 
@@ -41,7 +41,7 @@ class TextTable:
         )
 
 
-def typed_rows(tables: Sequence[TextTable], job: Job) -> Rows:
+def typed_rows(tables: Sequence[TextTable], state: ReadState) -> Rows:
     """Unite the tables by column name, and type the columns."""
     spelled: dict[str, str] = {}
     for table in tables:
@@ -55,25 +55,25 @@ def typed_rows(tables: Sequence[TextTable], job: Job) -> Rows:
         return (batch.rename(renames) for batch in table.batches(drain) if batch.height)
 
     untyped = [Untyped(table.source, table.separator, partial(batches, table, False)) for table in tables]
-    casts, heights = settle_types(names, untyped, job)
+    casts, heights = infer_types(names, untyped, state)
     schema = dict(casts.schema)
-    pairs = clocks.clock_of_each_date({n: t for n, t in schema.items() if n not in job.options.types})
+    pairs = times_of_day.clock_of_each_date({n: t for n, t in schema.items() if n not in state.options.types})
     for day, clock in pairs.items():
-        schema[day] = pl.Datetime("us", job.options.zone)
-        job.note(f"holds the time of day from {clock} as well.", day)
+        schema[day] = pl.Datetime("us", state.options.zone)
+        state.note(f"holds the time of day from {clock} as well.", day)
     source_column = distinct_names(["source"], names)[0] if len(tables) > 1 else None
 
-    def convert(source: str, job: Job, batch: pl.DataFrame) -> pl.DataFrame:
-        typed = apply_casts(source, batch, casts, job)
+    def convert(source: str, state: ReadState, batch: pl.DataFrame) -> pl.DataFrame:
+        typed = apply_casts(source, batch, casts, state)
         for day, clock in pairs.items():
             wall = typed.select(pl.col(day).dt.combine(pl.col(clock).fill_null(time()))).to_series()
-            typed = typed.with_columns(in_zone(Parsed.naive(wall), job.options.zone).alias(day))
+            typed = typed.with_columns(in_zone(Parsed.naive(wall), state.options.zone).alias(day))
         return typed.with_columns(pl.lit(source).alias(source_column)) if source_column else typed
 
     schema |= {source_column: pl.String()} if source_column else {}
 
-    def converted(table: TextTable, job: Job) -> Iterator[pl.DataFrame]:
-        return in_parallel(partial(convert, table.source, job), batches(table, True))
+    def converted(table: TextTable, state: ReadState) -> Iterator[pl.DataFrame]:
+        return in_parallel(partial(convert, table.source, state), batches(table, True))
 
     parts = [Part(partial(converted, table), height) for table, height in zip(tables, heights, strict=False)]
     return Rows(pl.Schema(schema), parts, source_column=source_column)

@@ -95,7 +95,7 @@ def order_shown(counts: Tally) -> DateOrder | None:
     return possible[0] if len(possible) == 1 else None
 
 
-def settle_order(
+def infer_order(
     name: str, counts: Tally, given: DateOrder | None, elsewhere: DateOrder | None = None
 ) -> DateOrder:
     order = given or order_shown(counts) or elsewhere
@@ -111,10 +111,10 @@ def order_note(order: DateOrder) -> str:
     return f"dates read {_ORDERS[order]}; date_order= overrides that."
 
 
-def settle(name: str, counts: Tally, clues: Clues) -> Cast | str:
+def infer_cast(name: str, counts: Tally, clues: Clues) -> Cast | str:
     """Return how to read the column, or else why it stays text."""
     options = clues.options
-    chosen = settle_order(name, counts, options.date_order, clues.date_order)
+    chosen = infer_order(name, counts, options.date_order, clues.date_order)
     if counts["no_day"] and not counts["month"] and options.types.get(name) != "date":
         return "kept as text, because a value like 2010-11 may be a month or a financial year."
     offsets = {int(key.removeprefix("offset ")) for key in counts if key.startswith("offset ")}

@@ -13,25 +13,25 @@ import pyarrow.csv
 from rlm_frames.base.errors import ReadError
 from rlm_frames.base.formatting import counted
 from rlm_frames.reading.files import BLOCK_CHARS, MAX_LINE_CHARS, TextFile
-from rlm_frames.reading.job import LINE, Job, require_width
 from rlm_frames.reading.spool import in_parallel
+from rlm_frames.reading.state import LINE, ReadState, require_width
 from rlm_frames.reading.tables.dialect import ONE_COLUMN, SEPARATORS, Dialect, single_spaced
 from rlm_frames.reading.tables.grid import Grid, cell, grid_of, trimmed
 from rlm_frames.reading.tables.quoting import Quoting
 
 
-def read_delimited(text: TextFile, dialect: Dialect, job: Job) -> Grid:
+def read_delimited(text: TextFile, dialect: Dialect, state: ReadState) -> Grid:
     require_width(text.name, dialect.width)
     parted = (SEPARATORS | {" ": "spaces"}).get(dialect.separator, repr(dialect.separator))
     layout = "one column" if dialect.separator == ONE_COLUMN else f"cells parted by {parted}"
-    job.note(f"read as {text.encoding} text, with {layout}.", text.name)
+    state.note(f"read as {text.encoding} text, with {layout}.", text.name)
     short_lines: list[int] = []
-    parse = partial(_parse, dialect, text.name, short_lines, job)
-    batches = in_parallel(parse, _whole_records(text, dialect, job))
-    return grid_of(text.name, batches, job, dialect.separator, short_lines)
+    parse = partial(_parse, dialect, text.name, short_lines, state)
+    batches = in_parallel(parse, _whole_records(text, dialect, state))
+    return grid_of(text.name, batches, state, dialect.separator, short_lines)
 
 
-def _whole_records(text: TextFile, dialect: Dialect, job: Job) -> Iterator[tuple[int, str]]:
+def _whole_records(text: TextFile, dialect: Dialect, state: ReadState) -> Iterator[tuple[int, str]]:
     """Yield blocks that end between records and are properly quoted, each with its first line."""
     quoting = Quoting(dialect)
     line, open_record = 1, ""
@@ -50,11 +50,11 @@ def _whole_records(text: TextFile, dialect: Dialect, job: Job) -> Iterator[tuple
     if open_record:
         yield line, quoting.mend(open_record)
     if quoting.mended:
-        job.note(f"{counted(quoting.mended, 'cell')} had stray quotes, which were kept as text.", text.name)
+        state.note(f"{counted(quoting.mended, 'cell')} had stray quotes, which were kept as text.", text.name)
 
 
 def _parse(
-    dialect: Dialect, source: str, short_lines: list[int], job: Job, block: tuple[int, str]
+    dialect: Dialect, source: str, short_lines: list[int], state: ReadState, block: tuple[int, str]
 ) -> pl.DataFrame:
     first_line, text = block
     names = [cell(i) for i in range(dialect.width)]
@@ -95,7 +95,7 @@ def _parse(
         line += breaks.cum_sum() - breaks
     frame = frame.with_columns(line.cast(pl.Int64).alias(LINE))
     short_lines += frame[LINE].gather([at for at, _, width in ragged if width < dialect.width]).to_list()
-    return trimmed(source, frame, unpadded, job)
+    return trimmed(source, frame, unpadded, state)
 
 
 def _is_unpadded(column: pa.ChunkedArray) -> bool:

@@ -1,4 +1,4 @@
-"""Which character parts the cells of a text file, and which encloses them."""
+"""Detect the separator and the quote character of delimited text."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ def single_spaced(text: str) -> str:
 
 
 def _is_mostly_numbers(spaced: str, dialect: Dialect) -> bool:
-    """Spaces also stand in sentences and in 1 234, so they part only an even table of numbers."""
+    """Tell whether the rows are an even table of numbers, the only kind that spaces may separate."""
     rows = [row for row in _rows(spaced, " ", dialect.quote) if len(row) == dialect.width]
     numbers = sum(bool(_PLAIN_NUMBER.fullmatch(text)) for row in rows[1:] for text in row)
     is_grouped = all(re.fullmatch(r"\d{3}([.,]\d+)?", text) for row in rows[1:] for text in row[1:])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from rlm_frames.reading.job import LINE
+from rlm_frames.reading.state import LINE
 from rlm_frames.reading.tables.casts import MISSING
 from rlm_frames.reading.tables.grid import Grid, Row, as_rows, cell
 from rlm_frames.reading.tables.header import Top, kinds_of

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from rlm_frames.reading.job import LINE, Job
 from rlm_frames.reading.spool import Spool
+from rlm_frames.reading.state import LINE, ReadState
 
 
 def cell(position: int) -> str:
@@ -17,7 +17,7 @@ def cell(position: int) -> str:
 
 @dataclass(frozen=True)
 class Row:
-    """One row, for the few that are looked at singly."""
+    """One row as Python values, for the few that are examined one at a time."""
 
     line: int
     cells: tuple[str | None, ...]
@@ -54,10 +54,10 @@ class Grid:
                 break
         return rows
 
-    def leave_out(self, rows: pl.DataFrame, reason: str, job: Job) -> None:
+    def leave_out(self, rows: pl.DataFrame, reason: str, state: ReadState) -> None:
         cells = pl.exclude(LINE).fill_null("")
         text = pl.concat_str(cells, separator=self.separator).str.strip_chars_end(self.separator)
-        job.reject(self.source, rows.select(LINE, text=text), reason)
+        state.reject(self.source, rows.select(LINE, text=text), reason)
 
 
 def as_rows(batch: pl.DataFrame) -> list[Row]:
@@ -65,22 +65,26 @@ def as_rows(batch: pl.DataFrame) -> list[Row]:
 
 
 def grid_of(
-    source: str, batches: Iterable[pl.DataFrame], job: Job, separator: str, short_lines: Sequence[int] = ()
+    source: str,
+    batches: Iterable[pl.DataFrame],
+    state: ReadState,
+    separator: str,
+    short_lines: Sequence[int] = (),
 ) -> Grid:
-    spool, width = Spool(job.workspace), 0
+    spool, width = Spool(state.workspace), 0
     for batch in batches:
         spool.append(batch)
         width = max(width, batch.width - 1)
     return Grid(source, spool, width, separator, short_lines)
 
 
-def trimmed(source: str, batch: pl.DataFrame, unpadded: Collection[str], job: Job) -> pl.DataFrame:
+def trimmed(source: str, batch: pl.DataFrame, unpadded: Collection[str], state: ReadState) -> pl.DataFrame:
     """Remove the spaces around cells, but for the columns known to have none, and make empty cells null."""
     columns = []
     for column in batch.drop(LINE):
-        text = column if job.options.keep_spaces or column.name in unpadded else column.str.strip_chars()
+        text = column if state.options.keep_spaces or column.name in unpadded else column.str.strip_chars()
         lengths = text.str.len_bytes()
         if text is not column and lengths.sum() != column.str.len_bytes().sum():
-            job.note("spaces around cells were removed; keep_spaces=True keeps them.", source)
+            state.note("spaces around cells were removed; keep_spaces=True keeps them.", source)
         columns.append(text.set(lengths == 0, None) if lengths.min() == 0 else text)
     return pl.DataFrame([batch[LINE], *columns])

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from rlm_frames.reading.tables import clocks, numbers
+from rlm_frames.reading.tables import numbers, times_of_day
 from rlm_frames.reading.tables.casts import MISSING
 from rlm_frames.reading.tables.grid import Row
 from rlm_frames.reading.times import TIME
@@ -27,7 +27,7 @@ def kinds_of(rows: Sequence[Row]) -> list[list[str | None]]:
     kind = (
         pl.when(text.str.contains(numbers.NUMBER) | text.str.contains("^(?i:true|false)$"))
         .then(pl.lit("number"))
-        .when(text.str.contains(TIME) | text.str.contains(clocks.CLOCK))
+        .when(text.str.contains(TIME) | text.str.contains(times_of_day.CLOCK))
         .then(pl.lit("time"))
         .when(~text.str.contains(MISSING))
         .then(pl.lit("text"))
@@ -39,7 +39,7 @@ def kinds_of(rows: Sequence[Row]) -> list[list[str | None]]:
 
 @dataclass(frozen=True)
 class Top:
-    """The top of a table."""
+    """A table's header, and the line at which its rows start."""
 
     header: Row | None
     first_line: int

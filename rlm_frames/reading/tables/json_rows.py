@@ -11,8 +11,8 @@ import polars as pl
 from rlm_frames.base.errors import ReadError
 from rlm_frames.engine.sql import distinct_names
 from rlm_frames.reading.files import TextFile
-from rlm_frames.reading.job import LINE, Job, require_width
 from rlm_frames.reading.spool import Spool
+from rlm_frames.reading.state import LINE, ReadState, require_width
 from rlm_frames.reading.tables.columns import TextTable
 
 MAX_DEPTH = 64
@@ -21,7 +21,7 @@ _Record = dict[str, Any]
 
 
 class _Number(str):
-    """A number in its own digits, so that a 20-digit id keeps them all."""
+    """A JSON number kept as text, so that a 20-digit id loses no digit."""
 
 
 _DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constant=_Number, strict=False)
@@ -35,8 +35,8 @@ def parse_object(line: str) -> _Record | None:
     return record if isinstance(record, dict) else None
 
 
-def read_json_lines(text: TextFile, job: Job) -> TextTable:
-    job.note(f"read as {text.encoding} JSON Lines.", text.name)
+def read_json_lines(text: TextFile, state: ReadState) -> TextTable:
+    state.note(f"read as {text.encoding} JSON Lines.", text.name)
     unread: list[tuple[int, str]] = []
 
     def records() -> Iterator[tuple[int, _Record]]:
@@ -49,13 +49,13 @@ def read_json_lines(text: TextFile, job: Job) -> TextTable:
             else:
                 yield number, record
 
-    table = _table(text.name, records(), job)
+    table = _table(text.name, records(), state)
     lines = pl.DataFrame(unread, {LINE: pl.Int64, "text": pl.String}, orient="row")
-    job.reject_lines(text.name, lines, "not a whole JSON object")
+    state.reject_lines(text.name, lines, "not a whole JSON object")
     return table
 
 
-def read_json_document(text: TextFile, job: Job) -> TextTable:
+def read_json_document(text: TextFile, state: ReadState) -> TextTable:
     """Read a list of objects, wherever it stands. A row's line is its place in that list."""
     content = "".join(text.blocks())
     values, position = [], 0
@@ -68,10 +68,10 @@ def read_json_document(text: TextFile, job: Job) -> TextTable:
     except RecursionError as error:
         raise _too_deep(text.name) from error
     path, records = _find_records(values[0] if len(values) == 1 else values)
-    job.note(
+    state.note(
         f"read as {text.encoding} JSON" + (f", from the list under {path} alone." if path else "."), text.name
     )
-    return _table(text.name, enumerate(records, 1), job)
+    return _table(text.name, enumerate(records, 1), state)
 
 
 def _find_records(document: Any) -> tuple[str, list[_Record]]:
@@ -107,8 +107,8 @@ def _lists_of_objects(node: _Record, prefix: str, depth: int) -> Iterator[tuple[
             yield from _lists_of_objects(value, f"{prefix}{key}.", depth - 1)
 
 
-def _table(source: str, records: Iterable[tuple[int, _Record]], job: Job) -> TextTable:
-    spool = Spool(job.workspace)
+def _table(source: str, records: Iterable[tuple[int, _Record]], state: ReadState) -> TextTable:
+    spool = Spool(state.workspace)
     paths: dict[tuple[str, ...], str] = {}
     lines: list[int] = []
     columns: dict[tuple[str, ...], tuple[list[int], list[str | None]]] = {}
@@ -154,7 +154,7 @@ def _column(name: str, rows: list[int], values: list[str | None], height: int) -
 
 
 def _valid(text: str) -> str:
-    """Replace half an emoji, which JSON can escape but UTF-8 cannot hold."""
+    """Replace lone surrogates, which JSON can escape but UTF-8 cannot hold."""
     return text.encode(errors="replace").decode()
 
 

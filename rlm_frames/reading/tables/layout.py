@@ -10,7 +10,7 @@ import polars as pl
 from rlm_frames.base.errors import ReadError
 from rlm_frames.base.formatting import clipped, counted, listed
 from rlm_frames.engine.sql import distinct_names
-from rlm_frames.reading.job import LINE, Job
+from rlm_frames.reading.state import LINE, ReadState
 from rlm_frames.reading.tables.columns import TextTable
 from rlm_frames.reading.tables.footer import first_footnote, rows_before, second_table
 from rlm_frames.reading.tables.grid import Grid, Row, cell
@@ -21,18 +21,18 @@ _TAIL_ROWS = 40
 _IS_EMPTY = pl.all_horizontal(pl.exclude(LINE).is_null())
 
 
-def cut_out_table(grid: Grid, job: Job) -> TextTable:
-    head = grid.head(HEAD_ROWS + (job.options.header or 0))
+def cut_out_table(grid: Grid, state: ReadState) -> TextTable:
+    head = grid.head(HEAD_ROWS + (state.options.header or 0))
     if not any(row.filled for row in head):
         return TextTable(grid.source, [], lambda drain: iter(()))
-    top = find_top(head, job.options.header)
-    if job.options.header and top.header is None:
-        raise ReadError(f"Line {job.options.header} of {grid.source} is empty or absent. Check header=.")
+    top = find_top(head, state.options.header)
+    if state.options.header and top.header is None:
+        raise ReadError(f"Line {state.options.header} of {grid.source} is empty or absent. Check header=.")
     header_line = top.header and top.header.line
     titles = [row for row in head if row.filled and row.line < top.first_line and row.line != header_line]
     if titles:
         first = clipped(" ".join(titles[0].filled), 120)
-        job.note(f'left out {counted(len(titles), "line")} above the table, from "{first}".', grid.source)
+        state.note(f'left out {counted(len(titles), "line")} above the table, from "{first}".', grid.source)
 
     line = pl.col(LINE)
     # Each line gets the first reason that fits it.
@@ -40,8 +40,8 @@ def cut_out_table(grid: Grid, job: Job) -> TextTable:
     if top.header is not None and grid.width > 1:
         same = [pl.col(cell(p)).eq_missing(text) for p, text in enumerate(top.header.cells[:20])]
         reasons["the header again"] = pl.all_horizontal(same)
-    if not job.options.keep_footer:
-        reasons |= _below_the_rows(grid, top, titles, ~pl.any_horizontal(reasons.values()), job)
+    if not state.options.keep_footer:
+        reasons |= _below_the_rows(grid, top, titles, ~pl.any_horizontal(reasons.values()), state)
     if grid.width == 1:
         # In a single column, an empty line between values is a missing value.
         last = max((row.line for row in rows_before(grid, math.inf, top, 1)), default=0)
@@ -53,18 +53,18 @@ def cut_out_table(grid: Grid, job: Job) -> TextTable:
     left_out_lines = left_out[LINE]
     rest = left_out.filter(line != top.header.line) if top.header else left_out
     for reason, applies in reasons.items():
-        grid.leave_out(rest.filter(applies), reason, job)
+        grid.leave_out(rest.filter(applies), reason, state)
         rest = rest.remove(applies)
     if short := sorted(set(grid.short_lines) - set(left_out_lines)):
         said = f"{counted(len(short), 'row')} had fewer cells than most, the first on line {short[0]:,}"
-        job.note(f"{said}; the last cells of such a row are null.", grid.source)
+        state.note(f"{said}; the last cells of such a row are null.", grid.source)
 
     def body(drain: bool) -> Iterator[pl.DataFrame]:
         for batch in grid.batches(drain):
             is_out = batch[LINE].is_in(left_out_lines.implode())
             yield batch.filter(~is_out) if is_out.any() else batch
 
-    names = _column_names(grid, top, body(False), job)
+    names = _column_names(grid, top, body(False), state)
     return TextTable(
         grid.source,
         list(names.values()),
@@ -73,30 +73,32 @@ def cut_out_table(grid: Grid, job: Job) -> TextTable:
     )
 
 
-def _below_the_rows(grid: Grid, top: Top, titles: list[Row], body: pl.Expr, job: Job) -> dict[str, pl.Expr]:
+def _below_the_rows(
+    grid: Grid, top: Top, titles: list[Row], body: pl.Expr, state: ReadState
+) -> dict[str, pl.Expr]:
     line, reasons = pl.col(LINE), {}
     end: float = math.inf
     if (second := second_table(grid, top, titles)) is not None:
         end, reasons["part of a further table"] = second, line >= second
         said = f"only the first table was read; another follows line {second:,}, and header= reads that one."
-        job.note(said, grid.source)
+        state.note(said, grid.source)
     tail = rows_before(grid, end, top, _TAIL_ROWS)
     if (footnote := first_footnote(tail, top)) is not None:
         end, reasons["a note below the table"] = footnote, line >= footnote
-        job.note(f"left out the notes below the table, from line {footnote:,}.", grid.source)
+        state.note(f"left out the notes below the table, from line {footnote:,}.", grid.source)
     totals, doubtful = find_totals(grid, top, body & (line < end), [row for row in tail if row.line < end])
     if totals:
         reasons["a total of other rows"] = line.is_in(totals)
         lines = listed([f"{total:,}" for total in totals], 5)
-        job.note(f"left out {counted(len(totals), 'total')} of other rows, on line {lines}.", grid.source)
+        state.note(f"left out {counted(len(totals), 'total')} of other rows, on line {lines}.", grid.source)
     for kept in doubtful:
-        job.note(
+        state.note(
             f"line {kept:,} is called a total but is not the sum of the rows, so it was kept.", grid.source
         )
     return reasons
 
 
-def _column_names(grid: Grid, top: Top, body: Iterator[pl.DataFrame], job: Job) -> dict[str, str]:
+def _column_names(grid: Grid, top: Top, body: Iterator[pl.DataFrame], state: ReadState) -> dict[str, str]:
     written = top.header.cells if top.header else (None,) * grid.width
     empty = {cell(p) for p, name in enumerate(written) if name is None}
     for batch in body if empty else ():
@@ -106,11 +108,11 @@ def _column_names(grid: Grid, top: Top, body: Iterator[pl.DataFrame], job: Job) 
     }
     names = distinct_names(kept.values(), [LINE])
     if top.header is None:
-        job.note(
+        state.note(
             "the first row holds data, so the columns are numbered; header=1 overrides that.", grid.source
         )
     elif made := [new for new, old in zip(names, kept.values(), strict=True) if new != old]:
-        job.note(f"blank or repeated column names became {listed(made)}.", grid.source)
+        state.note(f"blank or repeated column names became {listed(made)}.", grid.source)
     if empty:
-        job.note(f"left out {counted(len(empty), 'column')} with neither name nor values.", grid.source)
+        state.note(f"left out {counted(len(empty), 'column')} with neither name nor values.", grid.source)
     return dict(zip(kept, names, strict=True))

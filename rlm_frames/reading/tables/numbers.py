@@ -87,7 +87,7 @@ def decimal_shown(counts: Tally) -> str | None:
     return None if counts["."] == counts[","] else max(".,", key=counts.__getitem__)
 
 
-def settle(name: str, counts: Tally, clues: Clues) -> Cast | str:
+def infer_cast(name: str, counts: Tally, clues: Clues) -> Cast | str:
     """Return how to read the column, or else why it stays text."""
     mark = clues.options.decimal or decimal_shown(counts) or clues.decimal
     if mark is None and counts["either"] and clues.separator == ";":

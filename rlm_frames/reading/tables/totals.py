@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from rlm_frames.reading.job import LINE
+from rlm_frames.reading.state import LINE
 from rlm_frames.reading.tables.grid import Grid, Row, as_rows, cell
 from rlm_frames.reading.tables.header import Top
 from rlm_frames.reading.tables.numbers import parse_numbers

@@ -11,12 +11,12 @@ import polars as pl
 
 from rlm_frames.base.errors import ReadError
 from rlm_frames.base.formatting import counted
-from rlm_frames.reading.job import LINE, Job
 from rlm_frames.reading.options import ReadOptions
 from rlm_frames.reading.spool import in_parallel
-from rlm_frames.reading.tables import clocks, dates, numbers
+from rlm_frames.reading.state import LINE, ReadState
+from rlm_frames.reading.tables import dates, numbers, times_of_day
 from rlm_frames.reading.tables.casts import MISSING_TEXT, Cast, Clues, Tally, is_missing
-from rlm_frames.reading.tables.families import BOOLEAN, Family, families_of, sample_of
+from rlm_frames.reading.tables.type_guessing import BOOLEAN, GuessedType, guess_types, sample_of
 
 _FEW_BAD = 0.05
 
@@ -38,29 +38,31 @@ class Untyped:
     batches: Callable[[], Iterator[pl.DataFrame]]
 
 
-def settle_types(
-    names: Sequence[str], parts: Sequence[Untyped], job: Job, *, is_log: bool = False
+def infer_types(
+    names: Sequence[str], parts: Sequence[Untyped], state: ReadState, *, is_log: bool = False
 ) -> tuple[Casts, list[int]]:
-    """Also return the number of rows in each part."""
-    options, having = job.options, parts if names else []
-    samples = job.map(lambda part, _: sample_of(part.batches()), having, "Sampling values")
-    families = families_of(names, pl.concat([sample_of([]), *samples]), options)
+    """Infer each column's type from all parts. Also return the number of rows in each part."""
+    options, having = state.options, parts if names else []
+    samples = state.map(lambda part, _: sample_of(part.batches()), having, "Sampling values")
+    guesses = guess_types(names, pl.concat([sample_of([]), *samples]), options)
     if is_log:
         # A log has its time already, and a field of doubtful dates should not stop it being read.
-        families = {
-            n: f if f in ("number", "boolean") or n in options.types else "text" for n, f in families.items()
+        guesses = {
+            n: f if f in ("number", "boolean") or n in options.types else "text" for n, f in guesses.items()
         }
 
-    counted_parts = job.map(partial(_tallies, families), having, "Settling types")
-    return _casts(names, having, families, [tallies for tallies, _ in counted_parts], job), [
+    counted_parts = state.map(partial(_tallies, guesses), having, "Settling types")
+    return _casts(names, having, guesses, [tallies for tallies, _ in counted_parts], state), [
         n for _, n in counted_parts
     ]
 
 
-def _tallies(families: Mapping[str, Family], part: Untyped, job: Job) -> tuple[dict[str, Tally], int]:
+def _tallies(
+    guesses: Mapping[str, GuessedType], part: Untyped, state: ReadState
+) -> tuple[dict[str, Tally], int]:
     def count(batch: pl.DataFrame) -> tuple[dict[str, Tally], int]:
-        columns = (column for column in batch if column.name in families)
-        return {c.name: _tally(c.drop_nulls(), families[c.name], job.options) for c in columns}, batch.height
+        columns = (column for column in batch if column.name in guesses)
+        return {c.name: _tally(c.drop_nulls(), guesses[c.name], state.options) for c in columns}, batch.height
 
     tallies, height = defaultdict[str, Tally](Counter), 0
     for counts, rows in in_parallel(count, part.batches()):
@@ -73,11 +75,11 @@ def _tallies(families: Mapping[str, Family], part: Untyped, job: Job) -> tuple[d
 def _casts(
     names: Sequence[str],
     parts: Sequence[Untyped],
-    families: Mapping[str, Family],
+    guesses: Mapping[str, GuessedType],
     tallies: Sequence[Mapping[str, Tally]],
-    job: Job,
+    state: ReadState,
 ) -> Casts:
-    options, separators = job.options, {part.source: part.separator for part in parts}
+    options, separators = state.options, {part.source: part.separator for part in parts}
     whole, own = (
         defaultdict[str, Tally](Counter),
         {source: defaultdict[str, Tally](Counter) for source in separators},
@@ -87,34 +89,34 @@ def _casts(
             whole[name].update(counts)
             own[part.source][name].update(counts)
     clues = {
-        source: _clues(own[source], families, separator, options) for source, separator in separators.items()
+        source: _clues(own[source], guesses, separator, options) for source, separator in separators.items()
     }
     marks, orders = {c.decimal for c in clues.values()}, {c.date_order for c in clues.values()}
     if len(marks - {None}) > 1 or len(orders - {None}) > 1:
-        job.note("The files write numbers or dates in different ways, so each was read by its own.")
+        state.note("The files write numbers or dates in different ways, so each was read by its own.")
         return _united(
             {
                 s: {
-                    n: _settle(n, families[n], own[s][n], clues[s], job)
+                    n: _noted_cast(n, guesses[n], own[s][n], clues[s], state)
                     for n in names
-                    if own[s][n]["values"] or families[n] == "text"
+                    if own[s][n]["values"] or guesses[n] == "text"
                 }
                 for s in own
             },
             names,
         )
-    shared = _clues(whole, families, next(iter(separators.values()), ","), options)
-    casts = {name: _settle(name, families[name], whole[name], shared, job) for name in names}
+    shared = _clues(whole, guesses, next(iter(separators.values()), ","), options)
+    casts = {name: _noted_cast(name, guesses[name], whole[name], shared, state) for name in names}
     return Casts({name: cast.dtype for name, cast in casts.items()}, dict.fromkeys(separators, casts))
 
 
 def _clues(
-    tallies: Mapping[str, Tally], families: Mapping[str, Family], separator: str, options: ReadOptions
+    tallies: Mapping[str, Tally], guesses: Mapping[str, GuessedType], separator: str, options: ReadOptions
 ) -> Clues:
-    marks = {numbers.decimal_shown(counts) for n, counts in tallies.items() if families[n] == "number"} - {
+    marks = {numbers.decimal_shown(counts) for n, counts in tallies.items() if guesses[n] == "number"} - {
         None
     }
-    orders = {dates.order_shown(counts) for n, counts in tallies.items() if families[n] == "date"} - {None}
+    orders = {dates.order_shown(counts) for n, counts in tallies.items() if guesses[n] == "date"} - {None}
     return Clues(
         options,
         separator,
@@ -135,7 +137,7 @@ def _united(by_source: dict[str, dict[str, Cast]], names: Sequence[str]) -> Cast
     return Casts(schema, by_source)
 
 
-def apply_casts(source: str, batch: pl.DataFrame, casts: Casts, job: Job) -> pl.DataFrame:
+def apply_casts(source: str, batch: pl.DataFrame, casts: Casts, state: ReadState) -> pl.DataFrame:
     """Return the batch's columns typed, listing each cell that could not be read."""
     columns = []
     given = {column.name: column for column in batch}
@@ -144,10 +146,10 @@ def apply_casts(source: str, batch: pl.DataFrame, casts: Casts, job: Job) -> pl.
         if text is None or cast is None or text.null_count() == batch.height:
             columns.append(pl.repeat(None, batch.height, dtype=dtype, eager=True).alias(name))
             continue
-        if cast.dtype != pl.String and job.options.keep_spaces:
+        if cast.dtype != pl.String and state.options.keep_spaces:
             text = text.str.strip_chars()
-        if job.options.missing is not None:
-            text = text.set(is_missing(text, job.options), None)
+        if state.options.missing is not None:
+            text = text.set(is_missing(text, state.options), None)
         values = cast.convert(text)
         if cast.dtype != pl.String and values.null_count() > text.null_count():
             bad = pl.DataFrame({LINE: batch[LINE], "text": text}).filter(values.is_null()).drop_nulls()
@@ -155,13 +157,13 @@ def apply_casts(source: str, batch: pl.DataFrame, casts: Casts, job: Job) -> pl.
                 "date" if cast.dtype.is_temporal() else "number" if cast.dtype.is_numeric() else "truth value"
             )
             reason = f"not a {kind}, so {name} is null in this row"
-            job.reject(source, bad.filter(~is_missing(bad["text"], job.options)), reason)
+            state.reject(source, bad.filter(~is_missing(bad["text"], state.options)), reason)
         columns.append(values.cast(dtype).alias(name))
     return pl.DataFrame(columns)
 
 
-def _tally(values: pl.Series, family: Family, options: ReadOptions) -> Tally:
-    if family == "text":
+def _tally(values: pl.Series, guess: GuessedType, options: ReadOptions) -> Tally:
+    if guess == "text":
         words = values.is_in(MISSING_TEXT)
         if not words.any():
             return Counter()
@@ -175,43 +177,45 @@ def _tally(values: pl.Series, family: Family, options: ReadOptions) -> Tally:
     counts = Counter(values=len(present), missing=len(values) - len(present))
     if present.is_empty():
         return counts
-    if family == "number":
+    if guess == "number":
         counts.update(numbers.tally(present))
-    elif family == "date":
+    elif guess == "date":
         counts.update(dates.tally(present, options))
     else:
-        counts["readable"] = int(present.str.contains(clocks.CLOCK if family == "clock" else BOOLEAN).sum())
+        counts["readable"] = int(
+            present.str.contains(times_of_day.CLOCK if guess == "clock" else BOOLEAN).sum()
+        )
     return counts
 
 
-def _settle(name: str, family: Family, counts: Tally, clues: Clues, job: Job) -> Cast:
-    cast = _cast(name, family, counts, clues)
+def _noted_cast(name: str, guess: GuessedType, counts: Tally, clues: Clues, state: ReadState) -> Cast:
+    cast = _cast(name, guess, counts, clues)
     for note in cast.notes:
-        job.note(note, name)
+        state.note(note, name)
     return cast
 
 
-def _cast(name: str, family: Family, counts: Tally, clues: Clues) -> Cast:
-    if family == "text" or not counts["values"]:
+def _cast(name: str, guess: GuessedType, counts: Tally, clues: Clues) -> Cast:
+    if guess == "text" or not counts["values"]:
         return _text_cast(name, counts, clues.options)
     cast: Cast | str
-    if family == "number":
-        cast = numbers.settle(name, counts, clues)
-    elif family == "date":
-        cast = dates.settle(name, counts, clues)
-    elif family == "clock":
-        cast = Cast(pl.Time(), clocks.parse_clocks, counts["readable"])
+    if guess == "number":
+        cast = numbers.infer_cast(name, counts, clues)
+    elif guess == "date":
+        cast = dates.infer_cast(name, counts, clues)
+    elif guess == "clock":
+        cast = Cast(pl.Time(), times_of_day.parse_clocks, counts["readable"])
     else:
         cast = Cast(pl.Boolean(), _parse_booleans, counts["readable"])
     if isinstance(cast, str):
         return _text_cast(name, counts, clues.options, cast)
     bad = counts["values"] - cast.readable
     is_few = bad <= _FEW_BAD * counts["values"] or (bad <= 2 and cast.readable >= 4 * bad)
-    if name not in clues.options.types and (not is_few or (bad and family == "clock")):
-        why = f"kept as text, because {bad:,} of {counted(counts['values'], 'value')} are no {family}."
+    if name not in clues.options.types and (not is_few or (bad and guess == "clock")):
+        why = f"kept as text, because {bad:,} of {counted(counts['values'], 'value')} are no {guess}."
         return _text_cast(name, counts, clues.options, why)
     if not cast.readable:
-        raise ReadError(f"No value in {name} is a {family}. Check types=.")
+        raise ReadError(f"No value in {name} is a {guess}. Check types=.")
     notes = [f"{counted(bad, 'cell')} could not be read and became null; see the rejects."] if bad else []
     notes += ["words and marks for a missing value became null."] if counts["missing"] else []
     return replace(cast, notes=[*cast.notes, *notes])

@@ -12,7 +12,7 @@ import polars as pl
 from rlm_frames.base.errors import ReadError, first_line
 from rlm_frames.base.formatting import listed
 from rlm_frames.reading.files import File
-from rlm_frames.reading.job import LINE, Job, require_width
+from rlm_frames.reading.state import LINE, ReadState, require_width
 from rlm_frames.reading.tables.grid import Grid, cell, grid_of, trimmed
 
 if TYPE_CHECKING:
@@ -21,23 +21,23 @@ if TYPE_CHECKING:
 _DAY_ZERO = datetime(1899, 12, 31)
 
 
-def read_sheet(file: File, job: Job) -> Grid:
+def read_sheet(file: File, state: ReadState) -> Grid:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
         with file.open() as stream:
             book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
-        sheet = _chosen_sheet(book, job.options.sheet, file)
+        sheet = _chosen_sheet(book, state.options.sheet, file)
     except CalamineError as error:
         raise ReadError(f"{file.name} is not a workbook that can be read: {first_line(error)}") from error
     require_width(file.name, sheet.width)
     others = [other for other in book.sheet_names if other != sheet.name]
-    job.note(
+    state.note(
         f"read the sheet {sheet.name}" + (f"; sheet= reads {listed(others)}." if others else "."), file.name
     )
-    cells = _with_merged_labels(_cells(sheet), sheet, file, job)
+    cells = _with_merged_labels(_cells(sheet), sheet, file, state)
     numbered = cells.with_columns(pl.int_range(1, pl.len() + 1).alias(LINE))
-    return grid_of(file.name, [trimmed(file.name, numbered, (), job)], job, ",")
+    return grid_of(file.name, [trimmed(file.name, numbered, (), state)], state, ",")
 
 
 def _chosen_sheet(book: CalamineWorkbook, wanted: str | None, file: File) -> CalamineSheet:
@@ -85,7 +85,9 @@ def _to_milliseconds(value: datetime | time) -> str:
     return str(value)[: -3 if value.microsecond else None]
 
 
-def _with_merged_labels(cells: pl.DataFrame, sheet: CalamineSheet, file: File, job: Job) -> pl.DataFrame:
+def _with_merged_labels(
+    cells: pl.DataFrame, sheet: CalamineSheet, file: File, state: ReadState
+) -> pl.DataFrame:
     """Repeat a label down the rows that it spans. A number stays in its first, so that sums hold."""
     spans: dict[int, list[tuple[int, int]]] = {}
     offset = sheet.start[1] if sheet.start else 0
@@ -97,6 +99,6 @@ def _with_merged_labels(cells: pl.DataFrame, sheet: CalamineSheet, file: File, j
         is_label = column.cast(pl.Float64, strict=False).is_null().to_numpy()
         for top, bottom in (span for span in own if is_label[span[0]]):
             origins[top : bottom + 1] = top
-            job.note("a label in merged cells was given to each row that it spans.", file.name)
+            state.note("a label in merged cells was given to each row that it spans.", file.name)
         cells = cells.with_columns(column.gather(origins))
     return cells

@@ -1,4 +1,4 @@
-"""What the readers of one call share, and what each hands on."""
+"""The state that the readers of one table share, and the typed rows that each returns."""
 
 from __future__ import annotations
 
@@ -25,9 +25,9 @@ OWN = "_rlm_"
 
 @dataclass(frozen=True)
 class Part:
-    """Rows whose batches can be made once. Where `height` is known, a worker can make them."""
+    """A source of batches that can be read only once. If its `height` is known, a worker can read it."""
 
-    batches: Callable[[Job], Iterable[pl.DataFrame]]
+    batches: Callable[[ReadState], Iterable[pl.DataFrame]]
     height: int | None = None
 
 
@@ -43,8 +43,8 @@ class Rows:
 
 
 @dataclass
-class Job:
-    """The read of one table: its options, its scratch space, each decision taken and each line left out."""
+class ReadState:
+    """The options and scratch space for reading one table, and the notes and rejects so far."""
 
     options: ReadOptions
     workspace: Workspace
@@ -52,11 +52,13 @@ class Job:
     _notes: dict[str, list[str]] = field(default_factory=dict)
     _rejects: list[pl.DataFrame] = field(default_factory=list)
 
-    def map(self, work: Callable[[Item, Job], Result], items: Sequence[Item], step: str) -> list[Result]:
-        """Work on each item under a job of its own, whose notes and rejects join this one's in order."""
+    def map(
+        self, work: Callable[[Item, ReadState], Result], items: Sequence[Item], step: str
+    ) -> list[Result]:
+        """Run `work` on each item with a fresh state, and merge its notes and rejects into this one."""
         results = []
         for result, own in self.executor.map(
-            partial(_alone, work, self.options, self.workspace), items, step
+            partial(_with_own_state, work, self.options, self.workspace), items, step
         ):
             results.append(result)
             self._rejects += own._rejects
@@ -99,10 +101,10 @@ class Job:
         return pl.concat([pl.DataFrame(schema=REJECTS), *self._rejects]).sort("source", "line", "reason")
 
 
-def _alone(
-    work: Callable[[Item, Job], Result], options: ReadOptions, workspace: Workspace, item: Item
-) -> tuple[Result, Job]:
-    return work(item, job := Job(options, workspace)), job
+def _with_own_state(
+    work: Callable[[Item, ReadState], Result], options: ReadOptions, workspace: Workspace, item: Item
+) -> tuple[Result, ReadState]:
+    return work(item, state := ReadState(options, workspace)), state
 
 
 def require_width(source: str, columns: int) -> None:

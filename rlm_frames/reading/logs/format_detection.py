@@ -30,7 +30,7 @@ _HEADER_PARTS = (
 )
 
 
-def choose_format(lines: pl.Series, options: ReadOptions) -> LogFormat | None:
+def detect_format(lines: pl.Series, options: ReadOptions) -> LogFormat | None:
     """Return the format that most of the sampled lines have, if they have one."""
     chosen = _given_format(options.pattern) if options.pattern else _found_format(lines, options.time_format)
     if chosen and options.time_format:

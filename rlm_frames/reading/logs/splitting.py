@@ -9,29 +9,31 @@ from typing import BinaryIO
 import polars as pl
 
 from rlm_frames.reading.files import TextFile
-from rlm_frames.reading.job import LINE, Job
 from rlm_frames.reading.logs.clock import Clock
 from rlm_frames.reading.logs.formats import LogFormat
 from rlm_frames.reading.logs.lines import split_lines
 from rlm_frames.reading.logs.records import lone_records, parse_lines
 from rlm_frames.reading.logs.w3c import W3C
+from rlm_frames.reading.state import LINE, ReadState
 
 _LEAST_BYTES, _MOST_BYTES, _WINDOW_BYTES, _PLAIN_AROUND = 1 << 20, 128 << 20, 1 << 17, 3
 
 
 @dataclass(frozen=True)
-class LogPiece:
-    """A log, or a range of one, whose format is settled."""
+class LogRange:
+    """A log file, or a byte range of one, and its format."""
 
     text: TextFile
     form: LogFormat
 
 
-def pieces(text: TextFile, form: LogFormat, sample: pl.Series, workers: int, job: Job) -> list[LogPiece]:
+def split_log(
+    text: TextFile, form: LogFormat, sample: pl.Series, workers: int, state: ReadState
+) -> list[LogRange]:
     size = text.file.path.stat().st_size
     step = min(max(size // (2 * workers) + 1, _LEAST_BYTES), _MOST_BYTES)
-    if size < 2 * step - 2 or not _can_be_cut(text, form, sample, job):
-        return [LogPiece(text, form)]
+    if size < 2 * step - 2 or not _can_be_cut(text, form, sample, state):
+        return [LogRange(text, form)]
     with text.file.path.open("rb") as stream:
         found = (_cut_after(at, stream, text.encoding, form) for at in range(step, size, step))
         spans = list(itertools.pairwise([0, *filter(None, found), size]))
@@ -39,20 +41,20 @@ def pieces(text: TextFile, form: LogFormat, sample: pl.Series, workers: int, job
         breaks = (_breaks(stream, end - start) for start, end in spans[:-1])
         firsts = list(itertools.accumulate(breaks, initial=1))
     return [
-        LogPiece(replace(text, span=span, first_line=first), form)
+        LogRange(replace(text, span=span, first_line=first), form)
         for span, first in zip(spans, firsts, strict=True)
     ]
 
 
-def _can_be_cut(text: TextFile, form: LogFormat, sample: pl.Series, job: Job) -> bool:
-    """W3C logs declare their fields as they go, and a whole file settles the order of day and month."""
+def _can_be_cut(text: TextFile, form: LogFormat, sample: pl.Series, state: ReadState) -> bool:
+    """Tell whether ranges can be parsed apart. W3C fields and an unclear date order need the whole file."""
     times = parse_lines(form, sample.to_frame("text").with_row_index(LINE))["time"]
-    is_open = Clock(text.name, form.time_format, 0, job).needs_order(times) and not job.options.date_order
+    is_open = Clock(text.name, form.time_format, 0, state).needs_order(times) and not state.options.date_order
     return not (is_open or form.name == W3C or text.file.is_compressed or b"\0" in "\n".encode(text.encoding))
 
 
 def _cut_after(at: int, stream: BinaryIO, encoding: str, form: LogFormat) -> int | None:
-    """Find a line start among lines that are each an event, where nothing can depend on the other side."""
+    """Find the first line start after `at` that lies among one-line events, so that no trace is split."""
     stream.seek(at)
     first, *raw = stream.read(_WINDOW_BYTES).split(b"\n")[:-1] or [b""]
     if not raw:

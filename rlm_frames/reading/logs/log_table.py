@@ -1,4 +1,4 @@
-"""Records from any kind of log, as rows: times, levels, events, templates and typed fields."""
+"""Build a log's table from its parsed records: times, levels, events, templates and typed fields."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ import polars as pl
 
 from rlm_frames.base.formatting import counted
 from rlm_frames.engine.sql import distinct_names
-from rlm_frames.reading.job import LINE, OWN, Job, Part, Rows
 from rlm_frames.reading.logs.clock import OFFSET, WALL, Calendar, Clock
 from rlm_frames.reading.logs.events import EXCEPTION_FIELDS, STARTS_EVENT, with_events, with_exceptions
 from rlm_frames.reading.logs.levels import normal_levels
 from rlm_frames.reading.logs.shapes import Shapes, rough_shapes
 from rlm_frames.reading.logs.templates import templates_of
 from rlm_frames.reading.spool import Spool, in_parallel
-from rlm_frames.reading.tables.type_inference import Untyped, apply_casts, settle_types
+from rlm_frames.reading.state import LINE, OWN, Part, ReadState, Rows
+from rlm_frames.reading.tables.type_inference import Untyped, apply_casts, infer_types
 from rlm_frames.reading.times import Parsed
 from rlm_frames.reading.zones import in_zone, unclear_zone_note, zone_for
 
@@ -31,7 +31,7 @@ EVENT_ID = "event_id"
 
 @dataclass(frozen=True)
 class LogFile:
-    """The records of one file or of a piece of it, waiting for what must be settled over all files."""
+    """The parsed records of a file or a byte range, before their types and templates are inferred."""
 
     source: str
     spool: Spool
@@ -47,18 +47,18 @@ class LogFile:
 
 
 def log_file(
-    source: str, records: Iterable[pl.DataFrame], time_format: str | None, modified: float, job: Job
+    source: str, records: Iterable[pl.DataFrame], time_format: str | None, modified: float, state: ReadState
 ) -> LogFile:
     """Take batches of LINE, END_LINE, time, level, message and further fields, all but the lines as text."""
-    clock = Clock(source, time_format, modified, job)
+    clock = Clock(source, time_format, modified, state)
     batches: Iterator[pl.DataFrame] = (batch for batch in with_events(records) if batch.height)
     first = list(itertools.islice(batches, 1))
     batches = itertools.chain(first, batches)
     if first and clock.needs_order(first[0]["time"]):
-        held = Spool(job.workspace)
+        held = Spool(state.workspace)
         for batch in batches:
             held.append(batch)
-        clock.settle_order(batch["time"] for batch in held)
+        clock.infer_order(batch["time"] for batch in held)
         batches = held.drain()
 
     def enrich(batch: pl.DataFrame) -> tuple[pl.DataFrame, Shapes]:
@@ -68,7 +68,7 @@ def log_file(
         unused = (c.name for c in batch if c.null_count() == batch.height and _is_field(c.name))
         return batch.drop(unused), rough_shapes(batch["message"])
 
-    spool, field_spool, height, events = Spool(job.workspace), Spool(job.workspace), 0, 0
+    spool, field_spool, height, events = Spool(state.workspace), Spool(state.workspace), 0, 0
     fields, shapes = dict[str, None](), list[pl.DataFrame]()
     for batch, batch_shapes in in_parallel(enrich, batches):
         own = list(filter(_is_field, batch.columns))
@@ -84,15 +84,15 @@ def _is_field(name: str) -> bool:
     return name in EXCEPTION_FIELDS or not (name.startswith(OWN) or name in (LINE, "level", "message"))
 
 
-def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
+def log_rows(logs: Sequence[LogFile], state: ReadState) -> Rows:
     """Unite the files as one log."""
     templates = templates_of([shapes for log in logs for shapes in log.shapes])
-    zone = _zone(logs, job)
-    calendars = _calendars(logs, job)
+    zone = _zone(logs, state)
+    calendars = _calendars(logs, state)
     height, events = sum(log.height for log in logs), sum(log.events for log in logs)
     has_events = events < height
     if has_events:
-        job.note(
+        state.note(
             f"{height:,} rows make {counted(events, 'event')}: the rows of one trace share an {EVENT_ID}, and"
             " frequencies and findings count events."
         )
@@ -109,12 +109,12 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
         return map(fields_of, spool)
 
     fields_by_log = [Untyped(log.source, ",", partial(untyped, log.field_spool)) for log in logs]
-    casts, _ = settle_types(names, fields_by_log, job, is_log=True)
+    casts, _ = infer_types(names, fields_by_log, state, is_log=True)
 
-    def finished(log: LogFile, start: _Start, job: Job) -> Iterator[pl.DataFrame]:
-        return in_parallel(lambda item: finish(log, *item, job), _continued(log, start))
+    def finished(log: LogFile, start: _Start, state: ReadState) -> Iterator[pl.DataFrame]:
+        return in_parallel(lambda item: finish(log, *item, state), _continued(log, start))
 
-    def finish(log: LogFile, batch: pl.DataFrame, found: pl.DataFrame, job: Job) -> pl.DataFrame:
+    def finish(log: LogFile, batch: pl.DataFrame, found: pl.DataFrame, state: ReadState) -> pl.DataFrame:
         return batch.select(
             in_zone(Parsed(batch[WALL], batch[OFFSET], frozenset()), zone).alias("timestamp"),
             "level",
@@ -123,7 +123,7 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
             pl.lit(log.source).alias("source"),
             pl.col(LINE).alias("line"),
             pl.col(END_LINE).alias("end_line"),
-            *apply_casts(log.source, fields_of(batch), casts, job),
+            *apply_casts(log.source, fields_of(batch), casts, state),
             *([pl.col(STARTS_EVENT).alias(EVENT_ID)] if has_events else []),
         )
 
@@ -149,7 +149,7 @@ def log_rows(logs: Sequence[LogFile], job: Job) -> Rows:
 
 @dataclass(frozen=True)
 class _Start:
-    """What a file or a piece takes over from those before it, and the templates of its shapes."""
+    """The event count and calendar at the start of a file or a byte range, and its batches' templates."""
 
     events: int
     calendar: Calendar | None
@@ -167,19 +167,19 @@ def _continued(log: LogFile, start: _Start) -> Iterator[tuple[pl.DataFrame, pl.D
         yield batch.with_columns(event.alias(STARTS_EVENT)), found
 
 
-def _zone(logs: Sequence[LogFile], job: Job) -> str | None:
-    zone = job.options.zone or zone_for({offset for log in logs for offset in log.clock.offsets})
+def _zone(logs: Sequence[LogFile], state: ReadState) -> str | None:
+    zone = state.options.zone or zone_for({offset for log in logs for offset in log.clock.offsets})
     for log in logs:
-        if note := unclear_zone_note(log.source, log.clock.traits, bool(zone), job.options.zone):
-            job.note(note, log.source)
+        if note := unclear_zone_note(log.source, log.clock.traits, bool(zone), state.options.zone):
+            state.note(note, log.source)
     for log in logs if zone else ():
         is_stated = log.clock.offsets or any(trait.startswith("zone ") for trait in log.clock.traits)
         said = "shown in" if is_stated else "state no zone and are taken to be in"
-        job.note(f"times {said} {zone}; zone= overrides that.", log.source)
+        state.note(f"times {said} {zone}; zone= overrides that.", log.source)
     return zone
 
 
-def _calendars(logs: Sequence[LogFile], job: Job) -> list[Calendar | None]:
+def _calendars(logs: Sequence[LogFile], state: ReadState) -> list[Calendar | None]:
     """Return for each log whose times lack a year or a date the calendar as it stands at its start."""
     at_start: dict[int, Calendar] = {}
     for lacks in ("year", "date"):
@@ -189,7 +189,7 @@ def _calendars(logs: Sequence[LogFile], job: Job) -> list[Calendar | None]:
                 at_start[i] = copy.deepcopy(calendar)
                 for batch in log.spool:
                     calendar.passed(batch[WALL])
-            calendar.settle([log.clock for log in lacking.values()], job)
+            calendar.infer_start([log.clock for log in lacking.values()], state)
             for i in lacking:
                 at_start[i].start = calendar.start
     return [at_start.get(i) for i in range(len(logs))]

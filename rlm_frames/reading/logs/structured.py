@@ -1,4 +1,4 @@
-"""Logs whose lines name their fields: JSON Lines and logfmt."""
+"""Structured logs, whose lines name their fields: JSON Lines and logfmt."""
 
 from __future__ import annotations
 
@@ -10,10 +10,10 @@ import polars as pl
 from rlm_frames.base.formatting import listed
 from rlm_frames.engine.sql import distinct_names
 from rlm_frames.reading.files import TextFile
-from rlm_frames.reading.job import LINE, Job, require_width
-from rlm_frames.reading.logs.assemble import END_LINE, LogFile, log_file
 from rlm_frames.reading.logs.lines import numbered_lines
+from rlm_frames.reading.logs.log_table import END_LINE, LogFile, log_file
 from rlm_frames.reading.spool import Spool, in_parallel
+from rlm_frames.reading.state import LINE, ReadState, require_width
 from rlm_frames.reading.tables.columns import TextTable
 
 # For each role, the usual keys, the likeliest first.
@@ -33,12 +33,12 @@ def is_logfmt(lines: pl.Series) -> bool:
     return bool(lines.str.contains(_PAIRS).sum() > len(lines) / 2)
 
 
-def read_logfmt(text: TextFile, job: Job) -> TextTable:
-    job.note(f"read as logfmt in {text.encoding}.", text.name)
+def read_logfmt(text: TextFile, state: ReadState) -> TextTable:
+    state.note(f"read as logfmt in {text.encoding}.", text.name)
 
     def fields(lines: pl.DataFrame) -> pl.DataFrame:
         fits = pl.col("text").str.contains(_PAIRS)
-        job.reject_lines(text.name, lines.remove(fits), "not key=value pairs")
+        state.reject_lines(text.name, lines.remove(fits), "not key=value pairs")
         pairs = lines.filter(fits).select(LINE, pair=pl.col("text").str.extract_all(_PAIR)).explode("pair")
         pairs = pairs.select(
             LINE, pl.col("pair").str.splitn("=", 2).struct.rename_fields(["key", "value"])
@@ -53,14 +53,14 @@ def read_logfmt(text: TextFile, job: Job) -> TextTable:
         value = pl.when(value.str.starts_with('"')).then(unquoted).otherwise(value).replace("", None)
         return pairs.select(LINE, key="=" + key, value=value).pivot("key", index=LINE, values="value")
 
-    spool, keys = Spool(job.workspace), dict[str, None]()
-    for batch in in_parallel(fields, numbered_lines(text, job)):
+    spool, keys = Spool(state.workspace), dict[str, None]()
+    for batch in in_parallel(fields, numbered_lines(text, state)):
         spool.append(batch)
         keys |= dict.fromkeys(batch.columns[1:])
     return TextTable.of_spool(text.name, spool, {key: key[1:] for key in keys})
 
 
-def keyed_log(table: TextTable, modified: float, job: Job, is_log: bool) -> LogFile | None:
+def structured_log(table: TextTable, modified: float, state: ReadState, is_log: bool) -> LogFile | None:
     """Read the table as a log, if it is one: it has a time, and a level or a message under a logger's key."""
     roles = {role: _present(keys.split(), table.names) for role, keys in _KEYS.items()}
     found = {name.lower() for names in roles.values() for name in names}
@@ -71,7 +71,7 @@ def keyed_log(table: TextTable, modified: float, job: Job, is_log: bool) -> LogF
     others = [name for name in table.names if name not in used.values()]
     renamed = dict(zip(others, distinct_names(others, _KEYS), strict=True))
     if used:
-        job.note(
+        state.note(
             f"took {listed([f'the {role} from the key {name}' for role, name in used.items()])}.",
             table.source,
         )
@@ -89,7 +89,7 @@ def keyed_log(table: TextTable, modified: float, job: Job, is_log: bool) -> LogF
             fields["message"] = fields["message"].str.strip_chars_end()
             yield pl.DataFrame({LINE: batch[LINE], END_LINE: batch[LINE], **fields})
 
-    return log_file(table.source, records(), job.options.time_format, modified, job)
+    return log_file(table.source, records(), state.options.time_format, modified, state)
 
 
 def _present(keys: Sequence[str], names: Sequence[str]) -> list[str]:
