@@ -87,29 +87,44 @@ def _where(tables: Sequence[Table], database: Database, given: object, kept: Any
     return [_narrowed(first, rows, spec, standalone, f"where {shown}"), *others], database.only(rows)
 
 
+def _qualifier(table: Table, condition: str) -> str | None:
+    """Return the name with which a condition qualifies the table's columns, as in `orders.total`."""
+    names = (table.name, TABLE)
+    return next((n for n in names if re.search(rf'(?i)(?<!\w){re.escape(n)}"?\.', condition)), None)
+
+
+def _cells(table: Table, condition: str) -> list[str]:
+    """List the columns that a condition may read."""
+    return [quote(name) for name in table.schema if quote(name.lower())[1:-1] in condition.lower()]
+
+
 def _matching(table: Table, database: Database, condition: str) -> pl.Series:
-    is_qualified = re.search(rf'(?i)(?<!\w){re.escape(table.name)}"?\.', condition)
-    query = (
-        f"SELECT {ROW} FROM {NUMBERED} AS {quote(table.name if is_qualified else TABLE)} WHERE {condition}"
-    )
+    alias = quote(_qualifier(table, condition) or TABLE)
+    query = f"SELECT {ROW} FROM {NUMBERED} AS {alias} WHERE {condition}"
     return database.select(query, timeout=current_settings().query_timeout).frame[ROW]
 
 
 def _on_unfiltered(condition: str, named: set[str], tables: Sequence[Table]) -> str:
-    """Rewrite a condition so that its subqueries see the earlier filters when it runs on whole tables."""
-    by_name = {TABLE: tables[0]} | {table.name.lower(): table for table in tables}
+    """Rewrite a condition to mean the same on the unfiltered table, whatever alias that has.
+
+    `named` are the tables that its subqueries read, which must see the earlier filters.
+    """
+    first = tables[0]
+    by_name = {TABLE: first} | {table.name.lower(): table for table in tables}
     views = [
         f"{quote(name)} AS (FROM {quote(table.name)}{f' WHERE {table.condition}' * bool(table.condition)})"
         for name, table in by_name.items()
         if name in named and (table.condition or name != table.name.lower())
     ]
-    return f"(WITH {', '.join(views)} SELECT {condition})" if views else condition
+    before, after = f"WITH {', '.join(views)} " * bool(views), ""
+    if (alias := _qualifier(first, condition)) and (cells := _cells(first, condition)):
+        after = f" FROM (SELECT {', '.join(cells)}) AS {quote(alias)}"
+    return f"({before}SELECT {condition}{after})" if before or after else condition
 
 
 def _digest(table: Table, database: Database, condition: str) -> str:
     """Identify the rows and the columns that a condition reads, alike in every version of DuckDB."""
-    read = [quote(name) for name in table.schema if name.lower() in condition.lower()]
-    cells = ", ".join([ROW, *read])
+    cells = ", ".join([ROW, *_cells(table, condition)])
     query = f"SELECT sum(md5_number_lower(concat_ws(chr(31), {cells})))::VARCHAR FROM {NUMBERED}"
     return str(database.query(query).item())
 

@@ -38,7 +38,7 @@ def random_filter(chance, dataset, frame):
     )
     method, arguments, kept = chance.choice(
         [
-            ("where", [f"n < {limit} OR n > 90 -- both ends"], (n < limit) | (n > 90)),
+            ("where", [f"data.n < {limit} OR n > 90 -- both ends"], (n < limit) | (n > 90)),
             ("where", ["n >= (SELECT avg(n) FROM data)"], n >= n.mean()),
             ("between", [str(since), str(day)], at.is_between(start, end, closed="left")),
             ("between", [None, day], at < end),
@@ -63,7 +63,11 @@ def test_chained_filters_agree_with_polars_and_with_their_own_sql(seed):
     assert f"{len(frame)} of 500 rows remain" in dataset.notes[0]
     assert with_filters(unfiltered, json.loads(json.dumps(dataset.filters))).to_polars().equals(frame)
     plain = duckdb.connect().register("data", whole)
-    assert plain.sql(f"SELECT n FROM data WHERE {dataset.members[0].condition}").pl().equals(frame[["n"]])
+    assert (
+        plain.sql(f"SELECT n FROM data AS other WHERE {dataset.members[0].condition}")
+        .pl()
+        .equals(frame[["n"]])
+    )
     assert len(unfiltered) == 500
 
 
