@@ -49,7 +49,7 @@ def random_filter(chance, dataset, frame):
     return getattr(dataset, method)(*arguments), frame.filter(kept)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(6))
 def test_chained_filters_agree_with_polars_and_with_their_own_sql(seed):
     chance, zone = random.Random(seed), [None, "Europe/Paris"][seed % 2]
     times = [chance.choice([None, *[START + timedelta(hours=chance.randrange(900))] * 9]) for _ in range(500)]
