@@ -25,6 +25,7 @@ from rlm_frames.reading.frames import read_frame
 from rlm_frames.reading.logs.log_table import COLUMNS
 from rlm_frames.reading.options import ReadOptions, require_options
 from rlm_frames.reading.paths import find_files
+from rlm_frames.reading.snapshots import Snapshot, if_unchanged
 from rlm_frames.reading.sources import read_files
 from rlm_frames.reading.spool import Workspace
 from rlm_frames.reading.state import Part, ReadState, Rows, require_width
@@ -100,10 +101,12 @@ def _named_tables(data: Any) -> dict[str, Any]:
 def _load(table: str, data: Any, store: Store, state: ReadState) -> Table:
     name = "the frame" if table == TABLE else table
     paths = [data] if isinstance(data, str | os.PathLike) else data
+    snapshots: list[Snapshot | None] = []
     try:
         if isinstance(paths, Sequence) and paths and all(isinstance(p, str | os.PathLike) for p in paths):
             files = find_files(paths)
             name = files[0].name + (f" and {counted(len(files) - 1, 'other file')}" if files[1:] else "")
+            snapshots = list(map(Snapshot.of, files))
             rows = read_files(files, state)
         elif isinstance(data, Dataset):
             rows = Rows(
@@ -125,9 +128,11 @@ def _load(table: str, data: Any, store: Store, state: ReadState) -> Table:
         raise ReadError(f"There are no rows in {name}.")
     if isinstance(data, Dataset):
         # The copy holds only the rows that were kept, so there is no filter to apply again.
-        return replace(data.members[0], name=table, source=name, filters=())
+        copy = replace(data.members[0], name=table, source=name, filters=())
+        return replace(copy, snapshots=()) if copy.filtered_out else copy
     kind = rows.kind if rows.kind in ("log", "text") else _kind(store, table, schema, rows.source_column)
-    return Table(table, name, kind, schema, height, rows.source_column, tuple(state.notes), state.rejects)
+    described = (rows.source_column, tuple(state.notes), state.rejects)
+    return Table(table, name, kind, schema, height, *described, snapshots=if_unchanged(snapshots))
 
 
 def _kind(store: Store, table: str, schema: pl.Schema, source_column: str | None) -> Kind:

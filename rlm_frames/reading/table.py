@@ -10,6 +10,7 @@ import polars as pl
 
 from rlm_frames.base.formatting import counted
 from rlm_frames.engine.sql import TABLE
+from rlm_frames.reading.snapshots import Snapshot
 
 Kind = Literal["table", "timeseries", "log", "text"]
 REJECTS = pl.Schema({"source": pl.String, "line": pl.Int64, "text": pl.String, "reason": pl.String})
@@ -38,6 +39,8 @@ class Table:
     """Each filter in words."""
     filtered_out: int = 0
     """The number of rows that its filters leave out."""
+    snapshots: tuple[Snapshot, ...] = ()
+    """Its files as they were when read. Empty for a frame, and where a file changed during the reading."""
 
     @property
     def row_noun(self) -> str:
