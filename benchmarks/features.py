@@ -127,8 +127,8 @@ def saving(given):
     result = surveyed(data)
 
     def work():
-        # A first save has to take the fingerprint.
-        vars(data.database).pop("lasting_fingerprint", None)
+        # A first save has to take the hash of the file.
+        vars(data.members[0].snapshots[0]).pop("sha256", None)
         result.save(file)
         rlm.load(file)
 

@@ -104,7 +104,7 @@ class Database:
 
     @cached_property
     def lasting_fingerprint(self) -> str:
-        """The same for the same rows under any version. Saved results hold it, so it must never change."""
+        """The same for the same rows under any version. Results in format 1 hold it, so it cannot change."""
 
         def row_hash(types: Mapping[str, str]) -> str:
             values = (

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from rlm_frames import pipeline
-from rlm_frames.base.atomic_files import replacing
 from rlm_frames.base.errors import UsageError
 from rlm_frames.base.formatting import listed
 from rlm_frames.base.settings import CALL_SETTINGS, current_settings
@@ -27,7 +26,8 @@ from rlm_frames.reading.dataset import Dataset, with_filters
 from rlm_frames.reading.exclusion import without
 from rlm_frames.replay.comparison import changes_frame
 from rlm_frames.replay.script import script
-from rlm_frames.results import archive
+from rlm_frames.results.origin.identity import Origin
+from rlm_frames.results.origin.match import Match
 from rlm_frames.results.run import Level, Run
 from rlm_frames.supervisor.values import Output
 
@@ -60,10 +60,16 @@ class Analysis:
     """
 
     def __init__(
-        self, run: Run, dataset: Dataset | None, job: pipeline.Job, origin: Mapping[str, Any] | None = None
+        self,
+        run: Run,
+        dataset: Dataset | None,
+        job: pipeline.Job,
+        origin: Origin | None = None,
+        match: Match | None = None,
     ) -> None:
-        """`origin` identifies the data of a result that was loaded."""
-        self._run, self._data, self._job, self._origin = run, dataset, job, origin
+        """A result that was loaded has the `origin` of its data, and a `match` with the data given now."""
+        self._run, self._data, self._job = run, dataset, job
+        self._origin, self._match = origin, match or Match()
 
     @property
     def _dataset(self) -> Dataset:
@@ -126,7 +132,7 @@ class Analysis:
         >>> result.notes[2]
         'No model read any row, and nothing left this machine.'
         """
-        return [*self._run.warnings, *self._run.coverage, *self._run.reading]
+        return [*self._run.warnings, *self._run.coverage, *self._run.reading, *self._match.notes]
 
     @property
     def findings(self) -> pl.DataFrame:
@@ -291,13 +297,14 @@ class Analysis:
         return self._select(query)
 
     def _select(self, query: str) -> pl.DataFrame:
+        self._match.require(query)
         return self._database.select(query, timeout=current_settings().query_timeout).frame
 
     @cached_property
     def _database(self) -> Database:
         """The tables as the run's queries saw them."""
         database = without(self._dataset, self._job.exclude)[0].database
-        for labels in self._run.labels:
+        for labels in self._match.usable_part(self._run).labels:
             database = labels.added_to(database)
         return database
 
@@ -310,9 +317,10 @@ class Analysis:
         >>> result.labelled.columns
         ['region', 'amount']
         """
-        own = [one.rows for one in self._run.labels if self._dataset.database.is_first(one.source)]
+        own = [one for one in self._run.labels if self._dataset.database.is_first(one.source)]
+        self._match.require(" ".join(one.table for one in own))
         numbers = self._dataset.database.fetch(f"SELECT {ROW} FROM {NUMBERED}")
-        return with_labels(self._dataset.to_polars(), numbers, own)
+        return with_labels(self._dataset.to_polars(), numbers, [one.rows for one in own])
 
     def ask(
         self, question: str, *, output: Any = None, context: str | None = None, **settings: Any
@@ -340,7 +348,8 @@ class Analysis:
             settings=(current_settings() if self._origin else self._job.settings).overridden(**settings),
         )
         with shown_progress():
-            return Analysis(pipeline.run(self._dataset, job, before=self._run), self._dataset, job)
+            run = pipeline.run(self._dataset, job, before=self._match.usable_part(self._run))
+        return Analysis(self._match.noted_in(run), self._dataset, job)
 
     def rerun(
         self, data: Any, *, budget: float | None = None, client: Any = None, **options: Any
@@ -367,9 +376,8 @@ class Analysis:
             if isinstance(data, Dataset):
                 dataset = read(data, **options)
             else:
-                earlier = self._origin["options"] if self._origin else self._dataset.options
-                filters = self._data.filters if self._data else ()
-                dataset = with_filters(read(data, **dict(earlier) | options), filters)
+                earlier = self._origin or self._dataset
+                dataset = with_filters(read(data, **dict(earlier.options) | options), earlier.filters)
             return Analysis(rerun(self._run, dataset, job), dataset, job)
 
     @property
@@ -437,14 +445,10 @@ class Analysis:
         >>> import rlm_frames as rlm
         >>> rlm.analyze("sample_data/metrics.csv", "What stands out?", offline=True).save("result.rlm")
         """
-        job = self._job
-        origin = self._origin or {
-            "fingerprint": self._dataset.database.lasting_fingerprint,
-            "options": self._dataset.options,
-        }
-        asked = {"context": job.context, "scheme": job.scheme, "exclude": job.exclude, "repl": job.repl}
-        with replacing(path) as stream:
-            archive.write(stream, {"run": self._run, "asked": asked, "origin": origin})
+        # The schema needs pydantic, which `import rlm_frames` does not load.
+        from rlm_frames.interfaces.saving import write_result
+
+        write_result(path, self._run, self._data, self._job, self._origin, self._match)
 
     def __repr__(self) -> str:
         return text.narrative(self._run, text.PLAIN)

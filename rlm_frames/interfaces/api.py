@@ -7,15 +7,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from rlm_frames import pipeline
-from rlm_frames.base.errors import UsageError
 from rlm_frames.base.settings import CALL_SETTINGS, Settings, current_settings
 from rlm_frames.display import html
 from rlm_frames.display.progress import shown_progress
 from rlm_frames.interfaces.analysis import Analysis
 from rlm_frames.interfaces.reading import read
-from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import require_names
-from rlm_frames.results import archive
 from rlm_frames.results import plan as planning
 from rlm_frames.supervisor.values import Output
 from rlm_frames.survey.partitions.specs import PartitionSpec
@@ -123,7 +120,7 @@ def load(path: str | os.PathLike[str], data: Any = None, **options: Any) -> Anal
     """Open a result that `Analysis.save` wrote.
 
     With the same `data` again, `rows`, `labelled` and `ask` work too. It is read with the options that it was
-    read with then, unless others are given.
+    read with then, unless others are given, and filtered as it was then. Files may be moved or renamed.
 
     Examples
     --------
@@ -132,20 +129,10 @@ def load(path: str | os.PathLike[str], data: Any = None, **options: Any) -> Anal
     >>> rlm.load("result.rlm").question
     'What stands out?'
     """
-    saved = archive.read(os.path.expanduser(path), name := os.fspath(path))
-    try:
-        run, origin = saved["run"], saved["origin"]
-        job = pipeline.Job(run.question, settings=current_settings(), **saved["asked"])
-        fingerprint, earlier = origin["fingerprint"], dict(origin["options"])
-    except (KeyError, TypeError, AttributeError) as error:
-        raise archive.damaged(name, f"it lacks {error}") from error
-    dataset = None if data is None else read(data, **({} if isinstance(data, Dataset) else earlier) | options)
-    if dataset and dataset.database.lasting_fingerprint != fingerprint:
-        raise UsageError(
-            f"This is not the data that {name} was made from ({run.source}): its fingerprint differs. Give"
-            " the same rows, in the same order and types, or load the result without data."
-        )
-    return Analysis(run, dataset, job, origin)
+    # The schema needs pydantic, which `import rlm_frames` does not load.
+    from rlm_frames.interfaces.saving import read_result
+
+    return Analysis(*read_result(path, data, options))
 
 
 def _job(

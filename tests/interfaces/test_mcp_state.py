@@ -1,8 +1,13 @@
 """What the server keeps on disk, where open files cannot be deleted."""
 
+import io
 import json
+import sqlite3
 import threading
+import zipfile
+from contextlib import closing
 
+import polars as pl
 import pytest
 
 import rlm_frames as rlm
@@ -10,6 +15,8 @@ from rlm_frames.base.cancellation import Cancelled, cancelled_by
 from rlm_frames.interfaces.mcp.contents import Roots
 from rlm_frames.interfaces.mcp.service import Service
 from rlm_frames.interfaces.mcp.tools import TOOLS
+from tests.results.readers import later_reader
+from tests.results.released.fixtures import unpack_release
 
 pytestmark = pytest.mark.usefixtures("open_files_stay")
 
@@ -86,3 +93,57 @@ def test_inline_text_gets_a_file_name_that_windows_allows(start, name, safe):
     call = start()
     session = opened(call, text="# Title\nSome words.\n", name=name)
     assert safe in call("sql", query="SELECT min(source) FROM data", session=session, source=name)
+
+
+def rewrite_sources(state, change):
+    """Change the JSON of each source's record, and nothing else."""
+    (file,) = (state / "sessions").iterdir()
+    with closing(sqlite3.connect(file)) as connection, connection:
+        for row, record in connection.execute("SELECT rowid, record FROM records WHERE kind = 'source'"):
+            index = zipfile.ZipFile(io.BytesIO(record)).read("result.json").decode()
+            with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+                archive.writestr("result.json", change(index))
+            connection.execute("UPDATE records SET record = ? WHERE rowid = ?", (buffer.getvalue(), row))
+
+
+@pytest.fixture
+def released(tmp_path):
+    """The state that 89cdc0e stored, moved to this folder, and its responses to some calls."""
+    expected = unpack_release(tmp_path)["mcp"]
+    rewrite_sources(tmp_path / "state", lambda index: index.replace("/data/", f"{tmp_path.as_posix()}/"))
+    return expected
+
+
+def test_the_state_of_the_first_release_opens_whole_under_a_later_reader(
+    start, released, tmp_path, monkeypatch
+):
+    later_reader(monkeypatch, lambda rows: rows.head(1))
+    call, own = start(), released[1][1]
+    assert [call(tool, **given) for tool, given, _ in released] == [said for _, _, said in released]
+    call("store_finding", text="Again {{q1.n}}.", source="shop.log", **own)
+    call("export_report", path="report.html", source="shop.log", **own)
+    report = (tmp_path / "report.html").read_text()
+    assert all(words in report for words in ("There are", "Again", "level = "))
+    assert "zanzibar" not in call("survey", source="orders.csv", **own)
+    assert (tmp_path / "state" / "version-2").is_dir()
+
+
+def test_old_rows_stay_with_their_session_and_a_new_one_reads_afresh(start, released, tmp_path, monkeypatch):
+    later_reader(monkeypatch, lambda rows: rows.with_columns(further=pl.lit(1)))
+    call, own = start(), released[1][1]
+    assert "further" not in call("open", path="shop.log", **own)
+    assert "further" in call("open", path="shop.log")
+    (tmp_path / "orders.csv").unlink()
+    assert "950.5" in call("sql", query="SELECT max(amount) FROM data", source="orders.csv", **own)
+    assert '"is_outdated":true' not in call("list_findings", **own)
+
+
+def test_a_newer_state_is_refused_and_left_alone(start, tmp_path):
+    session = opened(start())
+    rewrite_sources(tmp_path / "state", lambda index: index.replace('"version": 2', '"version": 3'))
+    with pytest.raises(rlm.ReadError, match="version 3, from a newer rlm_frames"):
+        start()("peek", session=session)
+    (tmp_path / "state" / "version-2").rename(tmp_path / "state" / "version-3")
+    with pytest.raises(rlm.ReadError, match=r"The state in .* version 3, from a newer rlm_frames"):
+        start()
+    assert not (tmp_path / "state" / "version-2").exists()

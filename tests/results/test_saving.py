@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import resource
 import signal
@@ -128,25 +129,28 @@ def test_each_kind_of_value_is_kept(standin, tmp_path, value, written, output, e
     assert repr(rlm.load(tmp_path / "a.rlm").value) == repr(expected or result.value)
 
 
-def test_damage_gives_a_clear_error_or_the_same_result(tmp_path):
-    whole, chance, file = VERSION_1.read_bytes(), random.Random(0), tmp_path / "a.rlm"
+@pytest.mark.parametrize("is_current", [False, True])
+def test_damage_gives_a_clear_error_or_the_same_result(tmp_path, is_current):
+    rlm.load(VERSION_1).save(file := tmp_path / "a.rlm")
+    whole, chance = (file if is_current else VERSION_1).read_bytes(), random.Random(0)
     expected, refused = rlm.load(VERSION_1).to_markdown(), 0
-    for _ in range(150):
+    for _ in range(75):
         at = chance.randrange(len(whole))
         file.write_bytes(whole[:at] + chance.choice([b"", chance.randbytes(3) + whole[at + 3 :]]))
         try:
             assert rlm.load(file).to_markdown() == expected
         except rlm.ReadError:
             refused += 1
-    assert refused > 100
+    assert refused > 50
 
 
 @pytest.mark.parametrize(
     ("index", "cause"),
     [
-        ({"format": "rlm_frames", "version": 2, "run": {"$type": "New", "value": 1}}, "newer rlm_frames"),
+        ({"format": "rlm_frames", "version": 3, "run": {"$type": "New", "value": 1}}, "newer rlm_frames"),
         ({"format": "rlm_frames", "version": 1}, "damaged"),
         ({"format": "rlm_frames", "version": 1, "run": {"$type": "eval", "value": "1"}}, "damaged"),
+        ({"format": "rlm_frames", "version": 2, "run": {}}, "damaged.*run.question"),
         ([], "not a saved result"),
     ],
 )
@@ -155,6 +159,29 @@ def test_a_newer_or_foreign_file_is_named(tmp_path, index, cause):
         archive.writestr("result.json", json.dumps(index))
     with pytest.raises(rlm.ReadError, match=cause):
         rlm.load(tmp_path / "a.rlm")
+
+
+def test_a_file_that_unpacks_to_too_much_is_refused(monkeypatch):
+    monkeypatch.setattr("rlm_frames.results.archive.MOST_BYTES", 1_000)
+    with pytest.raises(rlm.ReadError, match="unpacks to over 1,000 bytes"):
+        rlm.load(VERSION_1)
+
+
+def test_text_that_is_not_valid_unicode_is_kept(tmp_path):
+    rlm.analyze(orders(days=1), "Why \ud83d?", context="\udc00").save(tmp_path / "a.rlm")
+    assert rlm.load(tmp_path / "a.rlm").question == "Why \ud83d?"
+
+
+def test_the_file_holds_no_path_no_key_and_nothing_of_hidden_columns(standin, saved, tmp_path):
+    data = orders(days=1).with_columns(owner=pl.lit("zanzibar"), password=pl.lit("hunter22"))
+    full_run(standin, data=saved(data.write_csv()), exclude="owner").save(tmp_path / "a.rlm")
+    with zipfile.ZipFile(tmp_path / "a.rlm") as archive:
+        index = archive.read("result.json").decode()
+        frames = [pl.read_parquet(archive.read(name)) for name in archive.namelist() if "/" in name]
+    everything = index + str([frame.rows() for frame in frames])
+    hidden = ("zanzibar", "hunter22", tmp_path.name, os.environ["ANTHROPIC_API_KEY"])
+    assert [text for text in hidden if text in everything] == []
+    assert not {"owner", "password"} & json.loads(index)["origin"]["tables"][0]["columns"].keys()
 
 
 @pytest.mark.parametrize("method", ["save", "to_html"])

@@ -12,23 +12,29 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rlm_frames.base.atomic_files import replacing
 from rlm_frames.base.cancellation import raise_if_cancelled
 from rlm_frames.base.errors import ReadError, UsageError
 from rlm_frames.base.progress import progress
 from rlm_frames.base.settings import current_settings
+from rlm_frames.base.version import installed_version
 from rlm_frames.base.waiting import acquired
 from rlm_frames.engine.store import Store
+from rlm_frames.interfaces.mcp import records
+from rlm_frames.interfaces.mcp.records import CONTENT_MIGRATIONS, Content
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.files import File
 from rlm_frames.reading.paths import find_files
 from rlm_frames.reading.read import dataset_of, read_data, stored_table
 from rlm_frames.reading.table import Table
 from rlm_frames.results import archive
+from rlm_frames.results.schema import VERSION
 
 _KEPT_OPEN, _BLOCK_BYTES = 4, 1 << 20
+# Part of each key, so that a new session never gets the rows that an older release parsed.
+_READER = f"{installed_version()} {VERSION}"
 
 
 @dataclass(frozen=True)
@@ -101,6 +107,14 @@ def _file_hash(file: File) -> str:
         raise ReadError(f"Cannot read {file.name}: {error.strerror}.") from error
 
 
+class Stored(NamedTuple):
+    """The key of some stored rows, the hash of their files, and the release that read them."""
+
+    key: str
+    sha256: str
+    reader: str
+
+
 class Contents:
     """A key is the hash of the content together with the names and options that decide how it is read."""
 
@@ -111,19 +125,29 @@ class Contents:
         self._reading = [threading.Lock() for _ in range(16)]
 
     def add(
-        self, tables: Tables, options: Mapping[str, Any], claim: Callable[[str], None]
-    ) -> tuple[str, str, bool]:
-        """Return the key, the SHA-256 of the content, and whether it had to be read.
+        self, tables: Tables, options: Mapping[str, Any], claim: Callable[[str], None], before: Stored
+    ) -> tuple[Stored, bool]:
+        """Return where the rows are stored, and whether the files had to be read.
 
-        `claim` is given the key before anything under it is used or written.
+        `claim` is given the key before anything under it is used or written. The rows of `before` are kept if
+        they are of the same content, even from an older reader, so that evidence about them still holds.
         """
         stamp, hashes = stamp_of(tables), [_file_hash(file) for own in tables.values() for file in own]
         names = [(table, [file.name for file in own]) for table, own in tables.items()]
-        key, content = _sha256([hashes, names, options]), hashes[0] if len(hashes) == 1 else _sha256(hashes)
+        content = hashes[0] if len(hashes) == 1 else _sha256(hashes)
+
+        def key_for(reader: str) -> str:
+            return _sha256([hashes, names, options, *filter(None, [reader])])
+
+        if before.key == key_for(before.reader):
+            claim(before.key)
+            if self.has(before.key):
+                return before, False
+        key = key_for(_READER)
         claim(key)
         with acquired(self._reading[int(key[0], 16)]):
             if self.has(key):
-                return key, content, False
+                return Stored(key, content, _READER), False
             dataset = read_data(
                 {table: [file.path for file in own] for table, own in tables.items()}, **options
             )
@@ -131,7 +155,7 @@ class Contents:
                 # It grew while it was read, so these rows must never be taken for that content.
                 claim(key := _sha256([key, uuid.uuid4().hex]))
             self._keep(key, dataset)
-        return key, content, True
+        return Stored(key, content, _READER), True
 
     def has(self, key: str) -> bool:
         return all((self._folder / f"{key}.{kind}").exists() for kind in ("zip", "duckdb"))
@@ -148,25 +172,31 @@ class Contents:
         store = dataset.database.store
         with replacing(self._folder / f"{key}.duckdb") as stream:
             stream.writelines(_blocks(store.copy(), "Keeping the rows"))
-        tables = [vars(table) | {"schema": table.schema.to_frame()} for table in dataset.members]
-        about = {"tables": tables, "options": dataset.options, "database": [store.tables, store.zone]}
+        content = {
+            "tables": tuple(map(_table_record, dataset.members)),
+            "undescribed_tables": (),
+            "queries": store.tables,
+            "zone": store.zone,
+            "options": dataset.options,
+        }
         with replacing(self._folder / f"{key}.zip") as stream:
-            archive.write(stream, {"dataset": about})
+            archive.write(stream, Content, content)
 
     def get(self, key: str) -> Dataset:
-        about = archive.read(str(self._folder / f"{key}.zip"), "The stored content")["dataset"]
+        about = archive.read(
+            str(self._folder / f"{key}.zip"), "The stored content", Content, CONTENT_MIGRATIONS
+        )
         with self._lock:
             # DuckDB opens a file only once in a process.
             if not (store := self._open.get(key)):
                 store = self._open[key] = Store(
                     current_settings().memory_limit, self._folder / f"{key}.duckdb"
                 )
-                store.tables, zone = about["database"]
-                store.lock(zone)
+                store.tables = about["queries"]
+                store.lock(about["zone"])
             self._recent.append(store)
-        if "tables" not in about:
-            return dataset_of(store, _tables_of_first_release(store, about), about["options"])
-        tables = [Table(**table | {"schema": table["schema"].schema}) for table in about["tables"]]
+        tables = [Table(schema=record.pop("columns").schema, **record) for record in about["tables"]]
+        tables += [stored_table(store, name) for name in about["undescribed_tables"]]
         return dataset_of(store, tables, about["options"])
 
     @property
@@ -187,8 +217,6 @@ class Contents:
             (self._folder / f"{key}.undeleted").touch()
 
 
-def _tables_of_first_release(store: Store, about: Mapping[str, Any]) -> list[Table]:
-    """That release described only the first table, and gave it the notes and rejects of all."""
-    described = (about["kind"], about["schema"].schema, about["height"], about["source_column"])
-    first = Table(next(iter(store.tables)), about["name"], *described, about["_notes"], about["_rejects"])
-    return [first, *(stored_table(store, name) for name in about["other_tables"])]
+def _table_record(table: Table) -> dict[str, Any]:
+    kept = {name: getattr(table, name) for name in records.Table.model_fields if name != "columns"}
+    return kept | {"columns": table.schema.to_frame()}

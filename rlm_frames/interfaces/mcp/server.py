@@ -7,7 +7,6 @@ import inspect
 import os
 from collections.abc import Sequence
 from functools import partial
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +19,7 @@ from pydantic import ValidationError
 
 from rlm_frames.base.errors import Error, UsageError, first_line
 from rlm_frames.base.settings import current_settings
+from rlm_frames.base.version import installed_version
 from rlm_frames.claude.credentials import find_client
 from rlm_frames.claude.prompting import prompt
 from rlm_frames.interfaces.mcp.calls import run_call
@@ -66,7 +66,7 @@ def serve(folders: Sequence[Path], state: Path | None) -> None:
 
     server = Server(
         "rlm-frames",
-        version=_version(),
+        version=installed_version(),
         instructions=prompt("interfaces.mcp", "instructions") + prompt("supervisor", "sql"),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
@@ -77,10 +77,6 @@ def serve(folders: Sequence[Path], state: Path | None) -> None:
             await server.run(incoming, outgoing, server.create_initialization_options())
 
     asyncio.run(run())
-
-
-def _version() -> str:
-    return next((found.version for found in metadata.distributions(name="rlm-frames")), "")
 
 
 def _described(name: str) -> types.Tool:

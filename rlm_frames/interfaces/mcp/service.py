@@ -17,6 +17,7 @@ from rlm_frames.engine.masking import masked
 from rlm_frames.evidence.ledger import Statement
 from rlm_frames.interfaces.mcp import findings, tools
 from rlm_frames.interfaces.mcp.contents import Contents, Roots
+from rlm_frames.interfaces.mcp.records import claim_version
 from rlm_frames.interfaces.mcp.sessions import MOST_CALLS, Session, Sessions
 from rlm_frames.interfaces.mcp.sources import Desk, Sources
 from rlm_frames.operations.operation import Operation, Outcome
@@ -43,6 +44,7 @@ class Service:
         try:
             for folder in (state, state / "sessions", state / "contents"):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            claim_version(state)
         except OSError as error:
             raise UsageError(f"Cannot keep sessions in {state}: {error.strerror}. Pass --state.") from error
         self._roots, self._sessions = roots, Sessions(state / "sessions")

@@ -17,6 +17,7 @@ from urllib.parse import quote
 from rlm_frames.base.cancellation import raise_if_cancelled
 from rlm_frames.base.errors import UsageError, first_line
 from rlm_frames.base.progress import progress
+from rlm_frames.interfaces.mcp.records import RECORD_MIGRATIONS, RECORDS
 from rlm_frames.results import archive
 
 MOST_CALLS = 500
@@ -36,7 +37,7 @@ class Session:
         self.name, self._connection = name, connection
 
     def put(self, kind: str, name: str, content: str, record: Mapping[str, Any]) -> None:
-        archive.write(buffer := io.BytesIO(), {"record": record})
+        archive.write(buffer := io.BytesIO(), RECORDS[kind], record)
         self._connection.execute(
             "INSERT INTO records VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET content = ?3, record = ?4",
             (kind, name, content, buffer.getvalue()),
@@ -53,7 +54,7 @@ class Session:
     def get(self, kind: str, name: str) -> dict[str, Any]:
         query = "SELECT record FROM records WHERE kind = ? AND name = ?"
         (record,) = self._connection.execute(query, (kind, name)).fetchone()
-        return dict(archive.read(io.BytesIO(record), f"The session {self.name}")["record"])
+        return archive.read(io.BytesIO(record), f"The session {self.name}", RECORDS[kind], RECORD_MIGRATIONS)
 
     @property
     def calls(self) -> int:

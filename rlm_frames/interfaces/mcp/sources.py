@@ -19,7 +19,7 @@ from rlm_frames.base.formatting import listed
 from rlm_frames.base.temp_folders import Scratch
 from rlm_frames.engine.sql import TABLE
 from rlm_frames.evidence.ledger import Ledger
-from rlm_frames.interfaces.mcp.contents import Contents, Roots, stamp_of
+from rlm_frames.interfaces.mcp.contents import Contents, Roots, Stored, stamp_of
 from rlm_frames.interfaces.mcp.sessions import Session, Sessions
 from rlm_frames.interfaces.mcp.tools import Open
 from rlm_frames.operations.context import Context
@@ -48,6 +48,11 @@ class Source:
     key: str = ""
     sha256: str = ""
     stamp: str = ""
+    reader: str = ""
+
+    @property
+    def stored(self) -> Stored:
+        return Stored(self.key, self.sha256, self.reader)
 
     @property
     def identity(self) -> str:
@@ -102,6 +107,8 @@ class Sources:
         }
         name = use.name or (Path(next(iter(paths.values()))).name if paths else "text.txt")
         source = Source(name, paths, use.options, use.exclude)
+        if name in session.names("source"):
+            source = dataclasses.replace(source, **Source(**session.get("source", name)).stored._asdict())
         source, was_read = self._read(source) if paths else self._read_text(source, use.text)
         desk = self._desk(session, source)
         self._put(session, source)
@@ -110,11 +117,9 @@ class Sources:
 
     def _read(self, source: Source) -> tuple[Source, bool]:
         tables = {table: self._roots.files(path) for table, path in source.paths.items()}
-        stamp, (key, sha256, was_read) = (
-            stamp_of(tables),
-            self._contents.add(tables, source.options, self._claim),
-        )
-        return dataclasses.replace(source, key=key, sha256=sha256, stamp=stamp), was_read
+        stamp = stamp_of(tables)
+        stored, was_read = self._contents.add(tables, source.options, self._claim, source.stored)
+        return dataclasses.replace(source, stamp=stamp, **stored._asdict()), was_read
 
     def _read_text(self, source: Source, text: str) -> tuple[Source, bool]:
         name = source.name.replace("\0", "").rstrip("/").rpartition("/")[2][-60:].lstrip(".")
@@ -125,12 +130,15 @@ class Sources:
         try:
             (folder := scratch.path / "text").mkdir()
             (file := folder / name).write_bytes(text.encode(errors="replace"))
-            key, sha256, was_read = self._contents.add(
-                {TABLE: [File(file, name)]}, source.options | {"encoding": "utf-8"}, self._claim
+            stored, was_read = self._contents.add(
+                {TABLE: [File(file, name)]},
+                source.options | {"encoding": "utf-8"},
+                self._claim,
+                source.stored,
             )
         finally:
             scratch.remove()
-        return dataclasses.replace(source, key=key, sha256=sha256), was_read
+        return dataclasses.replace(source, **stored._asdict()), was_read
 
     def of(self, session: Session) -> list[Source]:
         return [Source(**session.get("source", name)) for name in session.names("source")]

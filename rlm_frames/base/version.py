@@ -1,0 +1,10 @@
+"""The version of this package."""
+
+from __future__ import annotations
+
+from importlib import metadata
+
+
+def installed_version() -> str:
+    """Return an empty string for a checkout that is not installed."""
+    return next((found.version for found in metadata.distributions(name="rlm-frames")), "")

@@ -1,0 +1,1 @@
+"""What a result was made from, and whether data that is given again is the same."""
