@@ -23,11 +23,11 @@ from rlm_frames.evidence.ledger import Ledger
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
 from rlm_frames.replay.recording import all_steps, submit_step
-from rlm_frames.results.account import ModelWork, filtering
 from rlm_frames.results.outcomes import record_outcome
 from rlm_frames.results.plan import Plan
 from rlm_frames.results.record import record
 from rlm_frames.results.run import Run
+from rlm_frames.results.run_status import ModelWork, filtering
 from rlm_frames.supervisor.briefing import opening, system_prompt
 from rlm_frames.supervisor.values import Output
 from rlm_frames.survey.all_tables import DatasetSurvey, TableSurvey, survey_tables

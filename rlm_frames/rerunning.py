@@ -22,7 +22,7 @@ from rlm_frames.replay.recording import SUBMIT, SURVEY, read_step
 from rlm_frames.replay.repeating import Repeater
 from rlm_frames.replay.sentences import change_sentence
 from rlm_frames.replay.values import repeated_value
-from rlm_frames.results import account
+from rlm_frames.results import run_status
 from rlm_frames.results.outcomes import record_outcome
 from rlm_frames.results.run import Run
 
@@ -115,7 +115,7 @@ def _change_findings(old: Run, new: Run, pairs: Mapping[str, Sequence[Pair]]) ->
 def _warnings(
     old: Run, dataset: Dataset, context: Context, skipped: Mapping[str, str], lacks_value: bool
 ) -> Iterator[str]:
-    yield from account.filtering(dataset)
+    yield from run_status.filtering(dataset)
     yield (
         f"This is a rerun on {dataset.name} of the steps that were taken on {old.source}. No model read"
         " the question or the new figures, so the earlier answer is not repeated and may no longer hold."
@@ -136,4 +136,4 @@ def _coverage(new: Run, calls: Sequence[Call]) -> tuple[str, ...]:
     sent = (
         f"Texts that had not been seen before were sent to be labelled, in {counted(len(calls), 'request')}."
     )
-    return (*new.coverage[:-1], sent, *account.spending(calls))
+    return (*new.coverage[:-1], sent, *run_status.spending(calls))

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 import rlm_frames as rlm
-from rlm_frames.base.temp_folders import Scratch
+from rlm_frames.base.temp_folders import TempFolder
 from rlm_frames.claude.cache import Cache, cache_folder
 from rlm_frames.claude.credentials import find_client
 
@@ -43,13 +43,13 @@ def test_a_cache_that_is_in_use_can_be_cleared(cache, open_files_stay):
 
 def test_a_temporary_folder_with_an_open_file_goes_at_the_next_sweep(tmp_path, monkeypatch, open_files_stay):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    scratch = Scratch()
-    with (scratch.path / "rows").open("wb"):
-        scratch.remove()
-    assert scratch.path.exists()
+    temporary = TempFolder()
+    with (temporary.path / "rows").open("wb"):
+        temporary.remove()
+    assert temporary.path.exists()
     # A process sweeps each place once, so another spelling stands for the next process.
     monkeypatch.setattr(tempfile, "tempdir", f"{tmp_path}/.")
-    Scratch().remove()
+    TempFolder().remove()
     assert list(tmp_path.iterdir()) == []
 
 

@@ -1,4 +1,4 @@
-"""Write a file whole or not at all."""
+"""Write a file atomically, so that a failure leaves the old one in place."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from rlm_frames.base.errors import UsageError
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """Give a stream whose bytes take the place of `path` once all are on disk."""
+    """Yield a stream to a temporary file, which replaces `path` once it is fully written."""
     try:
         given = Path(path).expanduser()
         if given.is_char_device() or given.is_fifo():

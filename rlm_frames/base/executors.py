@@ -81,7 +81,7 @@ class Cluster(Executor):
                 self._client.cancel([future for future in futures if not future.done()])
 
     def __reduce__(self) -> tuple[type[Executor], tuple[()]]:
-        """A worker does its own piece by itself."""
+        """Pickle as a local executor, so that a worker does not submit further tasks."""
         return Executor, ()
 
 

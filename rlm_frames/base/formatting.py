@@ -50,7 +50,7 @@ def decimals_to_tell_apart(values: Iterable[float]) -> int:
 
 
 def percent(share: float) -> str:
-    """Write a share so that a few never read as none, nor most as all."""
+    """Write a share as a percentage, without rounding a small one to 0% or a large one to 100%."""
     if 0 < abs(share) < 0.001:
         return f"{number(float(f'{share * 100:.2g}'))}%"
     if 0.9995 <= share < 1:
@@ -83,7 +83,7 @@ def moment(value: date) -> str:
 
 
 def span(start: date, end: date) -> str:
-    """Write a period, naming its day once where it has only one."""
+    """Write a period, naming the day only once if it starts and ends on the same day."""
     first, last = moment(start), moment(end)
     if first == last:
         return first
@@ -102,7 +102,7 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 
 def listed(items: Sequence[str], most: int = 8) -> str:
-    """Join names with commas and "and", counting those past `most`."""
+    """Join names with commas and "and", and give only the count of those after the first `most`."""
     shown = [*items[:most], f"{len(items) - most:,} more"] if len(items) > most else list(items)
     return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 

@@ -1,4 +1,4 @@
-"""How far a call has got. Any thread may report, and only the caller's own thread shows it."""
+"""Track the progress of a call. Any thread may report, but only the caller's thread updates the display."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _QUIET_SECONDS, _EVERY_SECONDS, _MOST_FINDINGS = 0.4, 0.1, 5
 
 
 class View(Protocol):
-    """Somewhere to show progress."""
+    """A display of progress, such as a widget or a terminal's bar."""
 
     def show(self, progress: Progress) -> None: ...
 
@@ -24,20 +24,20 @@ class View(Protocol):
 
 
 class Progress:
-    """Without a view it only keeps count."""
+    """The current step of a call and its count. It is displayed only if `open_view` is given."""
 
     def __init__(self, open_view: Callable[[], View] | None = None) -> None:
         self.step, self.unit, self.done, self.total = "", "", 0, 0
         self.findings: list[str] = []
         self.spending: Callable[[], str] = str
-        """Gives the dollars so far against the cap, in words."""
+        """Returns the dollars spent so far and the cap, as text."""
         self._open_view, self._view = open_view, list[View]()
         self._caller, self._lock = threading.get_ident(), threading.Lock()
         self._due = time.monotonic() + _QUIET_SECONDS
         self._wait: tuple[str, float] = ("", 0.0)
 
     def begin(self, step: str, total: int = 0, unit: str = "", *, is_slow: bool = False) -> None:
-        """Start a step. Steps that other threads start are parts of the caller's, and add to its total."""
+        """Start a step. On another thread, this only adds to the total of the caller's step."""
         with self._lock:
             if threading.get_ident() == self._caller:
                 self.step, self.done, self.total, self.unit = step, 0, total, unit
@@ -71,7 +71,7 @@ class Progress:
         return " · ".join(filter(None, [self.step, count, wait, self.spending()]))
 
     def refresh(self, *, at_once: bool = False) -> None:
-        """A quick call shows nothing, so that it does not flicker."""
+        """Update the display if that is due. A quick call shows nothing, to avoid flicker."""
         if (
             self._open_view
             and threading.get_ident() == self._caller
@@ -95,7 +95,7 @@ def progress() -> Progress:
 
 @contextmanager
 def watched(open_view: Callable[[], View] | None) -> Iterator[None]:
-    """A call inside another reports to the outer one."""
+    """Track the progress of the code inside. A nested call reports to the outer call's tracker."""
     outer = _current.get()
     token = _current.set(own := outer or Progress(open_view))
     try:

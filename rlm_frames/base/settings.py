@@ -12,7 +12,7 @@ from typing import Any
 from rlm_frames.base.errors import UsageError
 
 CALL_SETTINGS = ("budget", "max_calls", "client", "supervisor", "analyst", "offline", "cache", "cluster")
-"""Those that one call of `analyze` can override."""
+"""The settings that one call of `analyze` can override."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Private temporary folders, which hold users' rows and so must not outlast even a killed process."""
+"""Private temporary folders. They hold users' rows, so they are deleted even after a process is killed."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from rlm_frames.base.errors import UsageError
 _PREFIX, _LOCK, _MARK = "rlm-frames-", "lock", "locked"
 
 
-class Scratch:
-    """A folder that goes when this object does, or else when the next process finds its lock free."""
+class TempFolder:
+    """A temporary folder, deleted with this object. If the process is killed, the next one deletes it."""
 
     def __init__(self) -> None:
         try:
@@ -44,7 +44,7 @@ def _remove(folder: Path, lock: FileLock) -> None:
 @cache
 def _sweep(parent: str) -> None:
     for folder in Path(parent).glob(f"{_PREFIX}*"):
-        # Those of other users cannot be entered, and those in use are locked.
+        # Other users' folders cannot be entered, and folders in use are locked.
         with suppress(OSError):
             if not folder.is_symlink() and (folder / _MARK).exists():
                 (lock := FileLock(folder / _LOCK)).acquire(blocking=False)

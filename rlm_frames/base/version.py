@@ -6,5 +6,5 @@ from importlib import metadata
 
 
 def installed_version() -> str:
-    """Return an empty string for a checkout that is not installed."""
+    """Return the version, or an empty string for a checkout that is not installed."""
     return next((found.version for found in metadata.distributions(name="rlm-frames")), "")

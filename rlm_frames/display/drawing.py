@@ -49,7 +49,7 @@ _STYLING = threading.RLock()
 
 
 class NotebookFigure(Figure):
-    """A figure that a notebook shows although pyplot has never heard of it."""
+    """A figure that a notebook can display without its being registered with pyplot."""
 
     def _repr_svg_(self) -> str:
         buffer = io.StringIO()

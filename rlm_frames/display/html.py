@@ -16,7 +16,7 @@ import polars as pl
 
 from rlm_frames.base.atomic_files import replacing
 from rlm_frames.base.formatting import clipped, counted, dollars, figure, percent
-from rlm_frames.display import glances
+from rlm_frames.display import inline_charts
 from rlm_frames.display.tables import short, table
 from rlm_frames.display.text import SECTION_TITLES, key_title, survey_title, without_controls
 from rlm_frames.engine.masking import masked
@@ -42,8 +42,8 @@ _FRAME_TITLES = {
 
 
 @dataclass(frozen=True)
-class _Room:
-    """How much of each thing a page shows."""
+class _Limits:
+    """Limits on how much a page shows, which keep it under `MOST_BYTES`."""
 
     rows: int
     cell_chars: int
@@ -51,14 +51,14 @@ class _Room:
     evidence: int
     chart_bytes: int
     parts: int
-    """Of one statement, each with up to `query_chars` characters."""
+    """The most parts of one statement, each of up to `query_chars` characters."""
 
 
-_ROOMS = (
-    _Room(30, 200, 6_000, 120, 1_200_000, 200),
-    _Room(8, 80, 2_000, 80, 800_000, 100),
-    _Room(2, 30, 500, 40, 400_000, 40),
-    _Room(1, 20, 120, 20, 200_000, 12),
+_LIMITS = (
+    _Limits(30, 200, 6_000, 120, 1_200_000, 200),
+    _Limits(8, 80, 2_000, 80, 800_000, 100),
+    _Limits(2, 30, 500, 40, 400_000, 40),
+    _Limits(1, 20, 120, 20, 200_000, 12),
 )
 
 
@@ -74,12 +74,12 @@ def _quoted(text: str) -> list[str]:
     return re.split("(“[^“”]*”)", text)
 
 
-def _glued(parts: Sequence[str | Figure]) -> list[tuple[str, str | Figure, str]]:
-    """Give each figure the punctuation on either side, which a line break would part from a button."""
+def _with_punctuation(parts: Sequence[str | Figure]) -> list[tuple[str, str | Figure, str]]:
+    """Attach to each figure the punctuation around it, so that no line break separates them."""
     pieces: list[str | Figure] = []
     for part in parts:
         if isinstance(part, Figure) and " to " in part.text:
-            # A button cannot break across lines, so a period is two.
+            # A button cannot break across lines, so a period of time gets two buttons.
             start, _, end = part.text.partition(" to ")
             pieces += [replace(part, text=start), " to ", replace(part, text=end)]
         else:
@@ -113,7 +113,7 @@ def _templates() -> jinja2.Environment:
         "short": short,
         "percent": percent,
         "quoted": _quoted,
-        "glued": _glued,
+        "glued": _with_punctuation,
     }
     templates.filters |= {"figure": figure, "counted": counted, "dollars": dollars}
     templates.filters["verbatim"] = lambda text, most: clipped(
@@ -126,7 +126,7 @@ def _templates() -> jinja2.Environment:
 
 def fragment(template: str, **values: Any) -> str:
     # Several results can share a notebook page, so their ids must differ.
-    usual = {"anchor": f"rlm-{uuid.uuid4().hex[:8]}", "room": _ROOMS[0], "image": image, "evidence": {}}
+    usual = {"anchor": f"rlm-{uuid.uuid4().hex[:8]}", "room": _LIMITS[0], "image": image, "evidence": {}}
     return _templates().get_template(template).render(usual | values)
 
 
@@ -155,7 +155,7 @@ def _result(template: str, run: Run, **values: Any) -> str:
         frames = {"Old and new figures": _old_and_new(run.changes)} | frames
     cited_first = dict.fromkeys([*(name for said in run.statements for name in said.evidence), *run.evidence])
     drawn: dict[int, str] = {}
-    for room in _ROOMS:
+    for room in _LIMITS:
         kept = set(list(cited_first)[: room.evidence])
         written = fragment(
             template,
@@ -167,8 +167,8 @@ def _result(template: str, run: Run, **values: Any) -> str:
             survey_title=survey_title(run),
             section_titles=SECTION_TITLES,
             frames={title: frame for title, frame in frames.items() if frame.height},
-            columns=glances.columns(run.frames, room.rows),
-            timeline=glances.timeline(run.calls),
+            columns=inline_charts.columns(run.frames, room.rows),
+            timeline=inline_charts.timeline(run.calls),
             **values,
         )
         if len(written.encode(errors="replace")) <= MOST_BYTES:

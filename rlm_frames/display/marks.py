@@ -31,7 +31,7 @@ def labels_of(chart: Chart) -> pl.Series:
 
 
 def has_labels_above(chart: Chart) -> bool:
-    """A long label gets the whole width, above its bar."""
+    """Say whether the labels are so long that each must stand above its bar."""
     return any(inches(label[:200]) > _BESIDE_INCHES for label in labels_of(chart))
 
 

@@ -16,7 +16,7 @@ _SHARES = ("share", "usual_share", "share_of_others", "share_low", "share_high")
 
 @dataclass(frozen=True)
 class Table:
-    """Each column has its name and whether it holds numbers. `height` and `width` are those of the whole."""
+    """The cells to show. A column is a name and whether it is numeric; the sizes are the whole frame's."""
 
     columns: list[tuple[str, bool]]
     rows: list[list[str]]
@@ -25,7 +25,7 @@ class Table:
 
 
 def table(frame: pl.DataFrame, most_rows: int, cell_chars: int = 200, *, is_raw: bool = False) -> Table:
-    """The user's own rows (`is_raw`) are neither rounded nor given separators."""
+    """Format a frame's first rows. With `is_raw`, numbers get no rounding and no separators."""
     top = within_python(frame.head(most_rows))
     filled = [column for column in top if column.null_count() < len(column) or frame.is_empty() or is_raw]
     shown = filled[:_MOST_COLUMNS]

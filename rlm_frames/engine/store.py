@@ -19,7 +19,7 @@ import polars as pl
 
 from rlm_frames.base.errors import QueryError, ReadError, UsageError, first_line
 from rlm_frames.base.progress import progress
-from rlm_frames.base.temp_folders import Scratch
+from rlm_frames.base.temp_folders import TempFolder
 from rlm_frames.base.waiting import acquired, awaited
 from rlm_frames.engine.sql import ROW, literal, numbered, quote
 
@@ -65,8 +65,8 @@ class Store:
         self.shared, self._memory_limit = shared, memory_limit
         self.is_shared = bool(shared)
         """Whether all its rows are in Parquet, so that a worker can be sent it."""
-        scratch = Scratch()
-        self.folder, self.zone = scratch.path, "UTC"
+        temporary = TempFolder()
+        self.folder, self.zone = temporary.path, "UTC"
         self.tables: dict[str, str] = {}
         """For each table, the query for its stored rows with their numbers."""
         self._copying, self._file = threading.Lock(), file
@@ -74,11 +74,11 @@ class Store:
             limits = {"memory_limit": memory_limit} if memory_limit else {}
             self._connection = connect(self.folder / "spill", file, limits)
         except duckdb.Error as error:
-            scratch.remove()
+            temporary.remove()
             if file:
                 raise ReadError(f"The stored rows cannot be read: {first_line(error)}") from error
             raise UsageError(f"memory_limit={memory_limit!r} is no size like '2GB'.") from error
-        self.close = weakref.finalize(self, _discard, self._connection, scratch, shared)
+        self.close = weakref.finalize(self, _discard, self._connection, temporary, shared)
         """Release the files now, without waiting for the last reference to go."""
         self._connection.execute(
             f"{'CREATE SCHEMA store;' * (not file)} SET GLOBAL TimeZone = 'UTC'"
@@ -214,8 +214,8 @@ def _regrouped(batches: Iterable[pl.DataFrame], most_bytes: float) -> Iterator[p
         yield pl.concat(held, rechunk=False)
 
 
-def _discard(connection: duckdb.DuckDBPyConnection, scratch: Scratch, shared: Path | None) -> None:
+def _discard(connection: duckdb.DuckDBPyConnection, temporary: TempFolder, shared: Path | None) -> None:
     connection.close()
-    scratch.remove()
+    temporary.remove()
     if shared:
         shutil.rmtree(shared, ignore_errors=True)

@@ -1,1 +1,1 @@
-"""The plain record of a run."""
+"""The record of a run, its saved schema and the migrations from older versions."""

@@ -1,4 +1,4 @@
-"""The findings, anomalies and partitions of a run, each with what stands behind it."""
+"""The findings, anomalies and partitions of a run, each with its chart, evidence and rows."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ MOST_LISTED = 500
 
 @dataclass(frozen=True)
 class Item:
-    """`rows_query` gives the source rows, which are all of them where it is about no particular ones."""
+    """One entry in the explorer. `rows_query` selects its source rows, or all rows if it has none."""
 
     text: str
     chart: Chart | None

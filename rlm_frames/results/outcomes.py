@@ -11,7 +11,7 @@ from rlm_frames.base.formatting import counted
 from rlm_frames.claude.calls import Meter
 from rlm_frames.evidence.ledger import Evidence, Finding, Statement
 from rlm_frames.reading.dataset import Dataset
-from rlm_frames.results import account
+from rlm_frames.results import run_status
 from rlm_frames.results.run import Frames, Run
 from rlm_frames.supervisor.briefing import Earlier
 
@@ -41,8 +41,8 @@ def record_outcome(
     findings: Sequence[Finding],
     exclusions: Sequence[str],
 ) -> Run:
-    """Its value is the last piece of evidence."""
-    main, filtered = list(ledger.values())[-1], account.filtering(dataset)
+    """Make the Run of one operation. Its value is the frame of the last piece of evidence."""
+    main, filtered = list(ledger.values())[-1], run_status.filtering(dataset)
     left_out = f"Lines or cells left out while reading: {dataset.rejects.height:,}. The rejects list each."
     return Run(
         question=title,

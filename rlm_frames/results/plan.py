@@ -1,4 +1,4 @@
-"""What a run is expected to take."""
+"""The estimate of a run's calls, tokens and cost."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class Plan:
 
     @property
     def dollars(self) -> float | None:
-        """None where a model's price is not known.
+        """The cost to expect, or None where a model's price is not known.
 
         Examples
         --------

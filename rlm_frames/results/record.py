@@ -14,10 +14,10 @@ from rlm_frames.engine.sql import TABLE, quote
 from rlm_frames.evidence.charts import Chart
 from rlm_frames.evidence.labels import Labels
 from rlm_frames.evidence.ledger import Finding, Statement
-from rlm_frames.results import account
-from rlm_frames.results.account import ModelWork
+from rlm_frames.results import run_status
 from rlm_frames.results.items import MOST_LISTED
 from rlm_frames.results.run import Frames, Run
+from rlm_frames.results.run_status import ModelWork
 from rlm_frames.supervisor.briefing import Earlier
 from rlm_frames.survey.all_tables import DatasetSurvey
 from rlm_frames.survey.candidates import Anomaly
@@ -43,12 +43,12 @@ def record(
     key_findings, others = with_charts(narrative.findings if narrative else (), tables.findings, drawn)
     labels = work.labels if work else before.labels if before else ()
     anomalies = [*survey.anomalies, *(work.team.anomalies.values() if work else ())]
-    filtered, more = account.filtering(dataset), len(dataset.other_tables)
+    filtered, more = run_status.filtering(dataset), len(dataset.other_tables)
     return Run(
         question=question,
         source=dataset.name + (f" and {counted(more, 'other table')}" if more else ""),
-        level=account.level(work),
-        warnings=(*filtered, *account.warnings(work, is_offline_by_choice)),
+        level=run_status.level(work),
+        warnings=(*filtered, *run_status.warnings(work, is_offline_by_choice)),
         summary=narrative.summary if narrative else None,
         confidence=narrative.confidence if narrative else None,
         value=narrative.value if narrative else None,
@@ -56,7 +56,7 @@ def record(
         key_findings=key_findings,
         sections={name: said for name, said in narrative.sections.items() if said} if narrative else {},
         survey_findings=others,
-        coverage=tuple(account.coverage(work, survey.partitioning, dataset, tables.coverage, calls)),
+        coverage=tuple(run_status.coverage(work, survey.partitioning, dataset, tables.coverage, calls)),
         reading=(*exclusions, *(note for note in dataset.notes if note not in filtered)),
         frames=Frames(
             frequencies=_frequencies(survey.frequencies, work, labels, dataset.height),
@@ -65,7 +65,7 @@ def record(
             anomalies=_anomalies(anomalies, study),
             trends=survey.trends,
             associations=survey.associations,
-            partitions=account.partitions(work, survey.partitioning, dataset.database),
+            partitions=run_status.partitions(work, survey.partitioning, dataset.database),
             rejects=dataset.rejects,
             usage=Meter(calls).frame,
         ),
@@ -85,7 +85,11 @@ def record(
 def with_charts(
     said: Sequence[Statement], surveyed: Sequence[Finding], drawn: list[tuple[str, Chart]]
 ) -> tuple[tuple[Finding, ...], tuple[Finding, ...]]:
-    """A key finding takes its chart out of `drawn`, or else the chart and place of one of the survey's."""
+    """Return the key findings with their charts, and the survey's findings that remain.
+
+    A key finding takes a chart of its evidence out of `drawn`. Failing that, it replaces the survey's finding
+    on the same evidence, and takes that one's chart.
+    """
     key_findings, others = [], list(surveyed)
     for statement in said:
         own = next((i for i, (name, _) in enumerate(drawn) if name in statement.evidence), None)
@@ -99,7 +103,7 @@ def with_charts(
 
 
 def _column_of(labels: Labels) -> str:
-    """Counts over only some of the rows say so in their name."""
+    """Name a column of labels, adding the condition if only some rows were labelled."""
     name = labels.rows.columns[1] if labels.source == TABLE else f"{labels.source}.{labels.rows.columns[1]}"
     return f"{name} (where {' '.join(labels.chosen.split())})" if labels.chosen else name
 

@@ -1,4 +1,4 @@
-"""The plain record of a run."""
+"""The record of a run, from which a result is displayed and saved."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ class Run:
     calls: tuple[Call, ...]
     labels: tuple[Labels, ...]
     history: tuple[Earlier, ...]
-    """This question and those that it followed on, for the next."""
+    """This question and the earlier ones with their answers, which a follow-up is shown."""
     charts: tuple[Chart, ...]
     """The supervisor's charts that stand beside no finding."""
     anomaly_conditions: tuple[str, ...]
@@ -74,7 +74,7 @@ class Run:
 
     @property
     def statements(self) -> list[Statement]:
-        """All that is said, in the order of the report."""
+        """Every statement, in the order of the report."""
         sections = (statement for said in self.sections.values() for statement in said)
         key, surveyed = ([f.statement for f in some] for some in (self.key_findings, self.survey_findings))
         return [*filter(None, [self.summary]), self.overview, *key, *sections, *surveyed]

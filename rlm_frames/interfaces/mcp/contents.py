@@ -1,4 +1,4 @@
-"""What has been opened, kept under its SHA-256 so that it is read only once."""
+"""The rows of opened files, stored under the files' SHA-256 so that they are parsed only once."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Roots:
         return any(Path(os.path.realpath(path)).is_relative_to(folder) for folder in self.folders)
 
     def require(self, given: str) -> Path:
-        """A relative path starts from the first folder."""
+        """Return the absolute path, or refuse one outside the folders. A relative one starts at the first."""
         path = Path(os.path.abspath(self.folders[0] / os.path.expanduser(given.replace("\0", ""))))
         if not self.holds(path):
             raise self._outside(given)
@@ -72,7 +72,7 @@ Tables = Mapping[str, Sequence[File]]
 
 
 def stamp_of(tables: Tables) -> str:
-    """Changes whenever a file does, and costs no reading."""
+    """Hash the files' paths, sizes and times, to notice a change without reading them."""
     try:
         seen = [
             (str(f.path), (s := f.path.stat()).st_size, s.st_ctime_ns, s.st_mtime_ns)
@@ -116,7 +116,7 @@ class Stored(NamedTuple):
 
 
 class Contents:
-    """A key is the hash of the content together with the names and options that decide how it is read."""
+    """The store of parsed rows. A key hashes the content with the names, options and release that read it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock = folder, threading.Lock()

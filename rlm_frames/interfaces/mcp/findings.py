@@ -11,7 +11,7 @@ from rlm_frames.base.errors import QueryError, UsageError
 from rlm_frames.base.formatting import listed
 from rlm_frames.engine.sql import NUMBERED, ROW, TABLE
 from rlm_frames.evidence.ledger import Statement
-from rlm_frames.interfaces.mcp.sources import Desk
+from rlm_frames.interfaces.mcp.sources import SourceView
 from rlm_frames.interfaces.mcp.tools import StoreFinding
 from rlm_frames.results.record import record, with_charts
 from rlm_frames.results.run import Run
@@ -19,24 +19,24 @@ from rlm_frames.supervisor.synthesis import checked_statement
 from rlm_frames.supervisor.tools import Claim
 
 
-def finding(desk: Desk, use: StoreFinding) -> dict[str, Any]:
-    if unknown := [name for name in use.evidence if name not in desk.ledger]:
+def finding(view: SourceView, use: StoreFinding) -> dict[str, Any]:
+    if unknown := [name for name in use.evidence if name not in view.ledger]:
         raise UsageError(f"There is no evidence {unknown[0]} on this source as it is now.")
     cited, rows = list(use.evidence), None
     if use.first_row or use.last_row:
-        if not 1 <= use.first_row <= use.last_row <= desk.visible.height:
-            raise UsageError(f"first_row and last_row run from 1 to {desk.visible.height:,}, in that order.")
+        if not 1 <= use.first_row <= use.last_row <= view.visible.height:
+            raise UsageError(f"first_row and last_row run from 1 to {view.visible.height:,}, in that order.")
         rows = f"FROM {NUMBERED} WHERE {ROW} BETWEEN {use.first_row} AND {use.last_row}"
         cited.append(
-            desk.context.cite_own("The rows of a finding", f"{rows} ORDER BY {ROW} LIMIT 100", rows).id
+            view.context.cite_own("The rows of a finding", f"{rows} ORDER BY {ROW} LIMIT 100", rows).id
         )
-    statement = checked_statement(Claim(text=use.text, evidence=cited), desk.ledger, desk.context.given)
-    selecting = (query for name in statement.evidence if (query := desk.ledger[name].rows_query))
+    statement = checked_statement(Claim(text=use.text, evidence=cited), view.ledger, view.context.given)
+    selecting = (query for name in statement.evidence if (query := view.ledger[name].rows_query))
     return {
         "statement": replace(statement, confidence=use.confidence),
-        "source": desk.source.name,
-        "sha256": desk.source.sha256,
-        "span": _span(desk, rows or next(selecting, f"FROM {NUMBERED}")),
+        "source": view.source.name,
+        "sha256": view.source.sha256,
+        "span": _span(view, rows or next(selecting, f"FROM {NUMBERED}")),
         "model": use.model or None,
         "prompt_hash": hashlib.sha256(use.prompt.encode(errors="replace")).hexdigest()
         if use.prompt
@@ -45,10 +45,10 @@ def finding(desk: Desk, use: StoreFinding) -> dict[str, Any]:
     }
 
 
-def _span(desk: Desk, rows: str) -> dict[str, Any] | None:
+def _span(view: SourceView, rows: str) -> dict[str, Any] | None:
     """Return the first and last of the rows, with their files and lines where they have those."""
     places = {"log": ("source", "line", "end_line"), "text": ("source", "line", "line")}.get(
-        desk.visible.kind
+        view.visible.kind
     )
     cells = [f"min({ROW}) AS first_row, max({ROW}) AS last_row"]
     if places:
@@ -56,7 +56,7 @@ def _span(desk: Desk, rows: str) -> dict[str, Any] | None:
         cells.append(f"arg_min({file}, {ROW}) AS first_file, arg_min({line}, {ROW}) AS first_line")
         cells.append(f"arg_max({file}, {ROW}) AS last_file, arg_max({end}, {ROW}) AS last_line")
     try:
-        return desk.context.frame(
+        return view.context.frame(
             f"WITH {TABLE} AS (FROM {NUMBERED}) SELECT {', '.join(cells)} FROM ({rows})"
         ).row(0, named=True)
     except QueryError:
@@ -64,8 +64,8 @@ def _span(desk: Desk, rows: str) -> dict[str, Any] | None:
         return None
 
 
-def report(desk: Desk, title: str, findings: list[dict[str, Any]], outdated: int) -> Run:
-    run = record(title, desk.study, *desk.surveys, None, [], True, desk.exclusions, None)
+def report(view: SourceView, title: str, findings: list[dict[str, Any]], outdated: int) -> Run:
+    run = record(title, view.study, *view.surveys, None, [], True, view.exclusions, None)
     statements: list[Statement] = [one["statement"] for one in findings]
     key_findings, others = with_charts(statements, run.survey_findings, [])
     models = listed(list(dict.fromkeys(one["model"] or "a model that gave no name" for one in findings)))

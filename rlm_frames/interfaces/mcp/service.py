@@ -19,7 +19,7 @@ from rlm_frames.interfaces.mcp import findings, tools
 from rlm_frames.interfaces.mcp.contents import Contents, Roots
 from rlm_frames.interfaces.mcp.records import claim_version
 from rlm_frames.interfaces.mcp.sessions import MOST_CALLS, Session, Sessions
-from rlm_frames.interfaces.mcp.sources import Desk, Sources
+from rlm_frames.interfaces.mcp.sources import Sources, SourceView
 from rlm_frames.operations.operation import Operation, Outcome
 from rlm_frames.results.run import Run
 from rlm_frames.supervisor.briefing import opening, shown, shown_together
@@ -38,7 +38,7 @@ def capped(response: str, most: int = MOST_CHARS) -> str:
 
 
 class Service:
-    """`state` is the folder in which sessions and content are kept."""
+    """Runs the calls of tools. `state` is the folder in which sessions and content are kept."""
 
     def __init__(self, roots: Roots, state: Path) -> None:
         try:
@@ -86,44 +86,44 @@ class Service:
                 self._sources.forget(session)
                 return "Forgotten."
         assert isinstance(use, tools.OnSource)
-        desk, change = self._sources.desk(session, use.source)
+        view, change = self._sources.view(session, use.source)
         try:
-            return "\n".join(filter(None, [change, self._on_desk(session, desk, use)]))
+            return "\n".join(filter(None, [change, self._on_source(session, view, use)]))
         finally:
-            desk.store_evidence(session)
+            view.store_evidence(session)
 
-    def _on_desk(self, session: Session, desk: Desk, use: tools.Use) -> str:
+    def _on_source(self, session: Session, view: SourceView, use: tools.Use) -> str:
         match use:
             case Operation():
-                return _outcome(desk.context.perform(use), use.shows_text)
+                return _outcome(view.context.perform(use), use.shows_text)
             case tools.Survey(question=question):
-                study = Study(desk.visible, question, desk.ledger) if question else desk.study
-                first, tables = pipeline.survey_dataset(study, question) if question else desk.surveys
+                study = Study(view.visible, question, view.ledger) if question else view.study
+                first, tables = pipeline.survey_dataset(study, question) if question else view.surveys
                 return opening(study, first, question, None, others=tables.others)
             case tools.Partition():
-                cut = partition(desk.study, parse_partition_spec(use.by))
+                cut = partition(view.study, parse_partition_spec(use.by))
                 rows = (
                     {"number": i, "label": p.label, "rows": p.rows, "where": p.where}
                     for i, p in enumerate(cut.parts, 1)
                 )
                 return f"{cut.description}, as conditions on data_numbered:\n" + _page(list(rows), use.first)
             case tools.StoreFinding():
-                stored, name = findings.finding(desk, use), f"f{len(session.names('finding')) + 1}"
-                session.put("finding", name, desk.source.identity, stored)
+                stored, name = findings.finding(view, use), f"f{len(session.names('finding')) + 1}"
+                session.put("finding", name, view.source.identity, stored)
                 return as_json(_described(name, stored))
             case tools.ExportReport():
                 path, current, outdated = self._report_path(use.path), [], 0
                 for name, content in session.names("finding").items():
-                    if (stored := session.get("finding", name))["source"] == desk.source.name:
-                        current += [stored] * (content == desk.source.identity)
-                        outdated += content != desk.source.identity
-                return _written(findings.report(desk, use.title, current, outdated), path)
+                    if (stored := session.get("finding", name))["source"] == view.source.name:
+                        current += [stored] * (content == view.source.identity)
+                        outdated += content != view.source.identity
+                return _written(findings.report(view, use.title, current, outdated), path)
         assert isinstance(use, tools.Analyze)
         report = self._report_path(use.report) if use.report else None
         job = pipeline.Job(
-            use.question, use.context or None, "auto", current_settings(), tuple(desk.source.exclude)
+            use.question, use.context or None, "auto", current_settings(), tuple(view.source.exclude)
         )
-        run = pipeline.run(desk.dataset, job)
+        run = pipeline.run(view.dataset, job)
         said = text.narrative(run, replace(text.PLAIN, cites=False))
         return f"{said}\n{_written(run, report)}" if report else said
 
@@ -170,18 +170,18 @@ def _outcome(outcome: Outcome, shows_text: bool) -> str:
     return "\n".join(filter(None, [*found, outcome.remark]))
 
 
-def _opened(session: Session, desk: Desk, was_read: bool) -> str:
-    dataset = desk.visible
+def _opened(session: Session, view: SourceView, was_read: bool) -> str:
+    dataset = view.visible
     return as_json(
         {
             "session": session.name,
-            "source": desk.source.name,
-            "sha256": desk.source.sha256,
+            "source": view.source.name,
+            "sha256": view.source.sha256,
             "was_stored_already": not was_read,
             "kind": dataset.kind,
             "rows": dataset.height,
             "rejects": dataset.rejects.height,
-            "notes": [*desk.exclusions, *dataset.notes][:30],
+            "notes": [*view.exclusions, *dataset.notes][:30],
             "column_count": len(dataset.schema),
             "columns": list(dataset.database.column_types("data").items())[:200],
         }

@@ -1,4 +1,4 @@
-"""A session's sources, evidence and findings, in one SQLite file whose lock keeps its calls apart."""
+"""A session's sources, evidence and findings, in one SQLite file. Its lock makes calls take turns."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ _SCHEMA = (
 
 
 class Session:
-    """Records by kind and name, in the order stored. Each belongs to the content of that key."""
+    """A session's records by kind and name, in the order stored. Each names the content it is about."""
 
     def __init__(self, name: str, connection: sqlite3.Connection) -> None:
         self.name, self._connection = name, connection
@@ -44,7 +44,7 @@ class Session:
         )
 
     def names(self, kind: str) -> dict[str, str]:
-        """Return the key of each one's content, by name."""
+        """Map the name of each record of this kind to the key of its content."""
         return dict(
             self._connection.execute(
                 "SELECT name, content FROM records WHERE kind = ? ORDER BY rowid", (kind,)
@@ -86,7 +86,7 @@ class Sessions:
         return name
 
     def each(self) -> Generator[Session, None, None]:
-        """Yield each session that can be read, the latest used first. Any may go or be damaged."""
+        """Yield each session that can be read, the latest used first. Others are skipped."""
         used = {}
         for file in self._folder.glob("*.sqlite"):
             with suppress(OSError):
@@ -113,7 +113,7 @@ class Sessions:
                 if only_to_read:
                     connection.execute("BEGIN")
                 else:
-                    _take_turn(connection)
+                    _wait_for_lock(connection)
                 session = Session(name, connection)
                 try:
                     if session.calls == _FORGOTTEN:
@@ -147,7 +147,7 @@ def _connect(file: Path) -> sqlite3.Connection:
     return connection
 
 
-def _take_turn(connection: sqlite3.Connection) -> None:
+def _wait_for_lock(connection: sqlite3.Connection) -> None:
     """Wait for the lock in short spells, since nothing can interrupt SQLite's own wait."""
     deadline = time.monotonic() + _WAIT_SECONDS
     connection.execute(f"PRAGMA busy_timeout = {_LOOK_EVERY * 1000:.0f}")

@@ -16,7 +16,7 @@ from typing import Any
 
 from rlm_frames.base.errors import ReadError, UsageError
 from rlm_frames.base.formatting import listed
-from rlm_frames.base.temp_folders import Scratch
+from rlm_frames.base.temp_folders import TempFolder
 from rlm_frames.engine.sql import TABLE
 from rlm_frames.evidence.ledger import Ledger
 from rlm_frames.interfaces.mcp.contents import Contents, Roots, Stored, stamp_of
@@ -39,7 +39,7 @@ _NOT_IN_A_NAME = re.compile(r'(?i)[\x00-\x1f<>:"|?*\\]|[. ]$|^(?=(?:con|prn|aux|
 
 @dataclass(frozen=True)
 class Source:
-    """`paths` is empty for text that was given inline."""
+    """The record of one opened source. `paths` is empty for text that was given inline."""
 
     name: str
     paths: dict[str, str]
@@ -56,11 +56,11 @@ class Source:
 
     @property
     def identity(self) -> str:
-        """Evidence gathered before a column was excluded must not be shown after."""
+        """The content's key with the excluded columns, so that excluding one hides earlier evidence."""
         return f"{self.key} {json.dumps(sorted(self.exclude))}"
 
 
-class Desk:
+class SourceView:
     """One source as a session sees it, with the evidence gathered on that content."""
 
     def __init__(self, source: Source, dataset: Dataset) -> None:
@@ -74,8 +74,8 @@ class Desk:
     def surveys(self) -> tuple[Survey, DatasetSurvey]:
         return survey_dataset(self.study, "")
 
-    def catch_up(self, session: Session) -> None:
-        """Take in what an earlier or another server stored."""
+    def load_evidence(self, session: Session) -> None:
+        """Add the evidence that this or another server has stored in the session to the ledger."""
         stored = session.names("evidence")
         self.ledger.taken = set(stored)
         for name in (name for name, content in stored.items() if content == self.source.identity):
@@ -88,17 +88,17 @@ class Desk:
 
 
 class Sources:
-    """Opens sources, and keeps the latest desks."""
+    """Opens sources, and keeps the most recently used in memory."""
 
     def __init__(self, roots: Roots, contents: Contents, sessions: Sessions) -> None:
         self._sessions = sessions
         self._roots, self._contents, self._lock = roots, contents, threading.Lock()
-        self._desks = OrderedDict[tuple[str, str, str, str], Desk]()
+        self._views = OrderedDict[tuple[str, str, str, str], SourceView]()
         self._claims: dict[int, set[str]] = {}
-        """For the thread of each running call, the keys that it has taken up or let go."""
+        """For the thread of each running call, the keys of the content that it has begun or ceased to use."""
 
-    def open(self, session: Session, use: Open) -> tuple[Desk, bool]:
-        """Also return whether the content had to be read."""
+    def open(self, session: Session, use: Open) -> tuple[SourceView, bool]:
+        """Add a source to the session. Return its view, and whether the content had to be read."""
         if sum(map(bool, (use.path, use.text, use.tables))) != 1:
             raise UsageError("Give exactly one of path, text and tables.")
         require_options(use.options)
@@ -110,10 +110,10 @@ class Sources:
         if name in session.names("source"):
             source = dataclasses.replace(source, **Source(**session.get("source", name)).stored._asdict())
         source, was_read = self._read(source) if paths else self._read_text(source, use.text)
-        desk = self._desk(session, source)
+        view = self._view(session, source)
         self._put(session, source)
         session.put("default", "", name, {})
-        return desk, was_read
+        return view, was_read
 
     def _read(self, source: Source) -> tuple[Source, bool]:
         tables = {table: self._roots.files(path) for table, path in source.paths.items()}
@@ -126,9 +126,9 @@ class Sources:
         name = _NOT_IN_A_NAME.sub("_", name) or "text.txt"
         if len(text) > MOST_TEXT_CHARS:
             raise UsageError(f"text takes at most {MOST_TEXT_CHARS:,} characters. Open a file instead.")
-        scratch = Scratch()
+        temporary = TempFolder()
         try:
-            (folder := scratch.path / "text").mkdir()
+            (folder := temporary.path / "text").mkdir()
             (file := folder / name).write_bytes(text.encode(errors="replace"))
             stored, was_read = self._contents.add(
                 {TABLE: [File(file, name)]},
@@ -137,18 +137,18 @@ class Sources:
                 source.stored,
             )
         finally:
-            scratch.remove()
+            temporary.remove()
         return dataclasses.replace(source, **stored._asdict()), was_read
 
     def of(self, session: Session) -> list[Source]:
         return [Source(**session.get("source", name)) for name in session.names("source")]
 
     def is_allowed(self, session: Session) -> bool:
-        """A session may be from a server that was started with other folders."""
+        """Say whether the session's files are under this server's folders. Another may have had others."""
         return all(self._roots.holds(path) for source in self.of(session) for path in source.paths.values())
 
-    def desk(self, session: Session, name: str) -> tuple[Desk, str]:
-        """Also return what the client must be told of a change to the files."""
+    def view(self, session: Session, name: str) -> tuple[SourceView, str]:
+        """Return a source's view, and a message for the client if its files have changed or are gone."""
         if (name := name or session.names("default").get("", "")) not in (names := session.names("source")):
             raise UsageError(f"The session has no source {name!r}. It has: {listed(list(names))}.")
         source, told = Source(**session.get("source", name)), ""
@@ -163,7 +163,7 @@ class Sources:
             told = f"{name} has changed and was read again. Earlier evidence no longer holds." * (
                 source.key != before
             )
-        return self._desk(session, source), told
+        return self._view(session, source), told
 
     def _put(self, session: Session, source: Source) -> None:
         if before := session.names("source").get(source.name):
@@ -177,7 +177,7 @@ class Sources:
 
     @contextmanager
     def in_call(self) -> Iterator[None]:
-        """Keep the rows that a call claims. Once its session is saved, delete those that none has."""
+        """Keep the rows that a call claims. Once its session is saved, delete those that no session uses."""
         try:
             yield
         finally:
@@ -189,23 +189,23 @@ class Sources:
             self._claims.setdefault(threading.get_ident(), set()).add(key)
 
     def delete_unused_rows(self) -> None:
-        """Without this, a growing log or a cancelled `open` would fill the disk."""
+        """Delete rows that no session uses, since a growing log or a cancelled `open` would fill the disk."""
         with self._lock:
             keys = self._claims.pop(threading.get_ident(), set()) | self._contents.undeleted
             # A call that is still running sees to its own keys when it ends.
             keys = keys.difference(*self._claims.values())
             for key in self._sessions.unused(keys):
-                for which in [which for which, desk in self._desks.items() if desk.source.key == key]:
-                    del self._desks[which]
+                for which in [which for which, view in self._views.items() if view.source.key == key]:
+                    del self._views[which]
                 self._contents.remove(key)
 
-    def _desk(self, session: Session, source: Source) -> Desk:
+    def _view(self, session: Session, source: Source) -> SourceView:
         which = (session.name, source.name, source.key, str(source.exclude))
-        desk = self._desks.get(which) or Desk(source, self._contents.get(source.key))
+        view = self._views.get(which) or SourceView(source, self._contents.get(source.key))
         with self._lock:
-            self._desks[which] = desk
-            self._desks.move_to_end(which)
-            while len(self._desks) > _KEPT_IN_MEMORY:
-                self._desks.popitem(last=False)
-        desk.catch_up(session)
-        return desk
+            self._views[which] = view
+            self._views.move_to_end(which)
+            while len(self._views) > _KEPT_IN_MEMORY:
+                self._views.popitem(last=False)
+        view.load_evidence(session)
+        return view

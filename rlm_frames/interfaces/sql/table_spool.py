@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from rlm_frames import pipeline
 from rlm_frames.base.errors import ReadError
-from rlm_frames.base.temp_folders import Scratch
+from rlm_frames.base.temp_folders import TempFolder
 from rlm_frames.engine.fetching import to_polars
 from rlm_frames.evidence.ledger import Statement
 from rlm_frames.operations.rows.job import RowJob
@@ -26,7 +26,7 @@ class TableSpool:
     """A temporary folder of Arrow files, deleted with this object."""
 
     def __init__(self) -> None:
-        self._folder = Scratch()
+        self._folder = TempFolder()
         self._held: list[pa.Table] = []
         self._files: list[Path] = []
         self.height, self._converter = 0, duckdb.connect()

@@ -1,4 +1,4 @@
-"""The small pictures that a page draws with boxes: columns at a glance, and the timeline of calls."""
+"""Data for the small charts that a page draws in HTML: column summaries and the timeline of calls."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _LANES |= {"rows": "reading rows", "labels": "finding labels", "llm_query": "pro
 
 @dataclass(frozen=True)
 class Column:
-    """Either `values` (name, share, basis), or `spread` (name, figure) with the `box` that it makes."""
+    """A summary of one column: its commonest `values` (name, share, basis), or its `spread` and box plot."""
 
     name: str
     values: list[tuple[str, float, str]]
@@ -57,7 +57,7 @@ def columns(frames: Frames, most: int) -> list[Column]:
 
 @dataclass(frozen=True)
 class Lane:
-    """Each span has its start and length as shares of the run, and whether the call failed."""
+    """One row of the timeline. A span is a call's start and length as shares of the run, and if it failed."""
 
     name: str
     summary: str

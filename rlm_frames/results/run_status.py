@@ -1,4 +1,4 @@
-"""Say how a run went: its level, what it lost, and what was read at what cost."""
+"""Describe how a run went: its level, its warnings, the rows that were covered and the cost."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ _MOST_LOST_SHARE, _MOST_FILTER_NOTES = 0.3, 4
 
 @dataclass(frozen=True)
 class ModelWork:
-    """What the models did."""
+    """The output of the supervisor and the analysts, and any limit or failure that stopped them."""
 
     narrative: Narrative | None
     limit: str | None
@@ -141,7 +141,7 @@ def coverage(
 def spending(calls: Sequence[Call]) -> list[str]:
     said = []
     for model, count, cost in Meter(calls).frame.select("model", "calls", "dollars").iter_rows():
-        # A reply that was lost on its way is counted at its worst.
+        # A reply that was lost in transit is counted at its highest possible cost.
         bound = "at most " * any(c.model == model and c.dollars and not c.reply for c in calls)
         cost = "price not known" if cost is None else bound + dollars(cost)
         said.append(f"{model}: {counted(count, 'call')}, {cost}.")
