@@ -118,7 +118,7 @@ def survey_dataset(
 
 
 def _told(study: Study, surveyed: Survey) -> TableSurvey:
-    return TableSurvey(study.dataset.members[0], surveyed.overview, surveyed.findings)
+    return TableSurvey(study.dataset.members[0], surveyed.overview, tuple(map(finding_of, surveyed.facts)))
 
 
 def _executor(dataset: Dataset, settings: Settings) -> Executor:

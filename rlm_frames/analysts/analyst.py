@@ -11,8 +11,8 @@ import polars as pl
 from pydantic import ValidationError
 
 from rlm_frames.analysts.briefs import Brief
-from rlm_frames.analysts.checks import LISTS, MOST_ITEMS, Facts, problems, without
-from rlm_frames.analysts.report import Report, Selecting
+from rlm_frames.analysts.checks import LISTS, MOST_ITEMS, Constraints, problems, without
+from rlm_frames.analysts.report import Report, RowSelection
 from rlm_frames.base.errors import BudgetError, ModelError, QueryError, TooLongError
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.gateway import Gateway, Request
@@ -20,6 +20,8 @@ from rlm_frames.claude.models import quick_request
 from rlm_frames.claude.prompting import as_json, prompt
 from rlm_frames.engine.sql import NUMBERED, ROW, TABLE
 from rlm_frames.evidence.claims import KnownFigures
+from rlm_frames.reading.dataset import Dataset
+from rlm_frames.survey.roles import Field
 from rlm_frames.survey.study import Study
 
 _REPLY_TOKENS, _TOO_LONG = 4_000, "model_context_window_exceeded"
@@ -45,14 +47,16 @@ class Outcome:
 
 @cache
 def _report_schema() -> dict[str, Any]:
-    """The prompt explains each field, so titles and descriptions would only be paid for again."""
-    return dict(_bare(anthropic.transform_schema(Report)))
+    """Return the schema without titles and descriptions, which the prompt already holds."""
+    return dict(_without_descriptions(anthropic.transform_schema(Report)))
 
 
-def _bare(node: Any) -> Any:
+def _without_descriptions(node: Any) -> Any:
     if not isinstance(node, dict):
         return node
-    return {key: _bare(item) for key, item in node.items() if key not in ("title", "description")}
+    return {
+        key: _without_descriptions(item) for key, item in node.items() if key not in ("title", "description")
+    }
 
 
 def report_request(model: str, content: str, room: int = _REPLY_TOKENS) -> Request:
@@ -64,9 +68,9 @@ def report_on(brief: Brief, study: Study, gateway: Gateway, question: str) -> Ou
     request = report_request(model, brief.text)
     for purpose in ("report", "repair"):
         try:
-            call = _asked(gateway, f"{purpose}: {brief.digest.partition.label}", request)
+            call = _send(gateway, f"{purpose}: {brief.digest.partition.label}", request)
             report = _parsed(call)
-            faults = problems(report, _facts(brief, study, question))
+            faults = problems(report, _constraints(brief, study.dataset, study.measures, question))
         except _Unusable as error:
             best = best if best.report else Outcome(brief, failure=str(error))
             brief = brief.halved() if error.stop_reason == _TOO_LONG else brief
@@ -97,7 +101,7 @@ class _Unusable(Exception):
         self.stop_reason = stop_reason
 
 
-def _asked(gateway: Gateway, purpose: str, request: Request) -> Call:
+def _send(gateway: Gateway, purpose: str, request: Request) -> Call:
     try:
         return gateway.send(purpose, request, keep=is_report)
     except TooLongError as error:
@@ -121,14 +125,14 @@ def _parsed(call: Call) -> Report:
     return report.model_copy(update={name: getattr(report, name)[:MOST_ITEMS] for name in LISTS})
 
 
-def _facts(brief: Brief, study: Study, question: str) -> Facts:
-    dataset, part = study.dataset, brief.digest.partition
+def _constraints(brief: Brief, dataset: Dataset, measures: list[Field], question: str) -> Constraints:
+    part = brief.digest.partition
     types = dataset.database.column_types(TABLE)
-    # Among so many numbers any count would find its match, so only the rows that an item names lend theirs.
+    # Among so many numbers any count would match one, so only the rows that an item names can support it.
     general = KnownFigures([question, part.label, *dataset.schema])
     general.add_frame(pl.DataFrame([c for c in brief.shown if not c.dtype.is_numeric()]), with_numbers=False)
 
-    def unsupported(text: str, item: Selecting | None) -> list[str]:
+    def unsupported(text: str, item: RowSelection | None) -> list[str]:
         found = general.unsupported(text)
         if found and item:
             own = KnownFigures(condition.value for condition in item.conditions)
@@ -138,10 +142,10 @@ def _facts(brief: Brief, study: Study, question: str) -> Facts:
             found = [figure for figure in own.unsupported(text) if figure in found]
         return found
 
-    def count(items: list[Selecting]) -> list[int]:
+    def count(items: list[RowSelection]) -> list[int]:
         counts = ", ".join(f"count(*) FILTER ({item.where(dataset.schema, types)})" for item in items)
         return list(dataset.database.query(f"SELECT {counts} FROM {NUMBERED} WHERE {part.where}").row(0))
 
-    return Facts(
-        list(dataset.schema), [m.name for m in study.measures], brief.shown[ROW].to_list(), count, unsupported
+    return Constraints(
+        list(dataset.schema), [m.name for m in measures], brief.shown[ROW].to_list(), count, unsupported
     )

@@ -10,6 +10,8 @@ import polars as pl
 from rlm_frames.claude.prompting import as_json, as_text, fitting, row_lines, tagged
 from rlm_frames.engine.sql import ROW
 from rlm_frames.survey.partitions.digests import WHY, Digest, digests
+from rlm_frames.survey.profile import Profile
+from rlm_frames.survey.question import Question
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey
 
@@ -33,25 +35,28 @@ class Brief:
 def briefs(
     study: Study, survey: Survey, numbers: Sequence[int], question: str, context: str | None
 ) -> list[Brief]:
-    """Partitions that cannot be read whole share a fixed room, so that a larger input costs no more."""
+    """Write a brief for each partition. Large ones share a fixed length, so more rows cost no more."""
     room = min(max(_SELECTIONS_CHARS // len(numbers), _ROW_CHARS // 3), _ROW_CHARS)
+    columns, is_text = _columns(study.profile, study.question), study.dataset.kind == "text"
+    whole = survey.distributions.filter(pl.col("column").is_in([m.name for m in study.measures]))
+    preamble = [
+        tagged("question", as_text(question)),
+        tagged("meaning_of_columns", as_text(context)) if context else "",
+        tagged(
+            "whole_data", as_text(survey.overview.text), *_table(whole.drop("count", "nulls", "not_finite"))
+        ),
+    ]
     return [
-        _brief(study, survey, digest, question, context, room, _ROW_CHARS)
+        _brief(digest, preamble, columns, is_text, room, _ROW_CHARS)
         for digest in digests(study, survey, numbers)
     ]
 
 
 def _brief(
-    study: Study,
-    survey: Survey,
-    digest: Digest,
-    question: str,
-    context: str | None,
-    room: int,
-    whole_room: int,
+    digest: Digest, preamble: list[str], columns: list[str], is_text: bool, room: int, whole_room: int
 ) -> Brief:
     """A partition that fits `whole_room` is shown whole, and any other as a selection that fits `room`."""
-    columns, part, is_text = _columns(study), digest.partition, study.dataset.kind == "text"
+    part = digest.partition
     ranked, cell_chars = digest.rows[[ROW, WHY, *columns]], _PARAGRAPH_CHARS if is_text else _CELL_CHARS
     shown = ranked.sort(ROW).drop(WHY)
     rows = fitting(row_lines(_without_repeats(shown) if is_text else shown, cell_chars), whole_room)
@@ -60,13 +65,8 @@ def _brief(
         rows = list(row_lines(shown, cell_chars))
     before = digest.context.reverse()[columns] if digest.context is not None else pl.DataFrame()
     header, *overlap = fitting(row_lines(before, _CELL_CHARS), _CONTEXT_CHARS)
-    whole = survey.distributions.filter(pl.col("column").is_in([m.name for m in study.measures]))
     sections = [
-        tagged("question", as_text(question)),
-        tagged("meaning_of_columns", as_text(context)) if context else "",
-        tagged(
-            "whole_data", as_text(survey.overview.text), *_table(whole.drop("count", "nulls", "not_finite"))
-        ),
+        *preamble,
         tagged("partition", as_json({"label": part.label, "rows": part.rows, "rows_shown": shown.height})),
         tagged("counts", *_table(digest.counts)),
         tagged("quantiles", *_table(digest.quantiles)),
@@ -79,7 +79,7 @@ def _brief(
         digest,
         "\n".join(filter(None, sections)),
         shown.drop(WHY, strict=False),
-        lambda: _brief(study, survey, digest, question, context, half, half),
+        lambda: _brief(digest, preamble, columns, is_text, half, half),
     )
 
 
@@ -93,15 +93,15 @@ def _table(frame: pl.DataFrame) -> list[str]:
     return fitting(row_lines(frame, 200), _FIGURE_CHARS) if frame.height else []
 
 
-def _columns(study: Study) -> list[str]:
-    names = list(study.dataset.schema)
-    if study.dataset.kind == "log":
+def _columns(profile: Profile, question: Question) -> list[str]:
+    names = list(profile.schema)
+    if profile.kind == "log":
         names = [
             name
             for name in names
-            if name not in _REPEATED_IN_LOGS and (name != "source" or study.rows[name].n_unique() > 1)
+            if name not in _REPEATED_IN_LOGS and (name != "source" or profile.sample[name].n_unique() > 1)
         ]
-    if study.dataset.kind == "text":
+    if profile.kind == "text":
         names.remove("line")
-    kept = set(sorted(names, key=lambda name: not study.is_asked_about([name]))[:_MOST_COLUMNS])
+    kept = set(sorted(names, key=lambda name: not question.mentions([name]))[:_MOST_COLUMNS])
     return [name for name in names if name in kept]

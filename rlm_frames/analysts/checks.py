@@ -9,7 +9,7 @@ import pandera.polars as pa
 import polars as pl
 from pandera.errors import SchemaErrors
 
-from rlm_frames.analysts.report import Distribution, Report, Selecting
+from rlm_frames.analysts.report import Distribution, Report, RowSelection
 from rlm_frames.base.formatting import clipped
 
 MOST_ITEMS, MOST_CONDITIONS = 12, 6
@@ -28,23 +28,24 @@ _LINES = {
 
 
 @dataclass(frozen=True)
-class Facts:
-    """What a report on one partition is held to."""
+class Constraints:
+    """The columns, rows and figures that a report on one partition may use."""
 
     columns: Collection[str]
     measures: Collection[str]
     shown_rows: Collection[int]
-    count: Callable[[list[Selecting]], list[int]]
+    count: Callable[[list[RowSelection]], list[int]]
     """Counts the rows of the partition that each item selects."""
-    unsupported: Callable[[str, Selecting | None], list[str]]
+    unsupported: Callable[[str, RowSelection | None], list[str]]
+    """Returns the figures in a text that the item's rows do not support."""
 
 
-def problems(report: Report, facts: Facts) -> dict[str, list[str]]:
+def problems(report: Report, constraints: Constraints) -> dict[str, list[str]]:
     """Return what is wrong, by item: `summary`, `frequencies[0]` and so on."""
-    lines = pl.DataFrame(_lines(report, facts), schema=_LINES)
+    lines = pl.DataFrame(_lines(report, constraints), schema=_LINES)
     found: dict[str, list[str]] = {}
     try:
-        _schema(facts).validate(lines, lazy=True)
+        _schema(constraints).validate(lines, lazy=True)
     except SchemaErrors as errors:
         cases = errors.failure_cases.select("index", "check", "failure_case").sort("index", "check")
         for index, check, case in cases.iter_rows():
@@ -52,13 +53,16 @@ def problems(report: Report, facts: Facts) -> dict[str, list[str]]:
     return found
 
 
-def _schema(facts: Facts) -> pa.DataFrameSchema:
+def _schema(constraints: Constraints) -> pa.DataFrameSchema:
     checks = {
         "confidence": pa.Check.in_range(0, 1, error="confidence must be from 0 to 1"),
-        "column": pa.Check.isin(list(facts.columns), error="there is no such column"),
-        "measure": pa.Check.isin(list(facts.measures) or [""], error="this is not a column with quantiles"),
+        "column": pa.Check.isin(list(constraints.columns), error="there is no such column"),
+        "measure": pa.Check.isin(
+            list(constraints.measures) or [""], error="this is not a column with quantiles"
+        ),
         "row": pa.Check.isin(
-            list(map(str, facts.shown_rows)), error="this is not the id of a row shown from this partition"
+            list(map(str, constraints.shown_rows)),
+            error="this is not the id of a row shown from this partition",
         ),
         "ways": pa.Check.equal_to(1, error="give either conditions or rows; the number given"),
         "conditions": pa.Check.le(MOST_CONDITIONS, error=f"give at most {MOST_CONDITIONS} conditions"),
@@ -70,13 +74,15 @@ def _schema(facts: Facts) -> pa.DataFrameSchema:
     )
 
 
-def _lines(report: Report, facts: Facts) -> list[dict[str, object]]:
+def _lines(report: Report, constraints: Constraints) -> list[dict[str, object]]:
     """Spread the report over one line for each value to check."""
     lines: list[dict[str, object]] = [{"item": "confidence", "confidence": report.confidence}]
-    lines += [{"item": "summary", "figure": figure} for figure in facts.unsupported(report.summary, None)]
-    countable: dict[str, Selecting] = {}
+    lines += [
+        {"item": "summary", "figure": figure} for figure in constraints.unsupported(report.summary, None)
+    ]
+    countable: dict[str, RowSelection] = {}
     for name in LISTS:
-        items: list[Selecting | Distribution] = getattr(report, name)
+        items: list[RowSelection | Distribution] = getattr(report, name)
         for i, item in enumerate(items):
             own: list[dict[str, object]] = [{"confidence": item.confidence}]
             if isinstance(item, Distribution):
@@ -88,19 +94,20 @@ def _lines(report: Report, facts: Facts) -> list[dict[str, object]]:
                 own += [{"column": c.column} for c in item.conditions]
                 own += [{"row": str(row)} for row in item.rows]
                 if 0 < len(item.conditions) <= MOST_CONDITIONS and all(
-                    c.column in facts.columns for c in item.conditions
+                    c.column in constraints.columns for c in item.conditions
                 ):
                     countable[f"{name}[{i}]"] = item
             own += [
                 {"figure": f}
-                for f in facts.unsupported(item.text, item if isinstance(item, Selecting) else None)
+                for f in constraints.unsupported(item.text, item if isinstance(item, RowSelection) else None)
             ]
             lines += [{"item": f"{name}[{i}]", **line} for line in own]
-    counts = facts.count(list(countable.values())) if countable else []
+    counts = constraints.count(list(countable.values())) if countable else []
     return lines + [{"item": name, "matches": count} for name, count in zip(countable, counts, strict=True)]
 
 
 def without(report: Report, faulty: Collection[str]) -> Report:
+    """Drop the items that failed validation."""
     kept = {
         name: [x for i, x in enumerate(getattr(report, name)) if f"{name}[{i}]" not in faulty]
         for name in LISTS

@@ -1,4 +1,4 @@
-"""Turn analysts' reports into evidence. They say which rows, and DuckDB says how many."""
+"""Turn analysts' reports into evidence. The analysts select rows, and DuckDB counts them."""
 
 from __future__ import annotations
 
@@ -8,25 +8,32 @@ from typing import Any
 import polars as pl
 
 from rlm_frames.analysts.analyst import Outcome
-from rlm_frames.analysts.report import Selecting
-from rlm_frames.base.formatting import clipped
+from rlm_frames.analysts.report import RowSelection
+from rlm_frames.base.formatting import clipped, listed
 from rlm_frames.engine.sql import NUMBERED, ROW, TABLE, literal
+from rlm_frames.evidence.facts.anomaly import Anomaly
 from rlm_frames.evidence.ledger import Evidence, Provenance
-from rlm_frames.survey.candidates import Anomaly
-from rlm_frames.survey.study import Study
-from rlm_frames.survey.survey import Survey
+from rlm_frames.reading.dataset import Dataset
+from rlm_frames.survey.profile import Profile
+from rlm_frames.survey.runner import QueryRunner
+from rlm_frames.survey.sql import aggregate_rows, lines
 
 _MOST_FILTERS, _MOST_ANOMALIES = 25, 30
+_QUANTILES = {"min": 0, "median": 0.5, "p95": 0.95, "max": 1}
 # What a model wrote supports no figure.
 _WORDS = frozenset({"label", "explanation", "summary", "shape", "difference", "confidence", "filter"})
 
 
 class Merger:
-    """The counted findings of one round of analysts, each once."""
+    """The findings of one round of analysts, counted and without repeats.
 
-    def __init__(self, study: Study, survey: Survey) -> None:
-        self._study, self._survey = study, survey
-        self._types = study.dataset.database.column_types(TABLE)
+    In each piece of evidence the query returns the counted columns, under the same names and in the same
+    order of rows. `method` names the other columns.
+    """
+
+    def __init__(self, dataset: Dataset, profile: Profile, runner: QueryRunner, partition_key: str) -> None:
+        self._profile, self._runner, self._key = profile, runner, partition_key
+        self._types = dataset.database.column_types(TABLE)
         self.anomalies: dict[str, Anomaly] = {}
         self.frequencies: dict[str, tuple[str, int]] = {}
 
@@ -43,16 +50,26 @@ class Merger:
         )
         return [evidence for step in steps for evidence in step(outcomes)]
 
-    def _where(self, item: Selecting) -> str:
-        return item.where(self._study.dataset.schema, self._types)
+    def _where(self, item: RowSelection) -> str:
+        return item.where(self._profile.schema, self._types)
 
-    def _keep(
-        self, outcomes: Sequence[Outcome], title: str, query: str, frame: pl.DataFrame, **details: Any
+    def _record(
+        self,
+        outcomes: Sequence[Outcome],
+        title: str,
+        query: str,
+        frame: pl.DataFrame,
+        added: list[str],
+        **details: Any,
     ) -> Evidence:
+        """`added` lists the columns of the frame that come from the analysts, and not from the query."""
         calls = [outcome.call for outcome in outcomes if outcome.call]
         provenance = tuple(Provenance(call.model, call.prompt_hash, call.started) for call in calls)
+        method = f"The query returns every column but {listed(added)}, for which the analysts are the source."
         typed = _WORDS.intersection(frame.columns)
-        return self._study.ledger.add("a", title, query, frame, typed=typed, provenance=provenance, **details)
+        return self._runner.ledger.add(
+            "a", title, query, frame, method=method, typed=typed, provenance=provenance, **details
+        )
 
     def _summaries(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
         rows = [
@@ -66,39 +83,33 @@ class Merger:
             for o in outcomes
             if o.report
         ]
-        query = (
-            f"SELECT {self._survey.partitioning.key} AS partition, count(*) AS rows FROM {NUMBERED} GROUP BY"
-            " 1 ORDER BY 1"
+        parts = (outcome.brief.digest.partition for outcome in outcomes)
+        query = aggregate_rows(
+            ({"partition": literal(p.label), "rows": _count(p.where)} for p in parts), NUMBERED
         )
-        yield self._keep(
-            outcomes,
-            "What each analyst made of its partition",
-            query,
-            pl.DataFrame(rows),
-            method="The words are the analysts'.",
-        )
+        title, added = "What each analyst made of its partition", ["rows_read", "summary", "confidence"]
+        yield self._record(outcomes, title, query, pl.DataFrame(rows), added)
 
     def _filters(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
-        proposals: dict[str, list[Selecting]] = {}
+        proposals: dict[str, list[RowSelection]] = {}
         for _, item in _items(outcomes, "frequencies"):
             if item.conditions:
                 proposals.setdefault(self._where(item), []).append(item)
-        chosen = sorted(proposals, key=lambda where: -sum(item.confidence for item in proposals[where]))[
-            :_MOST_FILTERS
-        ]
+        ranked = sorted(proposals, key=lambda where: -sum(item.confidence for item in proposals[where]))
+        chosen = ranked[:_MOST_FILTERS]
         if not chosen:
             return
-        key = self._survey.partitioning.key
-        counts = ",\n    ".join(f"count(*) FILTER ({where})" for where in chosen)
-        each = "".join(
-            f",\n  sum(n) FILTER (key IS NOT DISTINCT FROM {literal(o.brief.digest.partition.key)}) AS"
-            f" in_partition_{o.brief.digest.number}"
-            for o in outcomes
-        )
-        query = (
-            f"SELECT sum(n) AS rows, sum(n) / sum(size) AS share{each}\nFROM (\n  SELECT {key} AS key,"
-            f" count(*) AS size, [\n    {counts}\n  ] AS counts FROM {NUMBERED} GROUP BY 1\n), unnest(counts)"
-            " WITH ORDINALITY AS found(n, i) GROUP BY i ORDER BY i"
+        cells = ["sum(n) AS rows", "sum(n) / sum(size) AS share"]
+        for digest in (outcome.brief.digest for outcome in outcomes):
+            is_inside = f"key IS NOT DISTINCT FROM {literal(digest.partition.key)}"
+            cells.append(f"sum(n) FILTER ({is_inside}) AS in_partition_{digest.number}")
+        query = lines(
+            "SELECT " + ",\n  ".join(cells),
+            "FROM (",
+            f"  SELECT {self._key} AS key, count(*) AS size, [",
+            ",\n".join(f"    {_count(where)}" for where in chosen),
+            f"  ] AS counts FROM {NUMBERED} GROUP BY 1",
+            "), unnest(counts) WITH ORDINALITY AS found(n, i) GROUP BY i ORDER BY i",
         )
         items = [proposals[where][0] for where in chosen]
         words = pl.DataFrame(
@@ -107,10 +118,11 @@ class Merger:
                 "filter": [" and ".join(map(str, i.conditions)) for i in items],
             }
         )
-        frame = words.hstack(self._study.query(query))
+        frame = words.hstack(self._runner.query(query))
         self.frequencies |= {row[1]: (row[0], row[2]) for row in frame.iter_rows()}
         terms = tuple(condition.value for item in items for condition in item.conditions)
-        yield self._keep(outcomes, "The analysts' filters, counted over all rows", query, frame, terms=terms)
+        title = "The analysts' filters, counted over all rows"
+        yield self._record(outcomes, title, query, frame, words.columns, terms=terms)
 
     def _disagreements(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
         """Count how far the filters overlap where analysts mean different rows by the same label."""
@@ -120,14 +132,17 @@ class Merger:
                 meanings.setdefault(" ".join(item.text.lower().split()), set()).add(self._where(item))
         disputed = {label: sorted(wheres) for label, wheres in meanings.items() if len(wheres) > 1}
         if disputed := dict(list(disputed.items())[:_MOST_FILTERS]):
-            cells = ",\n  ".join(
-                f"{{rows_under_every_filter: count(*) FILTER ({' AND '.join(wheres)}),"
-                f" rows_under_any_filter: count(*) FILTER ({' OR '.join(wheres)})}}"
+            counts = (
+                {
+                    "rows_under_every_filter": _count(" AND ".join(wheres)),
+                    "rows_under_any_filter": _count(" OR ".join(wheres)),
+                }
                 for wheres in disputed.values()
             )
-            query = f"SELECT unnest([\n  {cells}\n], recursive := true) FROM {NUMBERED}"
-            frame = pl.DataFrame({"label": list(disputed)}).hstack(self._study.query(query))
-            yield self._keep(outcomes, "Labels for which analysts gave different filters", query, frame)
+            query = aggregate_rows(counts, NUMBERED)
+            frame = pl.DataFrame({"label": list(disputed)}).hstack(self._runner.query(query))
+            title = "Labels for which analysts gave different filters"
+            yield self._record(outcomes, title, query, frame, ["label"])
 
     def _labelled(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
         items = [(outcome, item) for outcome, item in _items(outcomes, "frequencies") if item.rows]
@@ -143,48 +158,39 @@ class Merger:
             }
             for outcome, item in items
         ]
-        query = "\nUNION ALL ".join(
-            f"SELECT count(*) FROM {NUMBERED} WHERE {self._where(item)}" for _, item in items
+        counts = (
+            {
+                "partition": literal(outcome.brief.digest.partition.label),
+                "rows_labelled": _count(self._where(item)),
+                "rows_in_partition": _count(outcome.brief.digest.partition.where),
+            }
+            for outcome, item in items
         )
         every = ", ".join(map(str, sorted({row for _, item in items for row in item.rows})))
         title = "Rows that analysts labelled, counted only among those that they read"
-        yield self._keep(
-            outcomes,
-            title,
-            query,
-            pl.DataFrame(rows),
-            basis="labelled",
-            rows_query=f"FROM {NUMBERED} WHERE {ROW} IN ({every})",
-        )
+        query, frame = aggregate_rows(counts, NUMBERED), pl.DataFrame(rows)
+        source = f"FROM {NUMBERED} WHERE {ROW} IN ({every})"
+        added = ["label", "of_rows_read"]
+        yield self._record(outcomes, title, query, frame, added, basis="labelled", rows_query=source)
 
     def _distributions(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
-        measures = {measure.name: measure.sql for measure in self._study.measures}
-        rows, queries = [], []
+        measures = {measure.name: measure.sql for measure in self._profile.measures}
+        rows, cells = [], []
         for outcome, item in _items(outcomes, "distributions"):
-            digest = outcome.brief.digest
-            figures = digest.quantiles.filter(pl.col("column") == item.column)
-            for found in figures.select("column", "min", "median", "p95", "max").iter_rows(named=True):
-                rows.append(
-                    {
-                        "partition": digest.partition.label,
-                        **found,
-                        "shape": item.shape,
-                        "difference": item.text,
-                    }
-                )
-                where = digest.partition.where + self._study.quantile_rows
-                queries.append(
-                    f"SELECT quantile_cont({measures[item.column]}, [0, 0.5, 0.95, 1]) FROM {NUMBERED} WHERE"
-                    f" {where}"
-                )
+            part, value = outcome.brief.digest.partition, measures[item.column]
+            figures = outcome.brief.digest.quantiles.filter(pl.col("column") == item.column)
+            for found in figures.select("column", *_QUANTILES).iter_rows(named=True):
+                rows.append({"partition": part.label, **found, "shape": item.shape, "difference": item.text})
+                within = f"FILTER ({part.where}{self._runner.quantile_rows})"
+                quantiles = {name: f"quantile_cont({value}, {q}) {within}" for name, q in _QUANTILES.items()}
+                cells.append({"partition": literal(part.label), "column": literal(item.column), **quantiles})
         if rows:
-            title = f"Distributions by partition{self._study.quantile_note}"
-            yield self._keep(
-                outcomes, title, "\nUNION ALL ".join(queries), pl.DataFrame(rows, infer_schema_length=None)
-            )
+            title = f"Distributions by partition{self._runner.quantile_note}"
+            query, frame = aggregate_rows(cells, NUMBERED), pl.DataFrame(rows, infer_schema_length=None)
+            yield self._record(outcomes, title, query, frame, ["shape", "difference"])
 
     def _anomalies(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
-        found: dict[str, tuple[str, Selecting]] = {}
+        found: dict[str, tuple[str, RowSelection]] = {}
         for outcome, item in sorted(_items(outcomes, "anomalies"), key=lambda pair: -pair[1].confidence):
             part = outcome.brief.digest.partition
             found.setdefault(
@@ -194,18 +200,20 @@ class Merger:
         found = dict(list(found.items())[:_MOST_ANOMALIES])
         if not found:
             return
-        time = self._study.roles.time.sql if self._study.roles.time else "NULL::TIMESTAMP"
-        cells = ",\n  ".join(
-            f"{{rows: count(*) FILTER ({w}), first_row: min({ROW}) FILTER ({w}), start: min({time}) FILTER"
-            f' ({w}), "end": max({time}) FILTER ({w})}}'
-            for w in found
-        )
-        query = f"SELECT unnest([\n  {cells}\n], recursive := true) FROM {NUMBERED}"
+        time = self._profile.roles.time.sql if self._profile.roles.time else "NULL::TIMESTAMP"
+        cells = {
+            "rows": "count(*)",
+            "first_row": f"min({ROW})",
+            "start": f"min({time})",
+            "end": f"max({time})",
+        }
+        counts = ({name: f"{cell} FILTER ({where})" for name, cell in cells.items()} for where in found)
+        query = aggregate_rows(counts, NUMBERED)
         words = [
             {"partition": label, "explanation": item.text, "confidence": item.confidence}
             for label, item in found.values()
         ]
-        frame = pl.DataFrame(words).hstack(self._study.query(query))
+        frame = pl.DataFrame(words).hstack(self._runner.query(query))
         for where, row in zip(found, frame.iter_rows(named=True), strict=True):
             start, said = row["start"], clipped(row["explanation"], 1_000)
             anomaly = Anomaly(
@@ -222,14 +230,12 @@ class Merger:
             )
             self.anomalies.setdefault(where, anomaly)
         rows_query = f"FROM {NUMBERED} WHERE " + " OR ".join(f"({where})" for where in found)
-        yield self._keep(
-            outcomes,
-            "Rows that analysts found out of the ordinary",
-            query,
-            frame,
-            basis="labelled",
-            rows_query=rows_query,
-        )
+        title, added = "Rows that analysts found out of the ordinary", list(words[0])
+        yield self._record(outcomes, title, query, frame, added, basis="labelled", rows_query=rows_query)
+
+
+def _count(where: str) -> str:
+    return f"count(*) FILTER ({where})"
 
 
 def _items(outcomes: Sequence[Outcome], name: str) -> list[tuple[Outcome, Any]]:

@@ -1,4 +1,4 @@
-"""The JSON that an analyst returns, and the SQL for the rows that it means."""
+"""The JSON that an analyst returns, and the SQL for the rows that it selects."""
 
 from __future__ import annotations
 
@@ -52,8 +52,8 @@ class Condition(_Model):
         )
 
 
-class Selecting(_Model):
-    """An item that means some rows, by conditions or by ids."""
+class RowSelection(_Model):
+    """An item of a report that selects rows, by conditions or by ids."""
 
     text: str
     conditions: list[Condition]
@@ -66,11 +66,11 @@ class Selecting(_Model):
         return " AND ".join(sorted({condition.sql(schema, types) for condition in self.conditions}))
 
 
-class Frequency(Selecting):
+class Frequency(RowSelection):
     """A recurring kind of row. `text` is a short label for it."""
 
 
-class Oddity(Selecting):
+class Oddity(RowSelection):
     """Rows or a period out of the ordinary. `text` says what is odd and why it matters."""
 
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from rlm_frames.analysts.briefs import Brief, briefs
 from rlm_frames.base.progress import progress
 from rlm_frames.engine.sql import ROW
+from rlm_frames.evidence.facts.anomaly import Anomaly
 from rlm_frames.evidence.ledger import Evidence
-from rlm_frames.survey.candidates import Anomaly
 
 if TYPE_CHECKING:
     from rlm_frames.claude.gateway import Gateway
@@ -62,7 +62,7 @@ class Team:
                 self.dropped += outcome.dropped
             else:
                 self.lost[label] = outcome.failure or "no reply"
-        merger = Merger(study, survey)
+        merger = Merger(study.dataset, study.profile, study.runner, survey.partitioning.key)
         evidence = merger.add([outcome for outcome in outcomes if outcome.report])
         self.anomalies, self.filters = merger.anomalies | self.anomalies, self.filters | merger.frequencies
         return evidence

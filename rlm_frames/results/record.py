@@ -12,6 +12,7 @@ from rlm_frames.claude.calls import Call, Meter
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import TABLE, quote
 from rlm_frames.evidence.charts import Chart
+from rlm_frames.evidence.facts.anomaly import Anomaly
 from rlm_frames.evidence.labels import Labels
 from rlm_frames.evidence.ledger import Finding, Statement
 from rlm_frames.results import account
@@ -20,7 +21,6 @@ from rlm_frames.results.items import MOST_LISTED
 from rlm_frames.results.run import Frames, Run
 from rlm_frames.supervisor.briefing import Earlier
 from rlm_frames.survey.all_tables import DatasetSurvey
-from rlm_frames.survey.candidates import Anomaly
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey
 

@@ -7,38 +7,35 @@ import math
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from scipy import special  # scipy.stats takes four times as long to import.
+
+from rlm_frames.stats.p_values import chi_square_p, normal_p
 
 Floats = NDArray[np.float64]
-
-
-def normal_p(z: float) -> float:
-    """Return the two-sided p-value of a standard score."""
-    return float(2 * special.ndtr(-abs(z)))
-
-
-def chi_square_p(statistic: float, freedom: int) -> float:
-    return float(special.chdtrc(freedom, statistic))
-
-
-def binomial_p(hits: int, trials: int, share: float) -> float:
-    """Return the chance of at least that many hits."""
-    return float(special.bdtrc(hits - 1, trials, share))
+# The variance of Fisher's z is this much larger for ranks than for normal values.
+_RANK_VARIANCE = 1.06
 
 
 def ranks(values: Floats) -> Floats:
+    """Rank the values from 1. Ties share their mean rank."""
     return pl.Series(values).rank().to_numpy()
 
 
 def correlation(left: Floats, right: Floats) -> float:
+    """Return Pearson's correlation, or 0 where either side is constant."""
     left, right = left - left.mean(), right - right.mean()
     scale = math.sqrt(float((left * left).sum()) * float((right * right).sum()))
     return round(float((left * right).sum()) / scale, 9) if scale else 0.0
 
 
-def persistence(values: Floats) -> float:
-    """Return how much each value follows the one before, from 0 to just under 1."""
+def autocorrelation(values: Floats) -> float:
+    """Return the correlation of each value with the one before, clipped to run from 0 to just under 1."""
     return min(max(correlation(values[1:], values[:-1]), 0.0), 0.999)
+
+
+def correlation_gap_z(one: float, size: int, other: float, other_size: int) -> float:
+    """Return the standard score of the difference between two independent rank correlations."""
+    variance = _RANK_VARIANCE / (size - 3) + _RANK_VARIANCE / (other_size - 3)
+    return (fisher_z(one) - fisher_z(other)) / math.sqrt(variance)
 
 
 def fisher_z(rho: float) -> float:
@@ -46,22 +43,25 @@ def fisher_z(rho: float) -> float:
 
 
 def rank_correlation(left: Floats, right: Floats, in_time_order: bool = False) -> tuple[float, float]:
-    """Return Spearman's correlation and its p-value. Two slow series share few independent points."""
+    """Return Spearman's correlation and its p-value.
+
+    Values in time order count as fewer independent points where both are autocorrelated.
+    """
     left, right = ranks(left), ranks(right)
     rho = correlation(left, right)
-    shared = persistence(left) * persistence(right) if in_time_order else 0.0
+    shared = autocorrelation(left) * autocorrelation(right) if in_time_order else 0.0
     independent = len(left) * (1 - shared) / (1 + shared)
-    return rho, normal_p(fisher_z(rho) * math.sqrt(max(independent - 3, 0) / 1.06))
+    return rho, normal_p(fisher_z(rho) * math.sqrt(max(independent - 3, 0) / _RANK_VARIANCE))
 
 
 def mann_kendall(values: Floats) -> tuple[float, float]:
-    """Return Kendall's tau against time and its p-value, allowing for values that follow one another."""
+    """Return Kendall's tau against time and its p-value, corrected for autocorrelation."""
     count = len(values)
     first, second = np.triu_indices(count, 1)
     steps = values[second] - values[first]
     slope = np.median(steps / (second - first))
-    follows = min(persistence(ranks(values - slope * np.arange(count))), 0.9)
-    variance = count * (count - 1) * (2 * count + 5) / 18 * (1 + follows) / (1 - follows)
+    lagged = min(autocorrelation(ranks(values - slope * np.arange(count))), 0.9)
+    variance = count * (count - 1) * (2 * count + 5) / 18 * (1 + lagged) / (1 - lagged)
     score = float(np.sign(steps).sum())
     return score / len(steps), normal_p(score / math.sqrt(variance))
 

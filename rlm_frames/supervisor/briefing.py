@@ -17,6 +17,7 @@ from rlm_frames.survey.all_tables import TableSurvey
 from rlm_frames.survey.partitions.partitioning import Partitioning
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey
+from rlm_frames.wording.sentences import sentence_of
 
 _RESULT_CHARS, _RESULTS_CHARS = 8_000, 20_000
 _SURVEY_CHARS, _SCHEMA_CHARS, _LIST_CHARS, _MOST_COLUMNS, _MOST_VALUES = 1_000, 16_000, 3_000, 40, 6
@@ -62,7 +63,7 @@ def opening(
     others: Sequence[TableSurvey] = (),
 ) -> str:
     dataset, earlier = study.dataset, earlier[-_MOST_EARLIER:]
-    statements = [survey.overview, *(finding.statement for finding in survey.findings)]
+    statements = [survey.overview, *map(sentence_of, survey.facts)]
     surveyed = dict.fromkeys(name for statement in statements for name in statement.evidence)
     others = others or [TableSurvey(table) for table in dataset.members[1:]]
     elsewhere = dict.fromkeys(n for one in others[:_MOST_TABLES] for s in _said_of(one) for n in s.evidence)

@@ -1,35 +1,19 @@
-"""Possible findings, and the choice of those that hold up and matter."""
+"""Possible findings, and the choice of those that are significant and matter most."""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
-import numpy as np
+from rlm_frames.evidence.facts.anomaly import Anomaly
+from rlm_frames.evidence.facts.fact import Fact
+from rlm_frames.stats.p_values import benjamini_hochberg
+from rlm_frames.survey.question import Question
+from rlm_frames.survey.runner import QueryRunner
 
-from rlm_frames.evidence.ledger import Finding
-
-FALSE_DISCOVERY_RATE = 0.01
-
-
-@dataclass(frozen=True)
-class Anomaly:
-    """`at` is the peak. `where` selects its rows."""
-
-    kind: str
-    column: str | None
-    group: str | None
-    at: datetime | None
-    start: datetime | None
-    end: datetime | None
-    row: int | None = None
-    observed: float | None = None
-    expected: float | None = None
-    score: float | None = None
-    explanation: str = ""
-    where: str = "true"
+FALSE_DISCOVERY_RATE, MOST_FINDINGS = 0.01, 12
+_ASKED_BONUS, _REPEAT_PENALTY = 0.5, 0.08
 
 
 @dataclass(frozen=True)
@@ -55,33 +39,54 @@ class Association:
 
 @dataclass(frozen=True)
 class Candidate:
-    """A fact, or a test with its p-value. Only the best are written up, since that takes a query."""
+    """A pattern that a detector saw, with its p-value if it was tested."""
 
     weight: float
     """How much it would matter, from 0 to 1. At 0 the effect is too small, but the test still counts."""
     columns: tuple[str, ...]
-    tell: Callable[[], Finding]
+    confirm: Callable[[QueryRunner], Fact]
+    """Counts it over all rows and returns the fact. It is called only for the best candidates."""
     p: float | None = None
     record: Anomaly | Trend | Association | None = None
+    """Its row in the frame of anomalies, trends or associations."""
     effect: Hashable = None
     """Candidates that share this show the same effect, which is reported once."""
 
     @property
     def kind(self) -> object:
-        """Candidates that one function writes up are of one kind."""
-        return getattr(self.tell, "func", self.tell)
+        """Candidates that one function confirms are of one kind."""
+        return getattr(self.confirm, "func", self.confirm)
 
 
-def holding(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Keep the facts, and the tests that pass Benjamini and Hochberg's procedure over the whole run."""
-    tests = sorted((c.p, i) for i, c in enumerate(candidates) if c.p is not None)
-    scaled = np.array([p for p, _ in tests]) * len(tests) / np.arange(1, len(tests) + 1)
-    q_values = dict(zip((i for _, i in tests), np.minimum.accumulate(scaled[::-1])[::-1], strict=True))
+def significant(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Keep those with weight that need no test, or that pass Benjamini and Hochberg's procedure."""
+    q_values = iter(benjamini_hochberg([c.p for c in candidates if c.p is not None]))
     kept = []
-    for i, candidate in enumerate(candidates):
-        q = float(f"{q_values.get(i, 0.0):.3g}")
+    for candidate in candidates:
+        q = 0.0 if candidate.p is None else float(f"{next(q_values):.3g}")
         if candidate.weight > 0 and q <= FALSE_DISCOVERY_RATE:
             if isinstance(candidate.record, Trend | Association):
-                candidate = dataclasses.replace(candidate, record=dataclasses.replace(candidate.record, q=q))
+                candidate = replace(candidate, record=replace(candidate.record, q=q))
             kept.append(candidate)
     return kept
+
+
+def priority(candidate: Candidate, question: Question) -> float:
+    return round(candidate.weight * (1 + _ASKED_BONUS * question.mentions(candidate.columns)), 6)
+
+
+def best(candidates: Sequence[Candidate], question: Question) -> Iterator[Candidate]:
+    """Take them by priority, each effect once, and favour columns and kinds that are not yet taken."""
+    remaining = {i: priority(candidate, question) for i, candidate in enumerate(candidates)}
+    columns, kinds = Counter[tuple[str, ...]](), Counter[object]()
+    while remaining and columns.total() < MOST_FINDINGS:
+        repeats = {i: columns[candidates[i].columns] + kinds[candidates[i].kind] / 2 for i in remaining}
+        position = max(remaining, key=lambda i: remaining[i] - _REPEAT_PENALTY * repeats[i])
+        yield (taken := candidates[position])
+        columns[taken.columns] += 1
+        kinds[taken.kind] += 1
+        remaining = {
+            i: rank
+            for i, rank in remaining.items()
+            if i != position and (taken.effect is None or candidates[i].effect != taken.effect)
+        }

@@ -7,24 +7,27 @@ from collections.abc import Sequence
 import polars as pl
 
 from rlm_frames.survey.partitions.partitioning import Partitioning
+from rlm_frames.survey.profile import Profile
 from rlm_frames.survey.roles import Field
-from rlm_frames.survey.study import Study
+from rlm_frames.survey.runner import QueryRunner
 
 MOST_VALUES, MOST_PER_PARTITION = 100, 10
 _CELLS_AT_ONCE, _FIELDS_AT_ONCE = 5_000_000, 30
 _COUNTED = {"column": pl.String, "value": pl.String, "count": pl.Int64, "share": pl.Float64}
 
 
-def frequencies(study: Study, partitioning: Partitioning) -> tuple[pl.DataFrame, pl.DataFrame]:
+def frequencies(
+    profile: Profile, runner: QueryRunner, partitioning: Partitioning
+) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Return the frame for all rows, and the frame by partition.
 
     A missing value counts as a value. In a log whose traces span rows, events are counted.
     """
-    order = {name: i for i, name in enumerate(study.dataset.schema)}
-    fields = sorted([*study.roles.categories, *study.roles.labels], key=lambda field: order[field.name])
+    order = {name: i for i, name in enumerate(profile.schema)}
+    fields = sorted([*profile.roles.categories, *profile.roles.labels], key=lambda field: order[field.name])
     # Each query costs time for every column of the table, and each column in a query costs memory.
-    step = min(max(_CELLS_AT_ONCE // study.dataset.height, 1), _FIELDS_AT_ONCE)
-    counts = [_counts(study, fields[at : at + step], partitioning.key) for at in range(0, len(fields), step)]
+    step = min(max(_CELLS_AT_ONCE // profile.height, 1), _FIELDS_AT_ONCE)
+    counts = [_counts(runner, fields[at : at + step], partitioning.key) for at in range(0, len(fields), step)]
     if not counts:
         whole = _finished(pl.DataFrame(schema=_COUNTED))
         return whole, whole.select(pl.col("column").alias("partition"), pl.all(), number=pl.col("count"))
@@ -41,14 +44,14 @@ def frequencies(study: Study, partitioning: Partitioning) -> tuple[pl.DataFrame,
     return whole, each.select("partition", *whole.columns, "number")
 
 
-def _counts(study: Study, fields: Sequence[Field], key: str) -> pl.DataFrame:
+def _counts(runner: QueryRunner, fields: Sequence[Field], key: str) -> pl.DataFrame:
     names = [f"v{i}" for i in range(len(fields))]
     values = ", ".join(f"{field.sql} AS {name}" for field, name in zip(fields, names, strict=True))
     texts = ", ".join(f"{name}::VARCHAR" for name in names)
     which = " ".join(f"WHEN grouping({name}) = 0 THEN {i}" for i, name in enumerate(names))
-    found = study.dataset.database.query(f"""WITH cells AS MATERIALIZED (
+    found = runner.database.query(f"""WITH cells AS MATERIALIZED (
             SELECT CASE {which} END AS field, key, coalesce({texts}) AS value, count(*) AS n
-            FROM (SELECT {key} AS key, {values} FROM {study.source})
+            FROM (SELECT {key} AS key, {values} FROM {runner.relation})
             GROUP BY GROUPING SETS ({", ".join(f"(key, {name})" for name in names)})
         )
         SELECT top.field, key, value, n::BIGINT AS count, n / total AS share, is_whole FROM (

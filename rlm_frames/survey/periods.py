@@ -51,7 +51,7 @@ class Period:
         return self.unit if self.count == 1 else f"{self.count} {self.unit}s"
 
     def start_of(self, time: str, like: datetime) -> str:
-        """Write the SQL for the start of the period that holds `time`, whose values are like `like`."""
+        """Write the SQL for the start of the period that holds `time`, in the zone of `like`."""
         if self.seconds < DAY:
             return f"time_bucket({self.interval}, {time})"
         if self.count == 1:
@@ -59,6 +59,10 @@ class Period:
         return (
             f"time_bucket({self.interval}, {time}{f', {literal(str(like.tzinfo))}' if like.tzinfo else ''})"
         )
+
+    def times_between(self, first: str, last: str) -> str:
+        """Write the SQL for times close enough together that each period between these two holds one."""
+        return f"generate_series({first}, {last}, to_milliseconds({self.seconds * 400}))"
 
     def after(self, start: datetime) -> datetime:
         """Return the start of the next period."""

@@ -80,9 +80,9 @@ def assign_roles(dataset: Dataset, sample: pl.DataFrame) -> Roles:
         if time := _as_time(field, values):
             roles.times.append(time)
         elif dtype.is_numeric() or dtype == pl.Duration:
-            _place_number(field, values, roles)
+            _assign_number(field, values, roles)
         else:
-            _place_text(field, values.cast(pl.String), roles)
+            _assign_text(field, values.cast(pl.String), roles)
     roles.times.sort(
         key=lambda time: (
             sample[time.name].null_count() > sample.height / 2,
@@ -111,7 +111,7 @@ def _as_time(field: Field, values: pl.Series) -> Field | None:
     return None
 
 
-def _place_number(field: Field, values: pl.Series, roles: Roles) -> None:
+def _assign_number(field: Field, values: pl.Series, roles: Roles) -> None:
     words, distinct = words_of(field.name) or [""], values.n_unique()
     if values.dtype == pl.Duration:
         roles.measures.append(replace(field, sql=f"epoch({field.sql})", unit="seconds"))
@@ -119,9 +119,9 @@ def _place_number(field: Field, values: pl.Series, roles: Roles) -> None:
     values = values.cast(pl.Float64)
     is_whole = bool((values == values.round()).all())
     if is_whole and (
-        words[-1] in _ID_WORDS or words[0] == "id" or words[1:][-1:] == ["number"] or _counts_rows(values)
+        words[-1] in _ID_WORDS or words[0] == "id" or words[1:][-1:] == ["number"] or _is_row_number(values)
     ):
-        _place_text(field, values.cast(pl.String), roles)
+        _assign_text(field, values.cast(pl.String), roles)
         return
     if is_whole and distinct * 2 <= len(values) and (distinct <= 10 or words[-1] in _CALENDAR_WORDS):
         (roles.categories if distinct <= MOST_CATEGORIES else roles.labels).append(field)
@@ -137,8 +137,8 @@ def _place_number(field: Field, values: pl.Series, roles: Roles) -> None:
     roles.measures.append(replace(field, sql=f"{sql}::DOUBLE", unit=unit, sentinel=sentinel))
 
 
-def _counts_rows(values: pl.Series) -> bool:
-    """Tell a row number by its steps: it only ever rises, and never repeats."""
+def _is_row_number(values: pl.Series) -> bool:
+    """Return whether the values are row numbers, which start at 0 or 1 and only ever rise."""
     return (
         len(values) >= 20
         and bool((values.diff() > 0).all())
@@ -165,7 +165,7 @@ def _sentinel(values: pl.Series) -> float | None:
     return None
 
 
-def _place_text(field: Field, values: pl.Series, roles: Roles) -> None:
+def _assign_text(field: Field, values: pl.Series, roles: Roles) -> None:
     distinct = values.n_unique()
     if distinct <= MOST_CATEGORIES and distinct * 2 <= len(values):
         roles.categories.append(field)

@@ -15,15 +15,17 @@ from rlm_frames.evidence.ledger import Evidence, Figure, Statement
 def fill(fact: Fact, template: str, /, **words: Any) -> Statement:
     """Write a sentence about a fact.
 
-    `{median}` is one of `words`, or else a field of the fact. `{median[1]}` is that cell in the second row
-    of the evidence. After a colon comes a unit, `unit` for the field or word of that name, `name` for a
-    value in quotes, or `span` for the time from this one to the `end` in the same row of the evidence.
+    `{median}` is one of `words`, else a field of the fact, else a cell in the first row of its evidence.
+    `{median[1]}` is the cell in the second row. After a colon comes a unit, `unit` for the field or word of
+    that name, `name` for a value in quotes, or `span` for the time from this one to the row's `end`.
     """
     evidence, values = fact.evidence, vars(fact) | words
     fields, parts = [], list[str | Figure]()
     for text, field, form, _ in string.Formatter().parse(template):
         name, _, row = (field or "").removesuffix("]").partition("[")
-        value = field and (evidence.frame[name][int(row)] if row else values[name])
+        value = field and (
+            values[name] if name in values and not row else evidence.frame[name][int(row or 0)]
+        )
         fields.append((text, field, (values["unit"] if form == "unit" else form) or None, row, value))
     decimals = decimals_to_tell_apart(v for *_, form, _, v in fields if isinstance(v, float) and form is None)
     for text, field, form, row, value in fields:

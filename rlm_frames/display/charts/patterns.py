@@ -6,8 +6,8 @@ from rlm_frames.display.charts.dispatch import charting
 from rlm_frames.evidence.charts import Chart
 from rlm_frames.evidence.ledger import Statement
 from rlm_frames.operations.patterns import CommonestPattern
-from rlm_frames.survey.study import told
 from rlm_frames.wording.sentences import wording
+from rlm_frames.wording.templates import fill
 
 _MOST_BARS = 10
 
@@ -15,7 +15,7 @@ _MOST_BARS = 10
 @wording.register
 def _sentence(fact: CommonestPattern) -> Statement:
     noun = "event" if fact.evidence.frame["events"][0] == 1 else "events"
-    return told(fact.evidence, f"No pattern is commoner than {{template:name}}, with {{events}} {noun}.")
+    return fill(fact, f"No pattern is commoner than {{template:name}}, with {{events}} {noun}.")
 
 
 @charting.register

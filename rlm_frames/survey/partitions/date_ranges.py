@@ -10,32 +10,30 @@ import polars as pl
 from rlm_frames.base.formatting import moment, span
 from rlm_frames.engine.sql import NUMBERED, literal
 from rlm_frames.survey.periods import DAY, LADDER, Period, finest_period
-from rlm_frames.survey.study import Study
+from rlm_frames.survey.runner import QueryRunner
+from rlm_frames.survey.sql import lines
+from rlm_frames.survey.time_axis import TimeAxis
 
 _FEWEST, _MOST, _LARGEST_SHARE, _FINE_PERIODS = 5, 10, 0.6, 20_000
 _LEAST_FILLED = 0.3
 _ALSO_NAMED = (Period(30, "minute"), Period(3, "hour"), Period(12, "hour"))
 
 
-def date_ranges(study: Study) -> list[tuple[datetime, str]]:
+def date_ranges(runner: QueryRunner, axis: TimeAxis, height: int) -> list[tuple[datetime, str]]:
     """Return the first time and the label of each range, or nothing where times do not spread the rows."""
-    time, extent = study.roles.time, study.extent
-    if not time or not extent or (extent.rows * 2 < study.dataset.height and not study.has_events):
+    time, extent = axis.field, axis.extent
+    if extent.rows * 2 < height and not runner.has_events:
         return []
     # Weeks do not nest in months, so they cannot be the unit that the others are built from.
     fine = finest_period(extent.seconds, _FINE_PERIODS)
-    fine = (
-        fine
-        if fine.seconds <= 900
-        else Period(1, "day")
-        if fine.unit in ("week", "day") or fine.count == 6
-        else fine
+    if fine.unit in ("week", "day") or fine.count == 6:
+        fine = Period(1, "day")
+    query = lines(
+        f"SELECT min({time.sql}) AS first, max({time.sql}) AS last, count(*) AS rows",
+        f"FROM {NUMBERED} WHERE {time.sql} {extent.between_usual}",
+        f"GROUP BY {axis.start_of(fine)} ORDER BY 1",
     )
-    histogram = study.query(
-        f"SELECT min({time.sql}) AS first, max({time.sql}) AS last, count(*) AS rows FROM {NUMBERED}"
-        f" WHERE {time.sql} {extent.between_usual}"
-        f" GROUP BY {fine.start_of(time.sql, extent.first)} ORDER BY 1"
-    )
+    histogram = runner.query(query)
     ranges = _calendar_ranges(histogram, fine)
     if not ranges or max(rows for *_, rows in ranges) > _LARGEST_SHARE * int(histogram["rows"].sum()):
         ranges = _ranges_between_silences(histogram)
@@ -46,7 +44,7 @@ def date_ranges(study: Study) -> list[tuple[datetime, str]]:
         labelled.insert(0, (extent.first, f"Before {span(extent.usual_first, extent.usual_first)}"))
     if extent.last > extent.usual_last:
         after = f"SELECT min({time.sql}) FROM {NUMBERED} WHERE {time.sql} > {literal(extent.usual_last)}"
-        labelled.append((study.query(after).item(), f"After {span(extent.usual_last, extent.usual_last)}"))
+        labelled.append((runner.query(after).item(), f"After {span(extent.usual_last, extent.usual_last)}"))
     return labelled
 
 

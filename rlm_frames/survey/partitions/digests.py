@@ -5,14 +5,18 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
 
 from rlm_frames.engine.sql import NUMBERED, ROW, literal
 from rlm_frames.survey.partitions.partitioning import Partition
-from rlm_frames.survey.study import IS_ERROR, Study
+from rlm_frames.survey.profile import Profile
+from rlm_frames.survey.roles import Field
+from rlm_frames.survey.runner import QueryRunner
+from rlm_frames.survey.sql import IS_ERROR, lines
+from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey
 
 WHY = "_why"
@@ -22,7 +26,7 @@ _EACH_KIND, _RARE_VALUES, _MOST_ANOMALIES, _MOST_COUNTS = 4, 40, 10, 80
 
 @dataclass(frozen=True)
 class Digest:
-    """`rows` has the most telling first, and says in `WHY` why each was chosen."""
+    """The figures of one partition. `rows` has the most informative first, with the reason in `WHY`."""
 
     number: int
     partition: Partition
@@ -37,12 +41,14 @@ def digests(study: Study, survey: Survey, numbers: Sequence[int]) -> list[Digest
     """Digest the partitions with these numbers, counted from 1. Each worker takes a run of them."""
     size = math.ceil(len(numbers) / study.executor.workers)
     runs = [numbers[at : at + size] for at in range(0, len(numbers), size)]
-    found = study.executor.map(partial(_digests, study, survey), runs, "Digesting partitions")
+    # Facts hold whole series, which a worker need not be sent.
+    digest_run = partial(_digests, study.profile, study.runner, replace(survey, facts=()))
+    found = study.executor.map(digest_run, runs, "Digesting partitions")
     return [digest for run in found for digest in run]
 
 
-def _digests(study: Study, survey: Survey, numbers: Sequence[int]) -> list[Digest]:
-    """Take a few passes for all of them."""
+def _digests(profile: Profile, runner: QueryRunner, survey: Survey, numbers: Sequence[int]) -> list[Digest]:
+    """Digest several partitions together, in a few scans of the table."""
     parts = {number: survey.partitioning.parts[number - 1] for number in numbers}
     key = survey.partitioning.key
     cases = " ".join(
@@ -54,11 +60,11 @@ def _digests(study: Study, survey: Survey, numbers: Sequence[int]) -> list[Diges
     )
     # Unlike the key, their own conditions let DuckDB pass over the other rows.
     within = f"({' OR '.join(f'({p.where})' for p in parts.values())})"
-    picks = _picks(study, survey, part, within)
-    rows = study.dataset.database.query(
+    picks = _picks(profile, runner, survey, part, within)
+    rows = runner.database.query(
         f"FROM {NUMBERED} WHERE {ROW} IN ({', '.join(map(str, picks[ROW].unique().sort()))})"
     )
-    quantiles = _quantiles(study, part, within)
+    quantiles = _quantiles(runner, profile.measures, part, within)
     whole = survey.frequencies.select("column", "value", share_of_all_rows="share")
     found = []
     for number, partition in parts.items():
@@ -80,7 +86,7 @@ def _digests(study: Study, survey: Survey, numbers: Sequence[int]) -> list[Diges
                 quantiles=quantiles.filter(pl.col("part") == number).drop("part"),
                 anomalies=tuple(survey.anomalies[i].explanation for i in anomalies),
                 rows=chosen.join(rows, on=ROW, maintain_order="left"),
-                context=study.dataset.database.query(context) if context else None,
+                context=runner.database.query(context) if context else None,
             )
         )
     return found
@@ -91,7 +97,7 @@ def _most_different(counts: pl.DataFrame) -> pl.DataFrame:
     return counts.filter(difference.rank("ordinal", descending=True) <= _MOST_COUNTS)
 
 
-def _picks(study: Study, survey: Survey, part: str, within: str) -> pl.DataFrame:
+def _picks(profile: Profile, runner: QueryRunner, survey: Survey, part: str, within: str) -> pl.DataFrame:
     """List `part, ROW, WHY, anomaly`: anomalous rows, extremes, rare ones and then random ones."""
 
     def some(where: str, most: int = _EACH_KIND) -> str:
@@ -100,9 +106,9 @@ def _picks(study: Study, survey: Survey, part: str, within: str) -> pl.DataFrame
     kinds: list[tuple[str, int | None, str]] = [
         ("anomalous", i, some(anomaly.where)) for i, anomaly in enumerate(survey.anomalies[:_MOST_ANOMALIES])
     ]
-    if study.dataset.kind == "log":
+    if profile.kind == "log":
         kinds.append(("error", None, some(IS_ERROR, 3 * _EACH_KIND)))
-    for measure, end in itertools.product(study.measures, ("min", "max")):
+    for measure, end in itertools.product(profile.measures, ("min", "max")):
         kinds.append(
             (
                 "extreme",
@@ -110,11 +116,9 @@ def _picks(study: Study, survey: Survey, part: str, within: str) -> pl.DataFrame
                 f"[arg_{end}({ROW}, ({measure.sql}, {ROW})) FILTER ({measure.sql} IS NOT NULL)]",
             )
         )
-    lists = study.dataset.database.query(
-        f"SELECT {part}, {', '.join(sql for *_, sql in kinds)}{', ' * bool(kinds)}{some('true', MOST_SHOWN)}"
-        f" FROM {NUMBERED} WHERE {within} GROUP BY 1 ORDER BY 1"
-    )
-    rare, picks = _rare(study, part, within), []
+    cells = ", ".join([part, *(sql for *_, sql in kinds), some("true", MOST_SHOWN)])
+    lists = runner.database.query(f"SELECT {cells} FROM {NUMBERED} WHERE {within} GROUP BY 1 ORDER BY 1")
+    rare, picks = _rare(profile, runner, part, within), []
     for number, *chosen, random in lists.iter_rows():
         picks += [
             (number, row, why, i)
@@ -127,37 +131,37 @@ def _picks(study: Study, survey: Survey, part: str, within: str) -> pl.DataFrame
     return pl.DataFrame(picks, schema=schema, orient="row").drop_nulls(["part", ROW])
 
 
-def _rare(study: Study, part: str, within: str) -> dict[int, list[int]]:
+def _rare(profile: Profile, runner: QueryRunner, part: str, within: str) -> dict[int, list[int]]:
     """Find the first row of each of a partition's rarest templates, or of its rarest mixes of categories."""
     kind = (
-        "template_id"
-        if study.dataset.kind == "log"
-        else ", ".join(field.sql for field in study.categories[:2])
+        "template_id" if profile.kind == "log" else ", ".join(field.sql for field in profile.categories[:2])
     )
     if not kind:
         return {}
-    firsts = (
-        f"SELECT {part} AS part, min({ROW}) AS first, count(*) AS n FROM {study.source} WHERE {within} GROUP"
-        f" BY 1, {kind}"
+    most = _RARE_VALUES if profile.kind == "log" else _EACH_KIND
+    query = lines(
+        f"SELECT part, arg_min(first, (n, first), {most}) FROM (",
+        f"  SELECT {part} AS part, min({ROW}) AS first, count(*) AS n",
+        f"  FROM {runner.relation} WHERE {within} GROUP BY 1, {kind}",
+        ") GROUP BY 1",
     )
-    most = _RARE_VALUES if study.dataset.kind == "log" else _EACH_KIND
-    return dict(
-        study.query(f"SELECT part, arg_min(first, (n, first), {most}) FROM ({firsts}) GROUP BY 1").iter_rows()
-    )
+    return dict(runner.query(query).iter_rows())
 
 
-def _quantiles(study: Study, part: str, within: str) -> pl.DataFrame:
-    cells = ", ".join(
-        f"{{name: {literal(m.name)}, mean: favg({m.sql}), q: quantile_cont({m.sql}, [0, 0.25, 0.5, 0.75,"
-        " 0.95, 1])}"
-        for m in study.measures
-    )
-    if not cells:
+def _quantiles(runner: QueryRunner, measures: list[Field], part: str, within: str) -> pl.DataFrame:
+    if not measures:
         return pl.DataFrame(schema={"part": pl.Int64})
-    names = ", ".join(
-        f"m.q[{i}] AS {name}" for i, name in enumerate(("min", "p25", "median", "p75", "p95", "max"), 1)
+    shares = [0, 0.25, 0.5, 0.75, 0.95, 1]
+    cells = ", ".join(
+        f"{{name: {literal(m.name)}, mean: favg({m.sql}), q: quantile_cont({m.sql}, {shares})}}"
+        for m in measures
     )
-    return study.query(
-        f'SELECT part, m.name AS "column", {names}, m.mean FROM (SELECT {part} AS part, unnest([{cells}]) AS'
-        f" m FROM {NUMBERED} WHERE {within}{study.quantile_rows} GROUP BY 1) ORDER BY 1, 2"
+    query = lines(
+        'SELECT part, m.name AS "column", m.q[1] AS min, m.q[2] AS p25, m.q[3] AS median,',
+        "  m.q[4] AS p75, m.q[5] AS p95, m.q[6] AS max, m.mean",
+        "FROM (",
+        f"  SELECT {part} AS part, unnest([{cells}]) AS m",
+        f"  FROM {NUMBERED} WHERE {within}{runner.quantile_rows} GROUP BY 1",
+        ") ORDER BY 1, 2",
     )
+    return runner.query(query)

@@ -14,8 +14,8 @@ from rlm_frames.base.formatting import clipped, listed
 from rlm_frames.engine.masking import masked
 from rlm_frames.engine.sql import NUMBERED, ROW, TABLE, literal, quote
 from rlm_frames.engine.text_search import searching
-from rlm_frames.reading.dataset import require_columns
-from rlm_frames.survey.partitions import boundaries as cuts
+from rlm_frames.reading.dataset import Dataset, require_columns
+from rlm_frames.survey.partitions import boundaries
 from rlm_frames.survey.partitions.date_ranges import date_ranges
 from rlm_frames.survey.partitions.specs import (
     ByChars,
@@ -31,7 +31,7 @@ from rlm_frames.survey.roles import Field
 from rlm_frames.survey.study import Study
 
 MOST_PARTITIONS = 100_000
-_FEWEST_ROWS, _AIMED_FOR, _LOG_OVERLAP = 20, 8, 20
+_FEWEST_FOR_DATES, _LOG_OVERLAP = 40, 20
 
 
 @dataclass(frozen=True)
@@ -68,42 +68,44 @@ class Partitioning:
         )
 
 
-def require_partition_spec(scheme: object) -> None:
-    if not isinstance(scheme, PartitionSpec) and scheme != "auto":
+def require_partition_spec(spec: object) -> None:
+    if not isinstance(spec, PartitionSpec) and spec != "auto":
         raise UsageError(
-            f"partition takes 'auto', rlm.by_rows, by_time or another of the by_ functions, not {scheme!r}."
+            f"partition takes 'auto', rlm.by_rows, by_time or another of the by_ functions, not {spec!r}."
         )
 
 
-def partition(study: Study, scheme: PartitionSpec | str) -> Partitioning:
-    match scheme:
+def partition(study: Study, spec: PartitionSpec | str) -> Partitioning:
+    dataset = study.dataset
+    match spec:
         case ByRows(size):
-            return _by_rows(study, size)
+            return _by_rows(dataset, size)
         case ByLines(size, overlap):
-            return _by_lines(study, size, overlap)
+            return _by_lines(dataset, size, overlap)
         case ByTime():
-            return _by_time(study, scheme)
+            return _by_time(dataset, study.roles.times, spec)
         case ByColumn(name):
-            return _by_column(study, name)
+            return _by_column(dataset, name)
         case ByChars(size):
-            return _by_cuts(study, cuts.at_size(study, size), f"runs of up to {size:,} characters")
+            return _by_cuts(dataset, boundaries.at_size(dataset, size), f"runs of up to {size:,} characters")
         case ByPattern(pattern):
-            starts = cuts.at_pattern(study, pattern)
-            return _by_cuts(study, starts, f"runs that start at {pattern}", cuts.text_of(study))
+            starts = boundaries.at_pattern(dataset, pattern)
+            return _by_cuts(dataset, starts, f"runs that start at {pattern}", boundaries.text_of(dataset))
         case BySearch():
-            return _by_search(study, scheme)
-    if study.dataset.kind == "text":
-        return _by_cuts(study, cuts.at_headings(study), "runs of files and sections", "section")
-    height = study.dataset.height
-    if height >= 2 * _FEWEST_ROWS and study.roles.time and (ranges := date_ranges(study)):
-        return _by_ranges(study, study.roles.time, ranges)
+            return _by_search(dataset, spec)
+    if dataset.kind == "text":
+        return _by_cuts(dataset, boundaries.at_headings(dataset), "runs of files and sections", "section")
+    height = dataset.height
+    axis = study.profile.axis
+    if height >= _FEWEST_FOR_DATES and axis and (ranges := date_ranges(study.runner, axis, height)):
+        return _by_ranges(dataset, axis.field, ranges)
     # The rows of a slice keep their numbers, which are then far apart.
-    if study.query(f"SELECT max({ROW}) FROM {NUMBERED}").item() != height:
-        return _by_cuts(study, _even_starts(study, "true"), "runs of rows")
-    size = _round_up(max(height / _AIMED_FOR, 5 * _FEWEST_ROWS))
-    if study.dataset.kind == "log" and study.rows["source"].n_unique() <= _AIMED_FOR:
-        return _by_lines(study, size, _LOG_OVERLAP)
-    return _by_rows(study, size)
+    if dataset.database.query(f"SELECT max({ROW}) FROM {NUMBERED}").item() != height:
+        return _by_cuts(dataset, boundaries.at_even_counts(dataset, "true"), "runs of rows")
+    size = _round_up(max(height / boundaries.USUAL_PARTITIONS, boundaries.SHORTEST_RUN))
+    if dataset.kind == "log" and study.rows["source"].n_unique() <= boundaries.USUAL_PARTITIONS:
+        return _by_lines(dataset, size, _LOG_OVERLAP)
+    return _by_rows(dataset, size)
 
 
 def _round_up(size: float) -> int:
@@ -111,29 +113,29 @@ def _round_up(size: float) -> int:
     return int(math.ceil(size / step) * step)
 
 
-def _groups(study: Study, key: str, position: str, order: str = "1") -> list[tuple[Any, ...]]:
-    groups = study.dataset.database.query(
-        f"SELECT {key}, count(*), min({position}), max({position}) FROM {NUMBERED}"
-        f" GROUP BY 1 ORDER BY {order} LIMIT {MOST_PARTITIONS + 1}"
+def _groups(dataset: Dataset, key: str, position: str, order: str = "1") -> list[tuple[Any, ...]]:
+    groups = dataset.database.query(
+        f"SELECT {key}, count(*), min({position}), max({position})\n"
+        f"FROM {NUMBERED} GROUP BY 1 ORDER BY {order} LIMIT {MOST_PARTITIONS + 1}"
     )
     if groups.height > MOST_PARTITIONS:
         raise UsageError(f"That makes more than {MOST_PARTITIONS:,} partitions. Choose larger ones.")
     return groups.rows()
 
 
-def _by_rows(study: Study, size: int) -> Partitioning:
+def _by_rows(dataset: Dataset, size: int) -> Partitioning:
     key = f"({ROW} - 1) // {size}"
     parts = (
         Partition(number, f"Rows {start:,} to {end:,}", rows, start, end, f"{ROW} BETWEEN {start} AND {end}")
-        for number, rows, start, end in _groups(study, key, ROW)
+        for number, rows, start, end in _groups(dataset, key, ROW)
     )
     return Partitioning(f"runs of {size:,} rows", key, tuple(parts))
 
 
-def _by_lines(study: Study, size: int, overlap: int) -> Partitioning:
-    line, source = ("line", "source") if study.dataset.kind in ("log", "text") else (ROW, "''")
+def _by_lines(dataset: Dataset, size: int, overlap: int) -> Partitioning:
+    line, source = ("line", "source") if dataset.kind in ("log", "text") else (ROW, "''")
     key = f"({line} - 1) // {size} || ':' || {source}"
-    groups = _groups(study, key, line, order=f"min({ROW})")
+    groups = _groups(dataset, key, line, order=f"min({ROW})")
     has_files = len({group[0].partition(":")[2] for group in groups}) > 1
     parts = []
     for name, rows, start, end in groups:
@@ -145,33 +147,31 @@ def _by_lines(study: Study, size: int, overlap: int) -> Partitioning:
     return Partitioning(f"windows of {size:,} lines", key, tuple(parts))
 
 
-def _by_time(study: Study, scheme: ByTime) -> Partitioning:
-    times = [time for time in study.roles.times if scheme.column in (None, time.name)]
+def _by_time(dataset: Dataset, all_times: list[Field], spec: ByTime) -> Partitioning:
+    times = [time for time in all_times if spec.column in (None, time.name)]
     if not times:
-        names = listed([time.name for time in study.roles.times])
-        wanted = (
-            f"{scheme.column!r} is no column of times" if scheme.column else "There is no column of times"
-        )
+        names = listed([time.name for time in all_times])
+        wanted = f"{spec.column!r} is no column of times" if spec.column else "There is no column of times"
         raise UsageError(f"{wanted}. {f'Choose from {names}' if names else 'Use rlm.by_rows'}.")
     time = times[0]
-    key = scheme.period.start_of(
-        time.sql, study.query(f"SELECT min({time.sql}) FROM {NUMBERED}").item() or datetime.min
+    key = spec.period.start_of(
+        time.sql, dataset.database.query(f"SELECT min({time.sql}) FROM {NUMBERED}").item() or datetime.min
     )
     parts = (
-        _dated(time, start and scheme.period.label(start), start, *rest)
-        for start, *rest in _groups(study, key, time.sql)
+        _dated(time, start and spec.period.label(start), start, *rest)
+        for start, *rest in _groups(dataset, key, time.sql)
     )
-    return Partitioning(f"{time.name} by {scheme.period}", key, tuple(parts))
+    return Partitioning(f"{time.name} by {spec.period}", key, tuple(parts))
 
 
-def _by_ranges(study: Study, time: Field, ranges: list[tuple[datetime, str]]) -> Partitioning:
+def _by_ranges(dataset: Dataset, time: Field, ranges: list[tuple[datetime, str]]) -> Partitioning:
     cases = "".join(
         f" WHEN {time.sql} < {literal(start)} THEN {i}" for i, (start, _) in enumerate(ranges[1:])
     )
     key = f"CASE{cases} WHEN {time.sql} IS NOT NULL THEN {len(ranges) - 1} END"
     parts = (
         _dated(time, None if i is None else ranges[i][1], i, *rest)
-        for i, *rest in _groups(study, key, time.sql)
+        for i, *rest in _groups(dataset, key, time.sql)
     )
     return Partitioning(f"ranges of {time.name}", key, tuple(parts))
 
@@ -187,8 +187,8 @@ def _dated(time: Field, label: str | None, key: Any, *group: Any) -> Partition:
     return Partition(key, label or f"No {time.name}", rows, start, end, where)
 
 
-def _by_column(study: Study, name: str) -> Partitioning:
-    require_columns(study.dataset, name)
+def _by_column(dataset: Dataset, name: str) -> Partitioning:
+    require_columns(dataset, name)
     key = f"{quote(name)}::VARCHAR"
     parts = (
         Partition(
@@ -197,17 +197,19 @@ def _by_column(study: Study, name: str) -> Partitioning:
             *rest,
             f"{key} IS NOT DISTINCT FROM {literal(value)}",
         )  # type: ignore[call-arg]
-        for value, *rest in _groups(study, key, ROW, order=f"min({quote(name)})")
+        for value, *rest in _groups(dataset, key, ROW, order=f"min({quote(name)})")
     )
     return Partitioning(f"values of {name}", key, tuple(parts))
 
 
-def _by_cuts(study: Study, starts: list[int], description: str, title: str = "NULL") -> Partitioning:
-    key, in_files = cuts.key_of_cuts(starts), study.dataset.kind in ("log", "text")
-    groups = _groups(study, key, ROW)
+def _by_cuts(dataset: Dataset, starts: list[int], description: str, title: str = "NULL") -> Partitioning:
+    key, in_files = boundaries.key_of_cuts(starts), dataset.kind in ("log", "text")
+    groups = _groups(dataset, key, ROW)
     ends = ", ".join(str(row) for group in groups for row in group[2:])
     place = "source, line" if in_files else f"'', {ROW}"
-    found = study.query(f"SELECT {ROW}, {place}, {title} FROM {NUMBERED} WHERE {ROW} IN ({ends})").rows()
+    found = dataset.database.query(
+        f"SELECT {ROW}, {place}, {title} FROM {NUMBERED} WHERE {ROW} IN ({ends})"
+    ).rows()
     places, noun = {row: rest for row, *rest in found}, "line" if in_files else "row"
     has_files = len({file for file, *_ in places.values()}) > 1
 
@@ -227,34 +229,27 @@ def _by_cuts(study: Study, starts: list[int], description: str, title: str = "NU
     return Partitioning(description, key, tuple(parts))
 
 
-def _even_starts(study: Study, where: str) -> list[int]:
-    rows = f"SELECT {ROW}, row_number() OVER (ORDER BY {ROW}) - 1 AS i, count(*) OVER () AS n FROM {NUMBERED}"
-    size = f"greatest(ceil(n / {_AIMED_FOR}), {5 * _FEWEST_ROWS})"
-    return study.query(f"SELECT {ROW} FROM ({rows} WHERE {where}) WHERE i % {size} = 0 ORDER BY 1")[
-        ROW
-    ].to_list()
-
-
-def _by_search(study: Study, scheme: BySearch) -> Partitioning:
-    dataset = study.dataset
-    found = searching(
-        TABLE, dataset.database.column_types(TABLE), dataset.kind, scheme.query, scheme.mode
-    ).where
+def _by_search(dataset: Dataset, spec: BySearch) -> Partitioning:
+    found = searching(TABLE, dataset.database.column_types(TABLE), dataset.kind, spec.query, spec.mode).where
     try:
-        return by_condition(study, found, f"the rows that hold {scheme.query}")
+        return _by_condition(dataset, found, f"the rows that hold {spec.query}")
     except QueryError as error:
-        raise UsageError(f"Cannot search for {scheme.query!r}: {first_line(error)}") from error
+        raise UsageError(f"Cannot search for {spec.query!r}: {first_line(error)}") from error
 
 
 def by_condition(study: Study, found: str, description: str) -> Partitioning:
     """Cut the rows that meet a condition into runs. The rest are a partition that analysts do not read."""
-    if not (starts := _even_starts(study, found)):
+    return _by_condition(study.dataset, found, description)
+
+
+def _by_condition(dataset: Dataset, found: str, description: str) -> Partitioning:
+    if not (starts := boundaries.at_even_counts(dataset, found)):
         raise UsageError(f"There are none of {description}. Try other words, or another partitioning.")
-    key = f"CASE WHEN {found} THEN {cuts.key_of_cuts(starts)} END"
+    key = f"CASE WHEN {found} THEN {boundaries.key_of_cuts(starts)} END"
     parts = (
         Partition(start, f"Found in rows {start:,} to {end:,}", rows, start, end, f"{key} = {start}")
         if is_found
         else Partition(None, "Not found by the search", rows, start, end, f"{key} IS NULL", is_wanted=False)
-        for is_found, rows, start, end in _groups(study, key, ROW)
+        for is_found, rows, start, end in _groups(dataset, key, ROW)
     )
     return Partitioning(f"{description}, and the rest", key, tuple(parts))

@@ -3,164 +3,158 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any
 
 import polars as pl
 
-from rlm_frames.base.formatting import counted, span
+from rlm_frames.base.formatting import span
 from rlm_frames.engine.sql import NUMBERED, ROW, literal
-from rlm_frames.evidence.ledger import Finding, Statement
-from rlm_frames.survey.candidates import Anomaly, Candidate
-from rlm_frames.survey.detectors.series.timelines import count_series
-from rlm_frames.survey.study import FIRST_LINE, IS_ERROR, IS_PROBLEM, Study, joined, named, told
+from rlm_frames.evidence.facts.anomaly import Anomaly
+from rlm_frames.evidence.facts.logs import Episodes, RareLine
+from rlm_frames.survey.candidates import Candidate
+from rlm_frames.survey.detectors.series.extraction import count_series
+from rlm_frames.survey.profile import Profile
+from rlm_frames.survey.runner import QueryRunner, first_row
+from rlm_frames.survey.sql import FIRST_LINE, IS_ERROR, IS_PROBLEM, lines
+from rlm_frames.survey.time_axis import TimeAxis
+from rlm_frames.wording.templates import quoted
 
-_MOST_KINDS, _MOST_TOLD, _FEWEST_EVENTS = 8, 4, 5
+_MOST_KINDS, _MOST_REPORTED, _FEWEST_EVENTS = 8, 4, 5
 
 
-def episodes(study: Study) -> Iterator[Candidate]:
-    if not study.extent or not study.extent.seconds:
+@dataclass(frozen=True)
+class _Problem:
+    """One kind of error or warning, which `where` selects. `gap` seconds of quiet end an episode of it."""
+
+    where: str
+    exception: str | None
+    gap: float
+
+
+def episodes(profile: Profile, runner: QueryRunner) -> Iterator[Candidate]:
+    if not (axis := profile.axis) or not axis.extent.seconds:
         return
-    exception = "exception" if "exception" in study.dataset.schema else "NULL"
-    kinds = study.query(
-        f"SELECT template_id, {exception}, bool_or({IS_ERROR}), count(*) FROM {study.source}"
-        f" WHERE {IS_PROBLEM} AND timestamp IS NOT NULL AND template_id IS NOT NULL GROUP BY 1, 2"
-        f" HAVING count(*) >= {_FEWEST_EVENTS} ORDER BY 3 DESC, 4 DESC, 1, 2 LIMIT {_MOST_KINDS}"
+    has_exceptions = "exception" in profile.schema
+    commonest = lines(
+        f"SELECT template_id, {'exception' if has_exceptions else 'NULL'}, bool_or({IS_ERROR}), count(*)",
+        f"FROM {runner.relation} WHERE {IS_PROBLEM} AND timestamp IS NOT NULL AND template_id IS NOT NULL",
+        f"GROUP BY 1, 2 HAVING count(*) >= {_FEWEST_EVENTS}",
+        f"ORDER BY 3 DESC, 4 DESC, 1, 2 LIMIT {_MOST_KINDS}",
     )
-    for template_id, thrown, is_error, total in kinds.iter_rows():
+    kinds = runner.query(commonest)
+    for template_id, exception, is_error, total in kinds.iter_rows():
         where = f"{IS_PROBLEM} AND template_id = {template_id}"
-        where += f" AND exception IS NOT DISTINCT FROM {literal(thrown)}" if exception != "NULL" else ""
-        gap = _gap(study, where)
-        query = _runs_query(study, where, gap)
-        runs = study.query(query)
-        lasting = int((runs["end"] - runs["start"]).dt.total_seconds().sum()) / study.extent.seconds
+        where += f" AND exception IS NOT DISTINCT FROM {literal(exception)}" if has_exceptions else ""
+        problem = _Problem(where, exception, _gap(runner, where, axis.extent.seconds))
+        runs = runner.query(_runs_query(problem, runner.relation))
+        lasting = int((runs["end"] - runs["start"]).dt.total_seconds().sum()) / axis.extent.seconds
         inside = int(runs["events"].sum()) / total
         # An error that goes on all the time has no episodes.
         if not ((lasting < 0.25 and inside >= max(0.3, 4 * lasting)) or (lasting < 0.7 and inside > 0.97)):
             continue
         weight = 0.55 + 0.25 * is_error + 0.15 * int(runs["events"].sum()) / int(kinds[:, 3].sum())
-        tell = partial(_finding, study, where, thrown, gap, query, runs)
-        for run in runs.iter_rows(named=True):
-            yield Candidate(
-                weight, ("errors",), tell, record=_anomaly(where, run), effect=(template_id, thrown)
-            )
+        confirm = partial(_episodes, profile, axis, problem, runs)
+        for anomaly in _anomalies(where, runs):
+            yield Candidate(weight, ("errors",), confirm, record=anomaly, effect=(template_id, exception))
 
 
-def _gap(study: Study, where: str) -> float:
-    """Return the seconds of quiet that end an episode."""
-    assert study.extent
-    steps = (
-        f"SELECT epoch(timestamp - lag(timestamp) OVER (ORDER BY timestamp)) AS step FROM {study.source}"
-        f" WHERE {where}"
+def _gap(runner: QueryRunner, where: str, log_seconds: float) -> float:
+    query = lines(
+        "SELECT median(step) FROM (",
+        "  SELECT epoch(timestamp - lag(timestamp) OVER (ORDER BY timestamp)) AS step",
+        f"  FROM {runner.relation} WHERE {where} ORDER BY timestamp LIMIT 100000",
+        ") WHERE step >= 1",
     )
-    usual = study.query(
-        f"SELECT median(step) FROM ({steps} ORDER BY timestamp LIMIT 100000) WHERE step >= 1"
-    ).item()
-    longest = study.extent.seconds / 20
-    return float(round(min(max(10 * (usual or 0), 300), longest), 3))
+    usual = runner.query(query).item() or 0
+    return float(round(min(max(10 * usual, 300), log_seconds / 20), 3))
 
 
-def _runs_query(study: Study, where: str, gap: float) -> str:
+def _runs_query(problem: _Problem, relation: str) -> str:
     # Messages are looked up last, since carrying them through the sort takes ten times as long.
-    return f"""SELECT runs.*, {FIRST_LINE}[:300] AS first_message FROM (
-  SELECT min(timestamp) AS start, max(timestamp) AS "end", count(*) AS events, min({ROW}) AS first_row FROM (
-    SELECT *, sum(is_new::INT) OVER (ORDER BY timestamp, {ROW} ROWS UNBOUNDED PRECEDING) AS episode FROM (
-      SELECT {ROW}, timestamp,
-        coalesce(epoch(timestamp - lag(timestamp) OVER (ORDER BY timestamp, {ROW})) > {gap}, true) AS is_new
-      FROM {study.source} WHERE {where} AND timestamp IS NOT NULL))
-  GROUP BY episode HAVING events >= {_FEWEST_EVENTS} ORDER BY events DESC, start LIMIT 10
-) AS runs JOIN {NUMBERED} ON {ROW} = first_row ORDER BY start"""
-
-
-def _anomaly(where: str, run: dict[str, Any]) -> Anomaly:
-    start, end = run["start"], run["end"]
-    return Anomaly(
-        kind="episode",
-        column="message",
-        group=run["first_message"],
-        at=start,
-        start=start,
-        end=end,
-        row=run["first_row"],
-        observed=float(run["events"]),
-        expected=None,
-        score=float(run["events"]),
-        explanation=(
-            f"{counted(run['events'], 'event')} like {named(run['first_message'])}, {span(start, end)}."
-        ),
-        where=f"{where} AND timestamp BETWEEN {literal(start)} AND {literal(end)}",
+    return lines(
+        "WITH steps AS (",
+        f"  SELECT {ROW}, timestamp,",
+        f"    epoch(timestamp - lag(timestamp) OVER (ORDER BY timestamp, {ROW})) AS step",
+        f"  FROM {relation} WHERE {problem.where} AND timestamp IS NOT NULL",
+        "), numbered AS (",
+        f"  SELECT *, sum(coalesce(step > {problem.gap}, true)::INT) OVER so_far AS episode",
+        f"  FROM steps WINDOW so_far AS (ORDER BY timestamp, {ROW} ROWS UNBOUNDED PRECEDING)",
+        "), runs AS (",
+        '  SELECT min(timestamp) AS start, max(timestamp) AS "end",',
+        f"    count(*) AS events, min({ROW}) AS first_row",
+        f"  FROM numbered GROUP BY episode HAVING events >= {_FEWEST_EVENTS}",
+        "  ORDER BY events DESC, start LIMIT 10",
+        ")",
+        f"SELECT runs.*, {FIRST_LINE}[:300] AS first_message",
+        f"FROM runs JOIN {NUMBERED} ON {ROW} = first_row ORDER BY start",
     )
 
 
-def _finding(
-    study: Study, where: str, thrown: str | None, gap: float, query: str, runs: pl.DataFrame
-) -> Finding:
-    message = runs["first_message"][0]
-    evidence = study.keep(f"Episodes of {named(message, 60)}", query, runs, where)
-    told_runs = (
-        sorted(runs["events"].arg_sort(descending=True)[:_MOST_TOLD])
-        if runs.height > _MOST_TOLD
-        else range(runs.height)
-    )
-    periods = [f"{{events[{i}]}} times {{start[{i}]:span}}" for i in told_runs]
-    words = "Messages like {message:name}{origin} came " + periods[0] + "."
-    words += f" They came back {'; and '.join(periods[1:])}." if periods[1:] else ""
-    statement = told(
-        evidence,
-        words,
-        message=message,
-        origin=_origin(study, runs["first_row"][0], None if thrown and thrown in message else thrown),
-    )
-    start, end = runs["start"][told_runs[0]], runs["end"][told_runs[0]]
-    reach = timedelta(seconds=gap)
-    edges = [
-        _rare_line(study, start - reach, start, "Just before they began", "DESC"),
-        _rare_line(study, end, end + reach, "Just after they first stopped", "ASC"),
-    ]
-    # The chart shows the episodes near the first, since on a scale of days one of minutes is a line.
-    near = runs.filter(pl.col("start").is_between(start, start + 12 * (end - start + reach)))
-    margin = (near["end"][-1] - start + reach) / 2
-    series = count_series(study, "events", where, (start - margin, near["end"][-1] + margin))
-    chart = series.chart(
-        f"{evidence.title.removeprefix('Episodes of ')} came in"
-        f" {counted(runs.height, 'burst') if runs.height > 1 else 'a burst'}",
-        tuple(near.select("start", "end").iter_rows()),
-    )
-    return Finding("episode", joined(statement, *edges), chart)
+def _anomalies(where: str, runs: pl.DataFrame) -> Iterator[Anomaly]:
+    for start, end, events, row, message in runs.iter_rows():
+        yield Anomaly(
+            kind="episode",
+            column="message",
+            group=message,
+            at=start,
+            start=start,
+            end=end,
+            row=row,
+            observed=float(events),
+            score=float(events),
+            where=f"{where} AND timestamp BETWEEN {literal(start)} AND {literal(end)}",
+        )
 
 
-def _origin(study: Study, row: int, thrown: str | None) -> str:
-    """Name the exception, and the part of the program that wrote the line."""
-    names = [name for name in ("logger", "program", "exception_message") if name in study.dataset.schema]
-    found = study.query(f"SELECT {', '.join([ROW, *names])} FROM {study.source} WHERE {ROW} = {row}").row(
+def _episodes(
+    profile: Profile, axis: TimeAxis, problem: _Problem, runs: pl.DataFrame, runner: QueryRunner
+) -> Episodes:
+    message, query = runs["first_message"][0], _runs_query(problem, runner.relation)
+    evidence = runner.record(f"Episodes of {quoted(message, 60)}", query, runs, problem.where)
+    largest = sorted(runs["events"].arg_sort(descending=True)[:_MOST_REPORTED])
+    start, end, reach = runs["start"][largest[0]], runs["end"][largest[0]], timedelta(seconds=problem.gap)
+    names = ", ".join([ROW, *(n for n in ("logger", "program", "exception_message") if n in profile.schema)])
+    origin = runner.query(f"SELECT {names} FROM {NUMBERED} WHERE {ROW} = {runs['first_row'][0]}").row(
         0, named=True
     )
-    writer, said = found.get("logger") or found.get("program"), found.get("exception_message")
-    parts = [
-        writer and f"from {writer}",
-        thrown and f"with {named(f'{thrown}: {said}' if said else thrown, 120)}",
-    ]
-    return f" ({', '.join(filter(None, parts))})" if any(parts) else ""
-
-
-def _rare_line(study: Study, start: datetime, end: datetime, lead: str, order: str) -> Statement | None:
-    within = f"timestamp BETWEEN {literal(start)} AND {literal(end)}"
-    rare = (
-        f"SELECT template_id FROM {study.source} GROUP BY 1 HAVING count(*) <= greatest(5,"
-        f" {study.dataset.height // 1000})"
+    rare_lines = (
+        _rare_line(runner, profile.height, start - reach, start, is_before=True),
+        _rare_line(runner, profile.height, end, end + reach, is_before=False),
     )
-    query = (
-        f"SELECT timestamp, {FIRST_LINE}[:300] AS message, line FROM {study.source}\n"
-        f"WHERE {within} AND NOT coalesce({IS_ERROR}, false) AND template_id IN ({rare})\n"
-        f"ORDER BY timestamp {order}, {ROW} {order} LIMIT 5"
-    )
-    if (lines := study.query(query)).is_empty():
-        return None
-    evidence = study.keep(f"Rare lines, {span(start, end)}", query, lines, within)
-    return told(
+    # Only the episodes near the first are counted by period, since on a scale of days one of minutes is lost.
+    near = runs.filter(pl.col("start").is_between(start, start + 12 * (end - start + reach)))
+    margin = (near["end"][-1] - start + reach) / 2
+    series = count_series(runner, axis, problem.where, (start - margin, near["end"][-1] + margin))
+    return Episodes(
         evidence,
-        "{lead}, at {timestamp}, comes the rare line {line}.",
-        lead=lead,
-        line=named(lines["message"][0], 110),
+        series.label,
+        series.points,
+        message=message,
+        episodes=runs.height,
+        events=int(runs["events"].sum()),
+        largest=tuple(largest),
+        logger=origin.get("logger") or origin.get("program"),
+        exception=problem.exception,
+        exception_message=origin.get("exception_message"),
+        rare_lines=tuple(filter(None, rare_lines)),
+        periods=tuple(near.select("start", "end").iter_rows()),
     )
+
+
+def _rare_line(
+    runner: QueryRunner, height: int, start: datetime, end: datetime, is_before: bool
+) -> RareLine | None:
+    """Find the rare message that is nearest to the episode, among those from `start` to `end`."""
+    within, order = f"timestamp BETWEEN {literal(start)} AND {literal(end)}", "DESC" if is_before else "ASC"
+    query = lines(
+        f"SELECT timestamp, {FIRST_LINE}[:300] AS message, line FROM {runner.relation}",
+        f"WHERE {within} AND NOT coalesce({IS_ERROR}, false) AND template_id IN (",
+        f"  SELECT template_id FROM {runner.relation} GROUP BY 1 HAVING count(*) <= {max(5, height // 1000)}",
+        f") ORDER BY timestamp {order}, {ROW} {order} LIMIT 5",
+    )
+    if (found := runner.query(query)).is_empty():
+        return None
+    evidence = runner.record(f"Rare lines, {span(start, end)}", query, found, within)
+    return RareLine(evidence, is_before, **first_row(evidence))

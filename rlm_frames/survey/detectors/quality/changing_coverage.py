@@ -3,131 +3,119 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from datetime import datetime
 from functools import partial
 
 import numpy as np
 
 from rlm_frames.engine.sql import literal, quote
-from rlm_frames.evidence.ledger import Finding
-from rlm_frames.stats.rank_tests import Floats
+from rlm_frames.evidence.facts.groups import MissingTrend, ShareTrend
+from rlm_frames.evidence.facts.quality import PartialGroup, PartialPeriod
+from rlm_frames.stats.group_tests import absence_at_ends, kruskal_wallis
+from rlm_frames.stats.p_values import bonferroni
 from rlm_frames.survey.candidates import Candidate
-from rlm_frames.survey.detectors.groups.group_findings import share_over_time
-from rlm_frames.survey.detectors.groups.groups import Grouping, standing_out
-from rlm_frames.survey.detectors.series.timelines import count_series
-from rlm_frames.survey.periods import DAY, LADDER, Period
+from rlm_frames.survey.detectors.groups.groupings import Grouping
+from rlm_frames.survey.detectors.groups.shares import share_trend
+from rlm_frames.survey.detectors.series.extraction import count_series
+from rlm_frames.survey.periods import DAY, Period
+from rlm_frames.survey.profile import MOST_COMPARED, Profile
 from rlm_frames.survey.roles import Field, equals
-from rlm_frames.survey.study import MOST_COMPARED, Study, named, told
+from rlm_frames.survey.runner import QueryRunner, first_row
+from rlm_frames.survey.sql import lines
+from rlm_frames.survey.time_axis import TimeAxis
+from rlm_frames.wording.captions import column_is
 
 _FEWEST_ROWS, _SMALLEST_LEAD, _FULL = 10, 0.15, 0.75
+_TOTALLED_BY = (Period(1, "year"), Period(1, "month"), Period(1, "day"))
 
 
-def changing_coverage(study: Study, groups: list[Grouping]) -> Iterator[Candidate]:
-    if not (time := study.roles.time) or not study.extent or not study.extent.seconds:
+def changing_coverage(profile: Profile, runner: QueryRunner, groups: list[Grouping]) -> Iterator[Candidate]:
+    if not (axis := profile.axis) or not axis.extent.seconds:
         return
-    seconds = study.numbers[time.name].to_numpy()
-    yield from _partial_periods(study, time)
+    yield from _partial_periods(runner, axis)
     for grouping in groups:
-        yield from _late_or_gone(study, grouping, seconds)
-    ends = study.roles.ends
-    gappy = [
-        c
-        for c in study.rows
-        if _FEWEST_ROWS <= c.null_count() <= len(c) - _FEWEST_ROWS and c.name not in ends
-    ]
-    for column in gappy[:MOST_COMPARED]:
-        if found := standing_out(column.is_null().to_numpy().astype(np.int64), seconds):
-            _, lead, p, _ = found
-            tell = partial(_missing_finding, study, column.name)
+        yield from _partial_groups(grouping, axis)
+    yield from _missing_trends(profile, axis)
+
+
+def _missing_trends(profile: Profile, axis: TimeAxis) -> Iterator[Candidate]:
+    ends, most = profile.roles.ends, profile.sample.height - _FEWEST_ROWS
+    columns = [c for c in profile.sample if _FEWEST_ROWS <= c.null_count() <= most and c.name not in ends]
+    for column in columns[:MOST_COMPARED]:
+        if gap := kruskal_wallis(column.is_null().to_numpy().astype(np.int64), axis.epochs.to_numpy()):
             yield Candidate(
-                (0.4 + min(abs(lead), 0.3)) * (abs(lead) >= _SMALLEST_LEAD),
-                (column.name,),
-                tell,
-                p,
-                effect=("missing", lead > 0),
+                weight=(0.4 + min(abs(gap.lead), 0.3)) * (abs(gap.lead) >= _SMALLEST_LEAD),
+                columns=(column.name,),
+                confirm=partial(_missing_trend, axis, column.name),
+                p=gap.p,
+                effect=("missing", gap.lead > 0),
             )
 
 
-def _missing_finding(study: Study, name: str) -> Finding:
-    finding = share_over_time(study, f"{quote(name)} IS NULL", f"that have no {name}")
-    return Finding("coverage", finding.statement, finding.chart)
+def _missing_trend(axis: TimeAxis, column: str, runner: QueryRunner) -> ShareTrend:
+    return share_trend(MissingTrend, axis, column, None, f"{quote(column)} IS NULL", runner)
 
 
-def _partial_periods(study: Study, time: Field) -> Iterator[Candidate]:
+def _partial_periods(runner: QueryRunner, axis: TimeAxis) -> Iterator[Candidate]:
     """Check the longest period by which a person would total these rows: a year, a month or a day."""
-    assert study.extent
-    extent, units = (
-        study.extent,
-        (p for p in reversed(LADDER) if p.count == 1 and p.unit in ("year", "month", "day")),
-    )
-    period = next((p for p in units if extent.seconds >= 3 * p.seconds), None)
+    extent = axis.extent
+    period = next((period for period in _TOTALLED_BY if extent.seconds >= 3 * period.seconds), None)
     if period is None or extent.rows < 10 * extent.seconds / period.seconds:
         return
-    ends = (extent.usual_first, extent.usual_last)
-    first, last = study.query("SELECT " + ", ".join(period.start_of(literal(end), end) for end in ends)).row(
-        0
-    )
+    starts = ", ".join(period.start_of(literal(end), end) for end in (extent.usual_first, extent.usual_last))
+    first, last = runner.query(f"SELECT {starts}").row(0)
     # Dates, and rows that come seldom, cover the time until the next one.
-    step = extent.seconds / study.numbers[time.name].n_unique()
+    step = extent.seconds / axis.epochs.n_unique()
     covered = {
-        first: (period.after(first) - ends[0]).total_seconds(),
-        last: (ends[1] - last).total_seconds() + step,
+        first: (period.after(first) - extent.usual_first).total_seconds(),
+        last: (extent.usual_last - last).total_seconds() + step,
     }
     for start, seconds in covered.items():
         if seconds < _FULL * period.seconds and (period.seconds > DAY or step < DAY / 10):
-            where = f"{time.sql} >= {literal(start)} AND {time.sql} < {literal(period.after(start))}"
-            tell = partial(_partial_finding, study, time, period, period.label(start), where)
-            yield Candidate(0.5 if start == last else 0.4, (), tell)
+            yield Candidate(
+                0.5 if start == last else 0.4, (), partial(_partial_period, axis.sql, period, start)
+            )
 
 
-def _partial_finding(study: Study, time: Field, period: Period, label: str, where: str) -> Finding:
-    query = (
-        f'SELECT min({time.sql}) AS start, max({time.sql}) AS "end", count(*) AS rows FROM {study.source}'
-        f" WHERE {where}"
+def _partial_period(time: str, period: Period, start: datetime, runner: QueryRunner) -> PartialPeriod:
+    where = f"{time} >= {literal(start)} AND {time} < {literal(period.after(start))}"
+    query = lines(
+        f'SELECT min({time}) AS start, max({time}) AS "end", count(*) AS rows',
+        f"FROM {runner.relation} WHERE {where}",
     )
-    evidence = study.cite(f"The rows of {label}", query, where)
-    words = (
-        "{label} is a partial {unit}: its rows run only {start:span}, so its totals cannot be compared with"
-        " those of a whole {unit}."
-    )
-    return Finding("coverage", told(evidence, words.replace("{unit}", period.unit), label=label))
+    evidence = runner.cite(f"The rows of {period.label(start)}", query, where)
+    return PartialPeriod(evidence, period.label(start), period.unit, **first_row(evidence))
 
 
-def _late_or_gone(study: Study, groups: Grouping, seconds: Floats) -> Iterator[Candidate]:
+def _partial_groups(groups: Grouping, axis: TimeAxis) -> Iterator[Candidate]:
+    seconds = axis.epochs.to_numpy()
     known = np.isfinite(seconds) & (groups.codes >= 0)
     times, codes = seconds[known], groups.codes[known]
     for code in np.flatnonzero(np.bincount(codes) >= _FEWEST_ROWS):
         own = times[codes == code]
-        before, after = float((times < own.min()).mean()), float((times > own.max()).mean())
+        before, after, p = absence_at_ends(times, own)
         # A value that only holds for a while, such as a month's name, is no group that enters or leaves.
-        if (
-            max(before, after) > 0.2
-            and min(before, after) < 0.1
-            and len(own) < 0.9 * (1 - before - after) * len(times)
-        ):
+        has_company = len(own) < 0.9 * (1 - before - after) * len(times)
+        if max(before, after) > 0.2 and min(before, after) < 0.1 and has_company:
             yield Candidate(
                 weight=0.55 + min(len(own) / len(times), 0.4),
                 columns=groups.field.columns,
-                tell=partial(_entry_finding, study, groups.field, groups.values[code], before > after),
-                p=min((1 - max(before, after)) ** len(own) * 2 * len(groups.values), 1.0),
+                confirm=partial(_partial_group, axis, groups.field, groups.values[code], before > after),
+                p=bonferroni(p, len(groups.values)),
                 effect=("share", groups.field.name),
             )
 
 
-def _entry_finding(study: Study, field: Field, value: object, is_late: bool) -> Finding:
-    assert study.roles.time
-    time, where = study.roles.time.sql, equals(field, value)
-    query = (
-        f"SELECT min({time}) AS first, max({time}) AS last, count(*) AS rows FROM {study.source} WHERE"
-        f" {where}"
+def _partial_group(
+    axis: TimeAxis, field: Field, value: object, is_late: bool, runner: QueryRunner
+) -> PartialGroup:
+    where = equals(field, value)
+    query = lines(
+        f"SELECT min({axis.sql}) AS first, max({axis.sql}) AS last, count(*) AS rows",
+        f"FROM {runner.relation} WHERE {where}",
     )
-    evidence = study.cite(f"When {field.name} is {named(value, 40)}", query, where)
-    words = (
-        "{value:name} first appears in {column} only at {first}"
-        if is_late
-        else "{value:name} last appears in {column} at {last}"
+    evidence = runner.cite(f"When {column_is(field.name, value)}", query, where)
+    series = count_series(runner, axis, where)
+    return PartialGroup(
+        evidence, series.label, series.points, field.name, value, is_late, **first_row(evidence)
     )
-    words += (
-        ", so its {rows} rows cover less time than the others', and totals over time mix different groups."
-    )
-    chart = count_series(study, "rows", where).chart(f"Rows where {field.name} is {named(value, 40)}")
-    return Finding("coverage", told(evidence, words, column=field.name, value=value), chart)

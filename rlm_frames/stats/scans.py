@@ -1,7 +1,7 @@
-"""Views of a series: rolling means, steps and spreads at several widths, with and without its seasons.
+"""Scan statistics of a series: rolling means, steps and spreads at several widths.
 
-Each is scored against its own maxima in blocks of the series, so a peak counts only if the series does
-not often peak like that.
+Each scan is made with and without the seasons, and is scored against its own maxima in blocks of the
+series. A peak therefore counts only if the series does not often peak like that.
 """
 
 from __future__ import annotations
@@ -20,8 +20,8 @@ _EXTREME = 5.0
 
 
 @dataclass(frozen=True)
-class View:
-    """`scores` has one for each window of `width` points, at the position of its first."""
+class Scan:
+    """A score for each window of `width` points, stored at the position of the window's first point."""
 
     kind: str
     width: int
@@ -38,15 +38,18 @@ class View:
         return np.asarray(np.maximum.reduceat(centred, starts))
 
 
-def views(values: Floats, seasons: list[np.ndarray], noise: float) -> list[View]:
-    """`seasons` gives each point's phase in each cycle. `noise` is what counting or rounding makes."""
+def scan_series(values: Floats, seasons: list[np.ndarray], noise: float) -> list[Scan]:
+    """Return every scan of a series.
+
+    `seasons` gives each point's phase in each cycle. `noise` is the spread that counting or rounding adds.
+    """
     found = []
     for phases in [np.zeros(len(values), dtype=np.int64), *seasons]:
-        residuals = values - profile(values, phases)
+        residuals = values - seasonal_medians(values, phases)
         least = max(_OF_SERIES * float(residuals.std()), 1e-6 * float(np.ptp(values)))
         for kind, width, feature in _features(residuals):
             found.append(
-                View(
+                Scan(
                     kind,
                     width,
                     *_scores(feature, width, max(least, noise / np.sqrt(width))),
@@ -57,11 +60,11 @@ def views(values: Floats, seasons: list[np.ndarray], noise: float) -> list[View]
     return found
 
 
-def profile(values: Floats, phases: np.ndarray) -> Floats:
+def seasonal_medians(values: Floats, phases: np.ndarray) -> Floats:
     """Give each point the median of the points at the same phase."""
     if not phases.any():
         return np.full(len(values), np.median(values))
-    # Left in, a steady rise would give the profile a slope, and the residuals a step where each cycle begins.
+    # Left in, a steady rise would give the medians a slope, and the residuals a step as each cycle begins.
     third = len(values) // 3
     slope = (np.median(values[-third:]) - np.median(values[:third])) / (len(values) - third)
     values = values - slope * (np.arange(len(values)) - len(values) / 2)
