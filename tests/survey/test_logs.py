@@ -5,6 +5,8 @@ import polars as pl
 import pytest
 
 import rlm_frames as rlm
+from rlm_frames.evidence.facts.logs import TopTraffic
+from tests.survey.surveying import facts
 
 START = datetime(2024, 3, 25)
 
@@ -77,9 +79,10 @@ def test_an_access_log_by_requests_and_by_bytes(saved):
         f'{ip} - - [25/Mar/2024:17:05:{i:02} +0000] "GET {path} HTTP/1.1" {status} {size}\n'
         for i, (ip, path, status, size) in enumerate(requests)
     )
-    answer = rlm.analyze(saved("".join(lines), "access.log"), "Who asks for what?").answer
-    assert "client with the most requests is “10.0.0.1”, with 30" in answer
-    assert "path with the most bytes is “/film”, with 9 MB" in answer
+    found = facts(saved("".join(lines), "access.log"))
+    tops = {(f.column, f.measure): (f.value, f.total) for f in found if isinstance(f, TopTraffic)}
+    assert tops["client", "requests"] == ("10.0.0.1", 30)
+    assert tops["path", "bytes"] == ("/film", 9_000_000)
 
 
 def test_the_neutron_outage(real_data):

@@ -2,15 +2,20 @@ import hashlib
 import os
 import subprocess
 import sys
-from datetime import datetime
+from datetime import date, datetime
 
 import numpy as np
 import polars as pl
 import pytest
 
 import rlm_frames as rlm
+from rlm_frames.evidence.facts.columns import CommonIdentifier
+from rlm_frames.evidence.facts.groups import Concentration, GroupGap, GroupTrend, MissingTrend
+from rlm_frames.evidence.facts.quality import NegativeDurations, OpenRecords, PartialGroup, RepeatedRows
+from rlm_frames.evidence.facts.series import LevelTrend, MixShift, Spike
 from tests.conftest import ROOT
 from tests.survey.noise import noise
+from tests.survey.surveying import facts, first
 
 ROWS = 6_000
 DAY = pl.col("placed").dt.ordinal_day()
@@ -66,15 +71,17 @@ def test_a_difference_too_small_to_matter_is_not_reported(orders):
 
 def test_a_groups_level_is_stated_over_all_rows(orders):
     rows = orders.with_columns(amount_if(NORTH, pl.col("amount") + 20))
-    assert f"amount averages {rows.filter(NORTH)['amount'].mean():.2f}".rstrip(
-        "0"
-    ) + " where region is “north”" in top(rows, count=1)
+    gap = first(GroupGap, facts(rows)[:1])
+    assert (gap.column, gap.value, gap.rows) == ("region", "north", rows.filter(NORTH).height)
+    means = (rows.filter(NORTH)["amount"].mean(), rows.remove(NORTH)["amount"].mean())
+    assert (gap.mean, gap.mean_of_others) == pytest.approx(means)
 
 
 def test_a_groups_slope(orders):
-    assert "Where region is “north”, amount went from" in top(
-        orders.with_columns(amount_if(NORTH, pl.col("amount") + DAY - 90))
-    )
+    trend = first(GroupTrend, facts(orders.with_columns(amount_if(NORTH, pl.col("amount") + DAY - 90)))[:3])
+    assert trend.value == "north"
+    assert (trend.earliest_third, trend.latest_third) == pytest.approx((40, 160), abs=4)
+    assert (trend.others_earliest_third, trend.others_latest_third) == pytest.approx((100, 100), abs=1)
 
 
 def test_a_pooled_trend_that_no_group_shows(orders):
@@ -82,14 +89,15 @@ def test_a_pooled_trend_that_no_group_shows(orders):
     rows = orders.with_columns(channel=channel).with_columns(
         pl.col("amount") + 100 * (pl.col("channel") == "web") - DAY / 10
     )
-    assert "shift in the mix of channel: within its groups the change goes the other way" in top(
-        rows, count=12
-    )
+    cause = first(LevelTrend, facts(rows)).cause
+    assert (type(cause), cause.column) == (MixShift, "channel")
+    assert cause.remaining < -0.1
 
 
 def test_the_segment_behind_a_spike_in_a_measure(orders):
     rows = orders.with_columns(amount_if(NORTH & (DAY == 100), pl.col("amount") + 150))
-    assert "Rows whose region is “north” make" in top(rows)
+    segment = first(Spike, facts(rows)[:3]).segment
+    assert (segment.column, segment.value, segment.share) == ("region", "north", pytest.approx(1, abs=0.1))
 
 
 def test_a_partial_last_month_is_said_and_is_no_dip(orders):
@@ -99,32 +107,34 @@ def test_a_partial_last_month_is_said_and_is_no_dip(orders):
 
 
 def test_a_group_that_enters_late(orders):
-    assert "“north” first appears in region only at 1 Apr 2025" in top(orders.remove(NORTH & (DAY < 91)))
+    group = first(PartialGroup, facts(orders.remove(NORTH & (DAY < 91)))[:3])
+    assert (group.value, group.is_late, group.first.date()) == ("north", True, date(2025, 4, 1))
 
 
 def test_values_that_go_missing(orders):
-    assert "share of rows that have no amount rose from 0%" in top(
-        orders.with_columns(amount_if((DAY > 120) & NORTH, None))
-    )
+    trend = first(MissingTrend, facts(orders.with_columns(amount_if((DAY > 120) & NORTH, None)))[:3])
+    assert (trend.column, trend.earliest_third) == ("amount", 0)
+    assert trend.latest_third == pytest.approx(0.25, abs=0.03)
 
 
 def test_repeated_rows(orders):
-    assert "300 of 6,300 rows repeat" in top(pl.concat([orders, orders.gather_every(20)]))
+    found = first(RepeatedRows, facts(pl.concat([orders, orders.gather_every(20)]))[:3])
+    assert (found.repeats, found.rows) == (300, 6_300)
 
 
 def test_ends_before_starts_and_records_still_open(orders):
     hours = pl.when(pl.int_range(ROWS) < 7).then(-5).when(pl.int_range(ROWS) % 100 != 99).then(chance(2) * 50)
-    said = top(
-        orders.with_columns(closed=pl.col("placed") + pl.duration(minutes=(hours * 60 + 1).cast(pl.Int64)))
-    )
-    assert "closed is before placed in 7 rows" in said
-    assert "60 rows (1%) have no closed" in said
+    closed = pl.col("placed") + pl.duration(minutes=(hours * 60 + 1).cast(pl.Int64))
+    found = facts(orders.with_columns(closed=closed))[:3]
+    assert (first(NegativeDurations, found).rows, first(OpenRecords, found).rows) == (7, 60)
 
 
 def test_the_few_values_that_hold_most_of_a_measure(orders):
     rows = orders.with_columns(customer="c" + (chance(3) * 300).cast(pl.Int64).cast(pl.String))
     rows = rows.with_columns(amount_if(pl.col("customer").is_in(["c1", "c2"]), pl.col("amount") * 400))
-    assert "The top 5 of 300 values of customer hold" in top(rows)
+    found = first(Concentration, facts(rows)[:3])
+    assert (found.column, found.top, found.distinct) == ("customer", 5, 300)
+    assert found.top_share > 0.6
 
 
 def test_an_outlying_row_is_found_among_many(orders):
@@ -149,9 +159,9 @@ def test_associations_of_each_kind_are_reported_once(orders):
 
 def test_an_identifier_in_text(orders):
     machine = pl.when(chance(6) < 0.2).then(546).otherwise((chance(7) * 500).cast(pl.Int64))
-    assert "stands out in note: “Printer546”" in top(
-        orders.with_columns(note=pl.format("Paper is stuck in Printer{} again", machine))
-    )
+    rows = orders.with_columns(note=pl.format("Paper is stuck in Printer{} again", machine))
+    found = first(CommonIdentifier, facts(rows)[:3])
+    assert (found.name, found.rows) == ("Printer546", rows["note"].str.contains("Printer546").sum())
 
 
 def test_noise_seldom_gives_a_discovery():

@@ -5,6 +5,8 @@ import polars as pl
 import pytest
 
 import rlm_frames as rlm
+from rlm_frames.evidence.facts.series import Season
+from tests.survey.surveying import facts, first
 
 START, POINTS = datetime(2025, 1, 6), 24 * 42
 HOURS = np.arange(POINTS)
@@ -15,8 +17,8 @@ def scatter(seed=0):
     return np.random.default_rng(seed).normal(0, 2, POINTS)
 
 
-def during(first, length):
-    return (first <= HOURS) & (first + length > HOURS)
+def during(start, length):
+    return (start <= HOURS) & (start + length > HOURS)
 
 
 def series(values, **columns):
@@ -82,7 +84,8 @@ def test_a_stand_in_value_is_named_and_is_no_dip():
 
 
 def test_one_sharp_hour_is_a_daily_pattern():
-    assert "highest for 09:00" in surveyed(series(100 + scatter() + 200 * (HOURS % 24 == 9))).answer
+    season = first(Season, facts(series(100 + scatter() + 200 * (HOURS % 24 == 9))))
+    assert (season.cycle, season.peak, season.highest) == ("daily", "09:00", pytest.approx(300, abs=1))
 
 
 def test_figures_that_differ_never_look_the_same():
@@ -93,5 +96,5 @@ def test_figures_that_differ_never_look_the_same():
 
 def test_a_weekly_pattern_counts_days_without_rows():
     days = [START + timedelta(day) for day in range(250) if day % 7 < 5 for _ in range(20)]
-    answer = surveyed(pl.DataFrame({"day": days, "kind": "sale"})).answer
-    assert "mean per day is highest for Monday (20) and lowest for Saturday (0)" in answer
+    season = first(Season, facts(pl.DataFrame({"day": days, "kind": "sale"})))
+    assert (season.peak, season.highest, season.trough, season.lowest) == ("Monday", 20, "Saturday", 0)
