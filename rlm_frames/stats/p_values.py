@@ -29,7 +29,9 @@ def bonferroni(p: float, tests: int) -> float:
 
 def benjamini_hochberg(p_values: Sequence[float]) -> list[float]:
     """Return each test's q-value: the lowest false discovery rate at which it counts as a discovery."""
-    order, q_values = np.argsort(p_values, kind="stable"), np.empty(len(p_values))
-    scaled = np.asarray(p_values)[order] * len(order) / np.arange(1, len(order) + 1)
+    # A test that overflowed gives NaN, which would spread to every other q-value.
+    known = np.nan_to_num(np.asarray(p_values, dtype=np.float64), nan=1.0)
+    order, q_values = np.argsort(known, kind="stable"), np.empty(len(known))
+    scaled = known[order] * len(order) / np.arange(1, len(order) + 1)
     q_values[order] = np.minimum.accumulate(scaled[::-1])[::-1]
     return [float(q) for q in q_values]

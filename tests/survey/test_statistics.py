@@ -24,6 +24,10 @@ def test_q_values_are_scipys(rng):
     assert benjamini_hochberg([]) == []
 
 
+def test_a_test_without_a_p_value_leaves_the_others_standing():
+    assert benjamini_hochberg([0.001, np.nan, 0.002]) == pytest.approx([0.003, 1, 0.003])
+
+
 def test_spearman_with_ties_is_scipys(rng):
     x = rng.poisson(3, 300).astype(float)
     y = (x + rng.normal(0, 8, 300)).round()
