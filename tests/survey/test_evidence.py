@@ -121,7 +121,7 @@ def app_log():
 
 def access_log():
     line = '10.0.0.1 - - [25/Mar/2024:17:05:{:02} +0000] "GET /{} HTTP/1.1" 200 100\n'
-    return "".join(line.format(second, "ab"[second > 20]) for second in range(30))
+    return "".join(line.format(int(i**0.8), "ab"[i > 20]) for i in (0, 0, *range(30)))
 
 
 @pytest.fixture(scope="module")
@@ -183,6 +183,18 @@ def test_a_seasons_query_runs_on_later_data(surveys):
     later = notes(np.random.default_rng(0)).with_columns(pl.col("placed") + timedelta(weeks=52))
     found = rlm.read(later).database.query(season.evidence.query)
     assert_same(found, season.evidence.frame)
+
+
+def test_a_stray_time_in_other_data_is_not_bridged_with_empty_periods(surveys):
+    study, facts = surveys[6]
+    peak = next(fact for fact in facts if fact.kind == "series")
+    stray = (
+        pl.when(pl.col("line") == 1).then(pl.col("timestamp").dt.replace(year=1970)).otherwise("timestamp")
+    )
+    found = rlm.read(study.dataset.to_polars().with_columns(timestamp=stray)).database.query(
+        peak.evidence.query
+    )
+    assert found["value"].max() == peak.value
 
 
 def test_analysts_evidence_returns_its_counted_columns_and_names_the_others(standin):

@@ -12,7 +12,7 @@ from rlm_frames.evidence.facts.series import SeriesLabel
 from rlm_frames.survey.periods import Period
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.sql import all_of, lines
-from rlm_frames.survey.time_axis import TimeAxis
+from rlm_frames.survey.time_axis import MOST_PERIODS, TimeAxis
 
 
 @dataclass(frozen=True)
@@ -85,14 +85,17 @@ class Series:
             )
         assert self.period
         count = "count(*)" if self.where == "true" else f"count(*) FILTER ({self.where})"
-        times = self.period.times_between('min("at")', 'max("at")')
+        # No gap in these rows is so long, but other data may hold a stray time decades from the rest.
+        longest_gap = f"to_seconds({2 * MOST_PERIODS * self.period.seconds})"
+        times = self.period.times_between('"at"', f'least(next, "at" + {longest_gap})')
         return lines(
             "WITH counts AS (",
             f'  SELECT {at} AS "at", {count} AS value',
             f"  FROM {relation} WHERE {self.axis.is_usual} GROUP BY 1",
             "), zeros AS (",
             f"  SELECT {self.period.start_of('t', self.axis.extent.first)}, 0",
-            f"  FROM (SELECT unnest({times}) AS t FROM counts)",
+            '  FROM (SELECT "at", lead("at", 1, "at") OVER (ORDER BY "at") AS next FROM counts),',
+            f"    unnest({times}) AS times(t)",
             "), series AS (",
             '  SELECT "at", sum(value)::DOUBLE AS value FROM (FROM counts UNION ALL FROM zeros) GROUP BY 1',
             ")",
