@@ -12,9 +12,12 @@ from rlm_frames.engine.sql import TABLE
 from rlm_frames.evidence.ledger import Finding, Ledger, Statement
 from rlm_frames.evidence.renaming import adopted
 from rlm_frames.reading.table import Table
+from rlm_frames.survey.candidates import MOST_FINDINGS
+from rlm_frames.survey.question import Question
 from rlm_frames.survey.study import Study
+from rlm_frames.wording.templates import joined
 
-MOST_SURVEYED, MOST_FINDINGS = 30, 12
+MOST_SURVEYED = 30
 _MOST_INTRODUCED, _SIZES_TO_A_LINE = 8, 30
 # Findings of these kinds say what a column looks like, and not that anything stands out.
 _PLAIN_KINDS = {"distribution", "frequency", "series", "no difference"}
@@ -51,7 +54,7 @@ def survey_tables(
     dataset = study.dataset
     if not dataset.other_tables:
         return DatasetSurvey(first.overview, first.findings)
-    relevance = {table.name: _relevance(table, study, question) for table in dataset.members}
+    relevance = {table.name: _relevance(table, question) for table in dataset.members}
     others = sorted(dataset.members[1:], key=lambda table: (-relevance[table.name], -table.height))
     wanted, alone = [table for table in others if table.height][: MOST_SURVEYED - 1], dataset.tables
     ledgers = {table.name: Ledger() for table in wanted}
@@ -63,7 +66,7 @@ def survey_tables(
         own = ledgers.get(table.name)
         return statement if own is None else adopted(statement, own, table.name, study.ledger)
 
-    def told(finding: Finding, table: Table) -> Finding:
+    def with_table_name(finding: Finding, table: Table) -> Finding:
         chart = finding.chart and replace(finding.chart, title=f"{_label(table)}: {finding.chart.title}")
         return replace(finding, statement=_about(table, cited(finding.statement, table)), chart=chart)
 
@@ -72,9 +75,12 @@ def survey_tables(
         for one in introduced
         if one.overview
     }
-    chosen = [(one.table.name, told(finding, one.table)) for one, finding in _chosen(surveys, relevance)]
+    chosen = [
+        (one.table.name, with_table_name(finding, one.table))
+        for one, finding in _best_findings(surveys, relevance)
+    ]
     # The supervisor hears of the best finding of a table even where the answer has no room for it.
-    best = {one.table.name: [told(f, one.table) for f in one.findings[:1]] for one in introduced}
+    best = {one.table.name: [with_table_name(f, one.table) for f in one.findings[:1]] for one in introduced}
     said = (
         TableSurvey(
             table,
@@ -84,14 +90,14 @@ def survey_tables(
         for table in others
     )
     return DatasetSurvey(
-        overview=_joined(list(overviews.values()), len(dataset.members), len(surveys)),
+        overview=_overview_of_all(list(overviews.values()), len(dataset.members), len(surveys)),
         findings=tuple(finding for _, finding in chosen),
         others=tuple(said),
         coverage=tuple(_coverage(dataset.members, set(ledgers))),
     )
 
 
-def _relevance(table: Table, study: Study, question: str) -> int:
+def _relevance(table: Table, question: str) -> int:
     """Rank a table by whether the question holds its name, or only a word of its name or of a column."""
     own = [table.name] * (table.name != TABLE)
     for name in (*own, PurePath(table.source).name):
@@ -102,10 +108,12 @@ def _relevance(table: Table, study: Study, question: str) -> int:
         )
         if words and re.search(pattern, question):
             return _NAMED
-    return _ALLUDED_TO * study.is_asked_about([*own, *table.schema])
+    return _ALLUDED_TO * Question(question).mentions([*own, *table.schema])
 
 
-def _chosen(surveys: Sequence[TableSurvey], relevance: dict[str, int]) -> list[tuple[TableSurvey, Finding]]:
+def _best_findings(
+    surveys: Sequence[TableSurvey], relevance: dict[str, int]
+) -> list[tuple[TableSurvey, Finding]]:
     """Take findings from the tables in turn, and first from those that the question points to."""
     top, ranked = max(relevance.values()), []
     for one in surveys:
@@ -136,13 +144,14 @@ def _introducing(table: Table, overview: Statement) -> Statement:
     return _about(table, overview)
 
 
-def _joined(overviews: Sequence[Statement], tables: int, surveyed: int) -> Statement:
-    parts = [part for overview in overviews for part in (" ", *overview.parts)][1:]
+def _overview_of_all(overviews: Sequence[Statement], tables: int, surveyed: int) -> Statement:
+    together = joined(*overviews)
+    parts = list(together.parts)
     if more := tables - len(overviews):
         parts.append(f" The size of {counted(more, 'more table')} is under “How the run went”.")
     if surveyed < tables:
         parts.append(f" The survey covers {surveyed:,} of the {tables:,} tables.")
-    return Statement(tuple(parts), tuple(name for overview in overviews for name in overview.evidence))
+    return replace(together, parts=tuple(parts))
 
 
 def _coverage(tables: Sequence[Table], surveyed: set[str]) -> list[str]:
