@@ -19,6 +19,8 @@ from rlm_frames.survey.sql import lines
 from rlm_frames.wording.captions import SLOT_NAMES, series_name
 
 SMALLEST_CHANGE, _SMALLEST_AGREEMENT = 0.1, 0.3
+# Means are rounded, since their last digits depend on the order in which they were summed.
+_DIGITS = 10
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def _means(series: Series, frame: pl.DataFrame, cycle: _Cycle) -> pl.DataFrame:
     return (
         slots.sort("at")
         .group_by(number=number, label=label)
-        .agg(value.mean().round_sig_figs(10))
+        .agg(value.mean().round_sig_figs(_DIGITS))
         .sort("number")
     )
 
@@ -100,6 +102,7 @@ def _query(series: Series, frame: pl.DataFrame, cycle: _Cycle, relation: str) ->
         series.with_clause(relation) + ", slots AS (",
         slots,
         ")",
-        f"SELECT strftime(slot, '{cycle.name_format}') AS label, avg(value) AS value",
+        f"SELECT strftime(slot, '{cycle.name_format}') AS label,",
+        f"  printf('%.{_DIGITS - 1}e', avg(value))::DOUBLE AS value",
         f"FROM slots GROUP BY 1 ORDER BY min(strftime(slot, '{cycle.number_format}'))",
     )
