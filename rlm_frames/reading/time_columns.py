@@ -15,11 +15,10 @@ from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import quote
 from rlm_frames.reading.table import Table
 
-# A column named with one of these holds some other time than that of the row itself.
-_OTHER_TIMES = set(
-    "closed close end ended resolved finished completed stop dropoff delivered shipped ship arrival returned"
-    " finish updated modified due expires expiry birth dob last".split()
-)
+END_WORDS = {"closed", "close", "end", "ended", "resolved", "finished", "completed", "stop", "dropoff"}
+END_WORDS |= {"delivered", "shipped", "ship", "arrival", "returned", "finish"}
+LATER_WORDS = END_WORDS | {"updated", "modified", "due", "expires", "expiry", "birth", "dob", "last"}
+"""A column named with one of these holds some other time than that of the row itself."""
 _SAMPLE = 1_000
 
 
@@ -54,7 +53,7 @@ def time_column(table: Table, database: Database, name: str | None = None) -> Ti
         )
     if table.kind == "log" and "timestamp" in times:
         return times["timestamp"]
-    likely = [time for time in times.values() if not _OTHER_TIMES & _words(time.name)] or [*times.values()]
+    likely = [time for time in times.values() if not LATER_WORDS & _words(time.name)] or [*times.values()]
     if likely[1:]:
         raise UsageError(
             f"{table.source} has several columns of times: {names}. Name one with column= (--time-column)."

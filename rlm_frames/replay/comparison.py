@@ -115,7 +115,7 @@ def changes_frame(compared: Sequence[tuple[str, str, Sequence[Pair]]]) -> pl.Dat
     for name, title, pairs in compared:
         for pair in pairs:
             before, after = _number(pair.before), _number(pair.after)
-            change = None if before is None or after is None else after - before
-            texts = written(pair.before), written(pair.after)
+            change = None if before is None or after is None else (after - before) * pair.has_changed
+            texts = written(pair.before), written(pair.after if pair.has_changed else pair.before)
             rows.append((name, title, pair.row, pair.column, before, after, change, *texts))
     return pl.DataFrame(rows, schema=CHANGES, orient="row")

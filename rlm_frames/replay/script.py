@@ -83,12 +83,12 @@ def _view(name: str, query: str) -> str:
 def _rows(read: Mapping[str, Any], name: str, is_numbered: bool) -> str:
     """Write the rows of a table as the run saw them: filtered, and without any excluded column."""
     table = read["tables"][name]
-    columns = ", ".join(map(quote, table["columns"])) if read.get("hides_columns") else "*"
-    source = f"(SELECT row_number() OVER () AS {ROW}, * FROM {quote(name)})" if is_numbered else quote(name)
-    columns = f"{ROW}, {columns}" if is_numbered and columns != "*" else columns
-    return f"SELECT {columns} FROM {source}" + (
-        f" WHERE {table['condition']}" if table.get("condition") else ""
-    )
+    condition, columns = table.get("condition") or "", "*"
+    has_numbers = is_numbered or _names(condition, ROW)
+    if read.get("hides_columns") or (has_numbers and not is_numbered):
+        columns = ", ".join(map(quote, [ROW] * is_numbered + list(table["columns"])))
+    source = f"(SELECT row_number() OVER () AS {ROW}, * FROM {quote(name)})" if has_numbers else quote(name)
+    return f"SELECT {columns} FROM {source}" + f" WHERE {condition}" * bool(condition)
 
 
 def _shadowing_tables(read: Mapping[str, Any]) -> dict[str, str]:

@@ -9,15 +9,13 @@ import polars as pl
 
 from rlm_frames.engine.sql import distinct_names, literal, quote
 from rlm_frames.reading.dataset import Dataset
+from rlm_frames.reading.time_columns import END_WORDS, LATER_WORDS
 
 MOST_CATEGORIES = 50
 _ISO_TIME = r"^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?$"
 _ID_WORDS = {"id", "uid", "uuid", "guid", "key", "code", "zip", "zipcode", "postcode", "pid", "tid", "port"}
 _ID_WORDS |= {"phone", "index", "status", "sku", "isbn", "fips", "ref", "reference", "no", "nr"}
 _CALENDAR_WORDS = {"year", "month", "weekday", "quarter"}
-_END_WORDS = {"closed", "close", "end", "ended", "resolved", "finished", "completed", "stop", "dropoff"}
-_END_WORDS |= {"delivered", "shipped", "ship", "arrival", "returned", "finish"}
-_LATER_WORDS = _END_WORDS | {"updated", "modified", "due", "expires", "expiry", "birth", "dob", "last"}
 _LOG_BOOKKEEPING = {"line", "end_line", "event_id", "template_id", "message"}
 
 
@@ -86,7 +84,7 @@ def assign_roles(dataset: Dataset, sample: pl.DataFrame) -> Roles:
     roles.times.sort(
         key=lambda time: (
             sample[time.name].null_count() > sample.height / 2,
-            bool(_LATER_WORDS.intersection(words_of(time.name))),
+            bool(LATER_WORDS.intersection(words_of(time.name))),
         )
     )
     roles.measures.extend(_durations(roles.times, dataset))
@@ -178,7 +176,7 @@ def _assign_text(field: Field, values: pl.Series, roles: Roles) -> None:
 
 
 def _durations(times: list[Field], dataset: Dataset) -> list[Field]:
-    ends = [time for time in times[1:] if _END_WORDS.intersection(words_of(time.name))]
+    ends = [time for time in times[1:] if END_WORDS.intersection(words_of(time.name))]
     names = distinct_names((f"time from {times[0].name} to {end.name}" for end in ends), dataset.schema)
     return [
         Field(name, f"(epoch({end.sql}) - epoch({times[0].sql}))", "seconds", (times[0].name, end.name))

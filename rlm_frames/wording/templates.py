@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import string
 from datetime import datetime
 from typing import Any
@@ -29,7 +30,8 @@ def fill(fact: Fact, template: str, /, **words: Any) -> Statement:
         fields.append((text, field, (values["unit"] if form == "unit" else form) or None, row, value))
     decimals = decimals_to_tell_apart(v for *_, form, _, v in fields if isinstance(v, float) and form is None)
     for text, field, form, row, value in fields:
-        parts.append(text)
+        follows_one = bool(parts) and isinstance(parts[-1], Figure) and parts[-1].text == "1"
+        parts.append(re.sub(r"^ rows\b(?! (?:\(|have|cover|repeat))", " row", text) if follows_one else text)
         if field is not None:
             parts.append(_written(value, form, decimals, evidence, int(row or 0)))
     return Statement(tuple(filter(None, parts)), (evidence.id,))

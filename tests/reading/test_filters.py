@@ -197,3 +197,8 @@ def test_the_command_line_filters_by_time_and_then_by_condition(command, saved, 
     file = str(saved(orders(3).write_csv()))
     app([command, file, "Why?", "--offline", "--where", NORTH, "--until", "2025-03-02", "--last", "30m"])
     assert capsys.readouterr().out.startswith("Rows were filtered, and 10 of 180 rows remain")
+
+
+def test_runs_of_rows_are_full_after_a_filter():
+    rows = rlm.read(pl.DataFrame({"n": range(1_000)})).where("n % 10 = 0")
+    assert rlm.plan(rows, "Why?", partition=rlm.by_rows(40)).partitions["rows"].to_list() == [40, 40, 20]

@@ -55,7 +55,11 @@ def test_labels_filters_excluded_columns_and_several_tables_also_after_loading(s
     ]
     question = "Why?\nDROP TABLE orders; --\rDROP TABLE areas;"
     result = scripted(
-        standin, uses, data=rlm.read(tables).where("amount > 20"), question=question, exclude="fee"
+        standin,
+        uses,
+        data=rlm.read(tables).where("amount > 20 AND _row > 2"),
+        question=question,
+        exclude="fee",
     )
     result.save(tmp_path / "result.rlm")
     assert_reproduces(rlm.load(tmp_path / "result.rlm"), **tables)

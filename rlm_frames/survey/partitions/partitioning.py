@@ -124,6 +124,11 @@ def _groups(dataset: Dataset, key: str, position: str, order: str = "1") -> list
 
 
 def _by_rows(dataset: Dataset, size: int) -> Partitioning:
+    if dataset.members[0].filtered_out and dataset.height <= size * boundaries.MOST_CUTS:
+        # Filtered rows keep their numbers, so the numbers have gaps.
+        is_start = f"(row_number() OVER (ORDER BY {ROW}) - 1) % {size} = 0"
+        starts = dataset.database.query(f"SELECT {ROW} FROM {NUMBERED} QUALIFY {is_start} ORDER BY 1")
+        return _by_cuts(dataset, starts[ROW].to_list(), f"runs of {size:,} rows")
     key = f"({ROW} - 1) // {size}"
     parts = (
         Partition(number, f"Rows {start:,} to {end:,}", rows, start, end, f"{ROW} BETWEEN {start} AND {end}")
