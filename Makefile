@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo lab test lint samples
+.PHONY: demo lab test test-system lint samples
 
 demo: .venv/.installed
 	$(BIN)/rlm-frames analyze sample_data/app.log "Why did errors spike on 3 March?" -o report.html
@@ -10,7 +10,10 @@ lab: .venv/.installed-notebook
 	$(BIN)/jupyter lab notebooks
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal -m 'not (system or live or llama)'
+
+test-system: .venv/.installed-dev
+	$(BIN)/pytest -q -n 2 --dist worksteal -m system
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

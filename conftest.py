@@ -1,5 +1,6 @@
 """Keep every test, and every example in the docs, away from a hosted model and the user's own files."""
 
+import gc
 import os
 import tempfile
 import uuid
@@ -12,6 +13,8 @@ from tests.standin import StandIn
 
 
 def pytest_configure(config):
+    # With so many large libraries loaded, the collector would take a tenth of the time.
+    gc.set_threshold(100_000, 20, 20)
     if config.getoption("markexpr") == "live":
         return
     for name in [

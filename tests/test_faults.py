@@ -18,6 +18,8 @@ from tests import fuzzing
 from tests.conftest import ROOT
 from tests.models.scripts import orders, partition_of, scripted, sql
 
+pytestmark = pytest.mark.system
+
 ASKING = "result = rlm.analyze('sample_data/tickets.csv', 'Why?')\nprint(result.level, result.value)"
 
 

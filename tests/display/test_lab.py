@@ -14,6 +14,8 @@ from playwright.sync_api import expect
 
 from tests.models.scripts import partition_of
 
+pytestmark = pytest.mark.system
+
 CELLS = [
     "import rlm_frames as rlm\nresult = rlm.analyze(LOG, 'Did it cost $5 or $10 <b>more</b>?')\nresult",
     "result.explore()",

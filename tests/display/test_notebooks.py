@@ -7,6 +7,8 @@ from nbconvert import HTMLExporter
 
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.system
+
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 

@@ -6,6 +6,8 @@ import termios
 
 import pytest
 
+pytestmark = pytest.mark.system
+
 PROGRAMS = {
     "analysis": (
         "rlm.analyze('sample_data/tickets.csv', 'Why?')",

@@ -11,6 +11,8 @@ from tests.models.scripts import label, scripted, sql, supervisor_says
 from tests.standin import tool
 from tests.standin.player import claim, submit
 
+pytestmark = pytest.mark.system
+
 MARKUP = (
     "<script>window.hit=true</script><img src=x onerror=window.hit=true> ![a](http://127.0.0.1/a.png) $x_y$"
     " \x1b[m"

@@ -8,6 +8,8 @@ import pytest
 import rlm_frames as rlm
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.system
+
 
 def run(*arguments):
     return subprocess.run(

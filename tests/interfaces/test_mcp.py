@@ -14,6 +14,8 @@ from mcp import Client, StdioServerParameters
 
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.system
+
 
 class Refused(Exception):
     pass

@@ -17,6 +17,8 @@ from tests.models.scripts import orders
 from tests.standin import Reply, StandIn, text
 from tests.waiting import ENDLESS_QUERY, has_ended, wait_until
 
+pytestmark = pytest.mark.system
+
 # No timeout may end a query in place of the cancellation. Python's orderly exit would only add a second.
 PROGRAM = """
 import os, rlm_frames as rlm, rlm_frames.interfaces.cli as cli

@@ -15,6 +15,8 @@ from distributed import Client, LocalCluster, get_task_stream
 import rlm_frames as rlm
 from tests.models.scripts import orders
 
+pytestmark = pytest.mark.system
+
 FRAMES = "findings frequencies by_partition distributions anomalies trends associations partitions".split()
 
 
