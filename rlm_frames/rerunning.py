@@ -102,9 +102,7 @@ def _compared_frames(old: Run, new: Run) -> Iterator[tuple[str, str, list[Pair]]
 
 def _change_findings(old: Run, new: Run, pairs: Mapping[str, Sequence[Pair]]) -> list[Finding]:
     """Speak of what the old answer rested on. Surveys of fixed times are only in `changes`."""
-    surveyed = {id(finding.statement) for finding in old.survey_findings}
-    cited = [name for said in old.statements if id(said) not in surveyed for name in said.evidence]
-    cited = [name for name in cited if name not in old.overview.evidence] + list(old.overview.evidence)
+    cited = [*old.answer_evidence, *old.overview.evidence]
     timeless = (name for name in pairs if not _FIXED_TIME.search(new.evidence[name].query))
     names = [name for name in dict.fromkeys([*cited, *timeless]) if pairs.get(name)]
     names = [name for name in names if name in cited or any(pair.has_changed for pair in pairs[name])]
@@ -117,8 +115,8 @@ def _warnings(
 ) -> Iterator[str]:
     yield from run_status.filtering(dataset)
     yield (
-        f"This is a rerun on {dataset.name} of the steps that were taken on {old.source}. No model read"
-        " the question or the new figures, so the earlier answer is not repeated and may no longer hold."
+        f"This repeats on new data the steps of an earlier analysis of {old.source}. No model read the"
+        " question or the new figures, so the earlier answer is not repeated and may no longer hold."
     )
     yield from dict.fromkeys(labels.remark for labels in context.labels.values() if labels.remark)
     cited = {name for said in old.statements for name in said.evidence}

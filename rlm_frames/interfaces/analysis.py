@@ -25,6 +25,7 @@ from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.reading.dataset import Dataset, with_filters
 from rlm_frames.reading.exclusion import without
 from rlm_frames.replay.comparison import changes_frame
+from rlm_frames.replay.inputs import in_old_order, require_portable
 from rlm_frames.replay.script import script
 from rlm_frames.results.origin.identity import Origin
 from rlm_frames.results.origin.match import Match
@@ -377,7 +378,9 @@ class Analysis:
                 dataset = read(data, **options)
             else:
                 earlier = self._origin or self._dataset
-                dataset = with_filters(read(data, **dict(earlier.options) | options), earlier.filters)
+                require_portable(earlier.filters)
+                unfiltered = read(in_old_order(data, self._run), **dict(earlier.options) | options)
+                dataset = with_filters(unfiltered, earlier.filters)
             return Analysis(rerun(self._run, dataset, job), dataset, job)
 
     @property

@@ -67,8 +67,8 @@ def time_columns(table: Table, database: Database) -> dict[str, TimeColumn]:
     for name, dtype in table.schema.items():
         if dtype == pl.Date or isinstance(dtype, pl.Datetime):
             zone = getattr(dtype, "time_zone", None)
-            is_plain = zone or getattr(dtype, "time_unit", None) == "us"
-            times[name] = TimeColumn(name, quote(name) + ("" if is_plain else "::TIMESTAMP"), zone)
+            cast = "" if getattr(dtype, "time_unit", None) == "us" else f"::TIMESTAMP{'TZ' * bool(zone)}"
+            times[name] = TimeColumn(name, quote(name) + cast, zone)
     return times or _times_in_text(table, database)
 
 

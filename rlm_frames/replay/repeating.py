@@ -11,7 +11,7 @@ from functools import partial
 import polars as pl
 
 from rlm_frames.base.errors import QueryError, UsageError, first_line
-from rlm_frames.base.formatting import clipped, listed
+from rlm_frames.base.formatting import clipped
 from rlm_frames.base.progress import progress
 from rlm_frames.engine import guard
 from rlm_frames.evidence.facts.fact import Fact
@@ -21,16 +21,16 @@ from rlm_frames.operations.context import Context
 from rlm_frames.operations.operation import Operation
 from rlm_frames.operations.registry import build, operations
 from rlm_frames.replay.grouping import aggregate_names, grouping_columns
+from rlm_frames.replay.inputs import ChangedColumns, require_tables
 from rlm_frames.replay.recording import READ, SUBMIT, SURVEY
-from rlm_frames.replay.templates import LogTemplates, TemplateGone
+from rlm_frames.replay.templates import RENUMBERED, LogTemplates, TemplateGone
 from rlm_frames.results.run import Run
 
 EARLIER_SURVEY = "earlier_survey"
 """A survey's queries as a rerun repeated them. The next rerun drops them, so that they do not pile up."""
+_OLD_IDS = " (template ids are the old log's, with new templates numbered after them)"
 _NOT_ARGUMENTS = ("templates", "table_prefix")
-_MISSING = re.compile(
-    r'(?:[Cc]olumn|column named) "([^"]+)"(?: referenced)? (?:not found|does not)|named "([^"]+)"'
-)
+_MISSING = re.compile(r'[Cc]olumn "([^"]+)" not found|column named "([^"]+)"')
 
 
 class Repeater:
@@ -38,6 +38,8 @@ class Repeater:
 
     def __init__(self, old: Run, context: Context) -> None:
         self._old, self._context, self._templates = old, context, LogTemplates(context.database)
+        require_tables(old, context.database)
+        self._changed = ChangedColumns(old, context.database)
         self.steps: list[Step] = []
         self.facts: list[Fact] = []
         self.skipped: dict[str, str] = {}
@@ -49,7 +51,6 @@ class Repeater:
         steps = [
             step for step in self._old.steps or self._inferred_steps() if step.operation not in (READ, SUBMIT)
         ]
-        self._require_tables()
         progress().begin("Repeating the steps", len(steps), "steps")
         for step in (step for step in steps if step.operation != EARLIER_SURVEY):
             self._context.rewrite = partial(self._fitted, step)
@@ -59,6 +60,14 @@ class Repeater:
                 self._repeat_queries(step)
             progress().advance(1, "steps")
         self._context.rewrite, self._context.table_prefix = str, ""
+        self._mark_old_template_ids()
+
+    def _mark_old_template_ids(self) -> None:
+        """The title reaches the reader and any follow-up, who would look those ids up in the new log."""
+        ledger = self._context.ledger
+        for name, one in ledger.items():
+            if RENUMBERED in one.query and "template_id" in one.frame.columns and _OLD_IDS not in one.title:
+                ledger[name] = replace(one, title=one.title + _OLD_IDS)
 
     def grouping_columns(self, evidence: Evidence) -> list[str] | None:
         with self._context.database.store.cursor() as cursor:
@@ -72,17 +81,8 @@ class Repeater:
         others = tuple(name for name in self._old.evidence if name not in surveyed)
         return [Step(SURVEY, {}, surveyed), Step("queries", {}, others)]
 
-    def _require_tables(self) -> None:
-        read: dict[str, object] = next(
-            (step.arguments["tables"] for step in self._old.steps if step.operation == READ), {}
-        )
-        known = {name.lower() for name in self._context.database.tables}
-        if absent := [name for name in read if name.lower() not in known]:
-            raise UsageError(
-                f"The new data has no table {absent[0]!r}. Give a dict of {listed(list(read), 30)}."
-            )
-
     def _fitted(self, step: Step, query: str) -> str:
+        self._changed.require_unused_by(query)
         sources = {name: one.source for name, one in self._context.labels.items() if one.estimates is None}
         return self._templates.fitted(query, step.arguments.get("templates", {}), sources)
 
@@ -106,12 +106,17 @@ class Repeater:
             if reason := self._why_not(old):
                 self.skipped[old.id] = reason
                 continue
-            with self._explained([old.id], old.title):
+            with self._explained([old.id], old.title, is_needed=self._is_needed(old, step)):
                 made.append(self._repeated(old, query, rows_query))
                 written |= {old.id: [query, rows_query]} if made[-1].query != query else {}
         name = EARLIER_SURVEY if step.operation == SURVEY else step.operation
         arguments = {**step.arguments, **({"written": written} if written else {})}
         self.steps.append(Step(name, arguments, tuple(evidence.id for evidence in made)))
+
+    def _is_needed(self, evidence: Evidence, step: Step) -> bool:
+        """Where a model answered, the survey's other findings are extras, and a rerun can do without them."""
+        cited = self._old.answer_evidence
+        return step.operation != SURVEY or not cited or evidence.id in cited
 
     def _why_not(self, old: Evidence) -> str | None:
         tables = {labels.table for labels in self._old.labels} - self._context.labels.keys()
@@ -142,15 +147,17 @@ class Repeater:
         return context.ledger[old.id]
 
     @contextmanager
-    def _explained(self, names: Sequence[str], title: str) -> Iterator[None]:
+    def _explained(self, names: Sequence[str], title: str, is_needed: bool = True) -> Iterator[None]:
         try:
             yield
         except TemplateGone as error:
             self.skipped |= dict.fromkeys(names, str(error))
         except (QueryError, UsageError) as error:
-            where = f"{', '.join(names)} ({clipped(title, 80)})".strip()
-            if missing := _MISSING.search(str(error)):
-                has = listed(list(self._context.dataset.schema), 30)
-                said = f"The new data has no column {missing[1] or missing[2]!r}, which {where} needs."
-                raise UsageError(f"{said} It has {has}.") from None
-            raise UsageError(f"{where} cannot be repeated on the new data: {first_line(error)}") from None
+            missing = _MISSING.search(str(error))
+            reason = (
+                f"the new data has no column {missing[1] or missing[2]!r}" if missing else first_line(error)
+            )
+            if is_needed:
+                what = f"{', '.join(names)} ({clipped(title, 80)})".strip()
+                raise UsageError(f"Cannot repeat {what}: {reason.rstrip('.')}.") from None
+            self.skipped |= dict.fromkeys(names, reason)

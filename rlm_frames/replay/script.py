@@ -15,7 +15,8 @@ from rlm_frames.engine.masking import masked
 from rlm_frames.engine.sql import ROW, TABLE, literal, numbered, quote
 from rlm_frames.evidence.labels import Labels
 from rlm_frames.evidence.ledger import Evidence
-from rlm_frames.replay.recording import READ
+from rlm_frames.replay.inputs import read_arguments
+from rlm_frames.replay.templates import TEMPLATE_VIEW
 from rlm_frames.results.run import Run
 
 _CALLS_A_TEST = re.compile(rf"(?i)\b(?:{'|'.join(TESTS)})\s*\(")
@@ -33,9 +34,7 @@ _SQL_TYPES = {
 
 
 def script(run: Run) -> str:
-    read: Mapping[str, Any] = next(
-        (step.arguments for step in run.steps if step.operation == READ), {"tables": {TABLE: {}}}
-    )
+    read = read_arguments(run)
     tables: Mapping[str, Mapping[str, Any]] = read["tables"]
     queries = "\n".join([*(one.query for one in run.evidence.values()), *read.get("views", {}).values()])
     labels = [one for one in run.labels if _names(queries, one.table)]
@@ -45,7 +44,7 @@ def script(run: Run) -> str:
         _comment(
             f"The queries behind: {run.question}",
             f"They were run on {run.source}. This script changes no table, and makes only temporary views.",
-            *(f"It needs the table {name}{_columns(table)}." for name, table in tables.items()),
+            *(f"It needs the table {name}{_needs(table)}." for name, table in tables.items()),
             *(
                 ["Rows must be in their original order, since they are numbered."]
                 if ROW in queries or labels
@@ -56,7 +55,7 @@ def script(run: Run) -> str:
         *_table_views(read, queries),
         *(_view(name, query) for name, query in read.get("views", {}).items()),
         *map(_labels_view, labels),
-        *(_query(evidence, shadows) for evidence in run.evidence.values()),
+        *(_query(evidence, shadows, "views" in read) for evidence in run.evidence.values()),
     ]
     return masked("\n\n".join(blocks)) + "\n"
 
@@ -72,8 +71,9 @@ def _names(text: str, table: str) -> bool:
     return bool(re.search(rf"(?i)(?<!\w){re.escape(quote(table)[1:-1])}(?!\w)", text))
 
 
-def _columns(table: Mapping[str, Any]) -> str:
-    return f", with the columns {listed(list(table['columns']), 30)}" if table.get("columns") else ""
+def _needs(table: Mapping[str, Any]) -> str:
+    columns = f", with the columns {listed(list(table['columns']), 30)}" if table.get("columns") else ""
+    return columns + ", and any that its filter reads" * bool(table.get("condition"))
 
 
 def _view(name: str, query: str) -> str:
@@ -126,7 +126,7 @@ def _values(frame: pl.DataFrame) -> str:
     return "SELECT\n  " + ",\n  ".join(map(column, frame))
 
 
-def _query(evidence: Evidence, shadows: Mapping[str, str]) -> str:
+def _query(evidence: Evidence, shadows: Mapping[str, str], has_template_views: bool) -> str:
     said = [f"{evidence.id}: {evidence.title}", _BASES.get(evidence.basis), evidence.method]
     used = [f"{quote(name)} AS ({rows})" for name, rows in shadows.items() if _names(evidence.query, name)]
     query = (
@@ -136,9 +136,10 @@ def _query(evidence: Evidence, shadows: Mapping[str, str]) -> str:
     )
     # On a line of its own where the query may end in a comment.
     query += "\n;" if "--" in query.rpartition("\n")[2] else ";"
-    if _CALLS_A_TEST.search(query):
-        said.append(
-            "This needs the statistical tests that rlm.register(connection) adds, so it is commented out."
-        )
+    lacks = "the statistical tests that rlm.register(connection) adds" * bool(_CALLS_A_TEST.search(query))
+    if not has_template_views and TEMPLATE_VIEW.search(query):
+        lacks = "a view of a template, which results in format 1 do not hold"
+    if lacks:
+        said.append(f"This needs {lacks}, so it is commented out.")
         query = "\n".join(f"-- {line}" for line in query.splitlines())
     return f"{_comment(*filter(None, said))}\n{query}"

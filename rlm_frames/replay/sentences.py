@@ -34,7 +34,10 @@ def _change(evidence: Evidence, pair: Pair) -> Iterator[str | Figure]:
     is_fraction = "share" in pair.column and not re.search(r"\b100\b", evidence.query)
     before, after = (written(cell, "percent" if is_fraction else None) for cell in (pair.before, pair.after))
     if pair.has_changed and before == after:
-        before, after = (written(str(cell)) for cell in (pair.before, pair.after))
+        before, after = (
+            written(f"{cell:.9g}" if isinstance(cell, float) else str(cell))
+            for cell in (pair.before, pair.after)
+        )
     yield f"{pair.column} was {before} and is now " if pair.has_changed else f"{pair.column} is still "
     is_cell = pair.after is not ABSENT and pair.after is not None
     yield Figure(after, evidence.id, evidence.basis) if is_cell else after

@@ -19,6 +19,8 @@ from rlm_frames.reading.logs.templates import WILDCARD
 Templates = Mapping[str, Mapping[str, str]]
 """For each table, the text of some templates by their id. The ids are text, as in JSON."""
 TEMPLATE_VIEW = re.compile(r"\b(?:(\w+)_)?template_([0-9]+)\b", re.IGNORECASE)
+RENUMBERED = " END AS template_id,"
+"""A query that holds this gives templates the ids that they had in an earlier log."""
 _MOST_NOTED = 200
 
 
@@ -101,7 +103,7 @@ class LogTemplates:
         numbers = " ".join(f"WHEN {condition} THEN {old}" for old, condition in conditions.items())
         texts = " ".join(f"WHEN {c} THEN {literal(templates[str(old)])}" for old, c in conditions.items())
         return (
-            f"CASE {numbers} ELSE template_id + {max(conditions)} END AS template_id,\n"
+            f"CASE {numbers} ELSE template_id + {max(conditions)}{RENUMBERED}\n"
             f"  CASE {texts} ELSE template END AS template"
         )
 

@@ -73,6 +73,13 @@ class Run:
         return self.key_findings + self.survey_findings
 
     @property
+    def answer_evidence(self) -> list[str]:
+        """The ids of the evidence that the answer cites, apart from the survey's own findings."""
+        said = [self.summary, *(finding.statement for finding in self.key_findings)]
+        said += [statement for section in self.sections.values() for statement in section]
+        return list(dict.fromkeys(name for statement in said if statement for name in statement.evidence))
+
+    @property
     def statements(self) -> list[Statement]:
         """Every statement, in the order of the report."""
         sections = (statement for said in self.sections.values() for statement in said)

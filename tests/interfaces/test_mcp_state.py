@@ -18,7 +18,7 @@ from rlm_frames.interfaces.mcp.tools import TOOLS
 from tests.results.readers import later_reader
 from tests.results.released.fixtures import unpack_release
 
-pytestmark = pytest.mark.usefixtures("open_files_stay")
+pytestmark = [pytest.mark.system, pytest.mark.usefixtures("open_files_stay")]
 
 
 @pytest.fixture

@@ -202,3 +202,9 @@ def test_the_command_line_filters_by_time_and_then_by_condition(command, saved, 
 def test_runs_of_rows_are_full_after_a_filter():
     rows = rlm.read(pl.DataFrame({"n": range(1_000)})).where("n % 10 = 0")
     assert rlm.plan(rows, "Why?", partition=rlm.by_rows(40)).partitions["rows"].to_list() == [40, 40, 20]
+
+
+@pytest.mark.parametrize("unit", ["ms", "us", "ns"])
+def test_the_last_stretch_of_zoned_times_in_any_unit(unit):
+    times = pl.select(at=pl.datetime(2025, 3, 1, pl.int_range(10), time_unit=unit, time_zone="Asia/Tokyo"))
+    assert rlm.read(times).last("2h").to_polars()["at"].dt.hour().to_list() == [8, 9]

@@ -168,3 +168,32 @@ def test_options_and_filters_carry_over_to_a_file(saved):
     old = rlm.read(saved("a|b\n1|x\n2|y\n", "old.csv"), separator="|").where("b = 'x'")
     new = rlm.analyze(old, "Why?", offline=True).rerun(saved("a|b\n1|x\n2|x\n3|y\n", "new.csv"))
     assert figures(new, "s1")["", "rows"] == (1, 2)
+
+
+def test_a_column_that_turned_into_text_is_not_compared_as_text(standin):
+    old = scripted(standin, [sql("SELECT max(amount) AS most FROM data")], data=orders(days=1))
+    with pytest.raises(rlm.UsageError, match="'amount' held numbers, and now holds text"):
+        old.rerun(orders(days=1).cast({"amount": pl.String}))
+    assert (
+        old.rerun(orders(days=1).cast({"amount": pl.Int32})).changes.filter(evidence="q1")["change"].item()
+        == 0
+    )
+
+
+def test_a_column_that_the_answer_did_not_use_may_be_missing(standin):
+    old = scripted(standin, [BY_REGION], [submit("Done.", "q1")], data=orders(days=1))
+    assert figures(old.rerun(orders(days=2).drop("note")), "q1")["region = north", "n"] == (20, 40)
+
+
+def test_the_order_of_a_dict_does_not_matter():
+    tables = {"few": orders(days=1), "many": orders(days=2)}
+    old, swapped = rlm.analyze(tables, "Why?", offline=True), dict(reversed(tables.items()))
+    assert old.rerun(swapped).changes["change"].abs().max() == 0
+    with pytest.raises(rlm.UsageError, match="read 'few' first"):
+        old.rerun(rlm.read(swapped))
+
+
+def test_a_filter_by_template_id_is_not_applied_to_another_log(saved):
+    log = saved(log_of({"disk {n} is full": 20}, ["ann"]), "app.log")
+    with pytest.raises(rlm.UsageError, match="each log numbers its own"):
+        rlm.analyze(rlm.read(log).where("template_id = 1"), "Why?", offline=True).rerun(log)
