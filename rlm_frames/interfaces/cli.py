@@ -13,6 +13,7 @@ from cyclopts import App, Group, Parameter
 
 import rlm_frames as rlm
 from rlm_frames.base.errors import Error, require_extra
+from rlm_frames.interfaces.command_list import operation_commands
 from rlm_frames.interfaces.command_parts import Json, Reading, print_json, require_writable
 from rlm_frames.interfaces.filtering import Filtering
 from rlm_frames.reading.options import ReadOptions
@@ -201,15 +202,25 @@ def _inputs(
     return asked | data
 
 
+def _add_operations(command: str) -> None:
+    """Import the operations only to run one, or to show its own help."""
+    if command in app and not command.startswith("-"):
+        return
+    listed = dict(operation_commands())
+    if command in listed:
+        from rlm_frames.interfaces.commands import add_commands
+
+        add_commands(app)
+    else:
+        for name, summary in listed.items():
+            app.command(lambda: None, name=name, help=summary)
+
+
 def main() -> None:
     # Windows would write a pipe or a file in a code page that lacks most letters.
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:
-        # Operations take a while to import, and the commands above do not need them.
-        if not sys.argv[1:] or sys.argv[1] not in ("analyze", "plan", "doctor", "mcp"):
-            from rlm_frames.interfaces.commands import add_commands
-
-            add_commands(app)
+        _add_operations(sys.argv[1] if sys.argv[1:] else "")
         app()
         sys.stdout.flush()
     except Error as error:

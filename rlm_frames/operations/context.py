@@ -12,7 +12,7 @@ import polars as pl
 from rlm_frames.base.errors import UsageError
 from rlm_frames.base.formatting import clipped, listed
 from rlm_frames.base.settings import current_settings
-from rlm_frames.engine.sql import numbered, quote
+from rlm_frames.engine.sql import TABLE, numbered, quote
 from rlm_frames.evidence.claims import KnownFigures
 from rlm_frames.evidence.ledger import BASES, Basis, Evidence, Ledger
 from rlm_frames.evidence.steps import Step
@@ -53,9 +53,10 @@ class Context:
     """Fits a query that was written for other data to this."""
     table_prefix: str = ""
     """Goes before the name of each table of labels that is made."""
+    known_roles: dict[str, Roles] = field(default_factory=dict)
+    """The roles of each table's columns, where a survey has found them already."""
     labels: dict[str, Labels] = field(default_factory=dict, init=False)
     steps: list[Step] = field(default_factory=list, init=False)
-    _roles: dict[str, Roles] = field(default_factory=dict, init=False)
 
     @cached_property
     def database(self) -> Database:
@@ -79,12 +80,13 @@ class Context:
 
     def roles(self, table: str) -> Roles:
         """Tell what each column is for, such as the time or a measure."""
-        if table not in self._roles:
+        table = TABLE if self.database.is_first(table) else table
+        if table not in self.known_roles:
             # The survey is slow to import, and plain queries do not need it.
             from rlm_frames.survey.study import Study
 
-            self._roles[table] = Study(self.table(table), "", Ledger()).roles
-        return self._roles[table]
+            self.known_roles[table] = Study(self.table(table), "", Ledger()).roles
+        return self.known_roles[table]
 
     def column_types(self, table: str) -> dict[str, str]:
         self.table(table)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, ClassVar, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, field_validator
+
+from rlm_frames.base.formatting import snake_case
 
 if TYPE_CHECKING:
     from rlm_frames.engine.database import Database
@@ -70,7 +71,7 @@ class Operation(Arguments):
     @classmethod
     def called(cls) -> str:
         """Return its name in every interface, such as `top_k` for `TopK`."""
-        return re.sub("(?<!^)(?=[A-Z])", "_", cls.__name__).lower()
+        return snake_case(cls.__name__)
 
     @classmethod
     def suits(cls, database: Database) -> bool:

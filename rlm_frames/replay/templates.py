@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import cache
 
 import polars as pl
 
@@ -33,7 +32,12 @@ class LogTemplates:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._of = cache(self._read)
+        self._known: dict[str, pl.DataFrame | None] = {}
+
+    def _of(self, table: str) -> pl.DataFrame | None:
+        if table not in self._known:
+            self._known[table] = self._read(table)
+        return self._known[table]
 
     def _read(self, table: str) -> pl.DataFrame | None:
         if (

@@ -48,6 +48,7 @@ def inquire(
     given = given_text(study, surveyed, [assignment.question, assignment.context or ""])
     timeout, model = gateway.settings.query_timeout, (RowJob.through(gateway), allowance)
     context = Context(study.dataset, study.ledger, given, timeout, gateway.cache, basis, model=model)
+    context.known_roles[TABLE] = study.roles
     for known in labels:
         context.add(known)
     first = opening(

@@ -7,6 +7,8 @@ import pytest
 from scipy import stats
 
 import rlm_frames as rlm
+from rlm_frames.interfaces.command_list import operation_commands
+from rlm_frames.operations.registry import operations_without_model
 from tests.interfaces.test_cli import run
 from tests.models.scripts import orders, scripted
 from tests.standin import tool
@@ -63,6 +65,10 @@ def test_as_a_command(log):
     found = json.loads(run("patterns", log, "--where", "level = 'ERROR'", "--json").stdout)["value"]
     assert [row["template"] for row in found] == ["query <*> failed"]
     assert run("sql", "SELECT count(*) AS n FROM data", log).stdout.split() == ["n", "4"]
+
+
+def test_the_overview_of_commands_lists_the_registry():
+    assert dict(operation_commands()).keys() == operations_without_model().keys()
 
 
 def test_as_a_table_function(log):

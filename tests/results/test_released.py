@@ -3,6 +3,7 @@
 import json
 import zipfile
 
+import duckdb
 import polars as pl
 import pytest
 
@@ -39,6 +40,16 @@ def test_a_result_opens_whole_and_stays_so_when_saved_again(release, name, tmp_p
     assert with_data(loaded) == expected["with_data"]
     index = json.loads(zipfile.ZipFile(again).read("result.json"))
     assert (index["version"], index["arguments"]["partition"]) == (2, PARTITIONS[name])
+
+
+@pytest.mark.parametrize("name", ["follow-up", "tables", "log"])
+def test_a_result_without_steps_can_be_rerun_and_written_as_a_script(release, name):
+    loaded, source = rlm.load(release[0] / f"{name}.rlm"), source_of(name, release[0])
+    assert loaded.rerun(source).changes.filter(evidence="s1", column="rows")["change"].to_list() == [0]
+    connection = duckdb.connect()
+    for table, rows in rlm.read(source).tables.items():
+        connection.register(table, rows.to_polars())
+    assert connection.execute(loaded.to_sql()).fetchall()
 
 
 def test_a_follow_up_has_the_labels_the_context_and_the_exclusions(release, standin):

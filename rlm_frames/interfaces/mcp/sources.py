@@ -68,7 +68,7 @@ class SourceView:
         self.visible, self.exclusions = without(dataset, source.exclude)
         self.study = Study(self.visible, "", self.ledger)
         given = [self.visible.name, *self.visible.schema]
-        self.context = Context(self.visible, self.ledger, given)
+        self.context = Context(self.visible, self.ledger, given, known_roles={TABLE: self.study.roles})
 
     @cached_property
     def surveys(self) -> tuple[Survey, DatasetSurvey]:
