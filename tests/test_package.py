@@ -36,6 +36,7 @@ def test_every_public_name_has_an_example():
         ("import rlm_frames as rlm; rlm.read('sample_data/tickets.csv')", HEAVY - {"pandas"}),
     ],
 )
+@pytest.mark.system
 def test_heavy_libraries_load_when_they_are_used(program, unloaded):
     command = [sys.executable, "-c", f"{program}; import sys; print(*sys.modules)"]
     assert not unloaded & set(subprocess.check_output(command, cwd=ROOT, text=True).split())

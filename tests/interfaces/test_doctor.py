@@ -26,6 +26,7 @@ def test_a_model_that_thinks_for_long_is_not_at_fault(standin):
     assert standin.bill < 0.03
 
 
+@pytest.mark.system
 def test_the_command_fails_without_credentials_and_checks_the_rest():
     done = run("doctor")
     assert done.returncode == 1

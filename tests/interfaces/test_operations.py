@@ -61,6 +61,7 @@ def test_as_a_tool_of_the_supervisor_only_for_logs(standin, log):
     assert "patterns" not in [offered["name"] for offered in standin.requests[-1]["tools"]]
 
 
+@pytest.mark.system
 def test_as_a_command(log):
     found = json.loads(run("patterns", log, "--where", "level = 'ERROR'", "--json").stdout)["value"]
     assert [row["template"] for row in found] == ["query <*> failed"]

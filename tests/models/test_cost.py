@@ -25,6 +25,7 @@ def log(lines, step):
 
 
 @pytest.mark.parametrize("step", [1, 7, 30])
+@pytest.mark.system
 def test_ten_times_the_log_sends_little_more(standin, saved, step):
     sizes = []
     for lines in (15_000, 150_000):
@@ -36,6 +37,7 @@ def test_ten_times_the_log_sends_little_more(standin, saved, step):
 
 
 @pytest.mark.parametrize("shape", ["wide", "huge cell"])
+@pytest.mark.system
 def test_no_prompt_grows_with_columns_or_cells(standin, shape):
     if shape == "wide":
         data = pl.DataFrame(

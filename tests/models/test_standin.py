@@ -76,6 +76,7 @@ def started():
         server.communicate()
 
 
+@pytest.mark.system
 def test_command_line_labels_rows_from_a_file(started, saved):
     client = started("--latency", 0.01, "--labels", saved("text,label\nparcel was late,lateness\n"))
     result = rlm.analyze(orders(), "What goes wrong?", client=client)
@@ -83,6 +84,7 @@ def test_command_line_labels_rows_from_a_file(started, saved):
     assert (labelled["label"].unique().to_list(), labelled["rows_labelled"].sum()) == (["lateness"], 150)
 
 
+@pytest.mark.system
 def test_relay_waits_for_a_reply_file(started, tmp_path):
     client = started("--relay", tmp_path)
     with ThreadPoolExecutor() as pool:

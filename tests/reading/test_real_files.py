@@ -60,6 +60,7 @@ def test_published_logs(real_data):
         assert len(rlm.read(real_data / "logs" / truth["file"])) == truth["records"], truth["file"]
 
 
+@pytest.mark.system
 def test_reported_cases(real_data):
     misread = set()
     for name, truth in truths(real_data, "cases/expected.json").items():

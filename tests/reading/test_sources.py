@@ -140,6 +140,7 @@ def test_limits_are_named(saved, make, name, limit):
         rlm.read(saved(make(), name))
 
 
+@pytest.mark.system
 def test_a_file_larger_than_the_memory_limit(saved):
     rlm.configure(memory_limit="48MB")
     file = saved("n,text\n" + "".join(f"{i},row {i * 7919:040x} of the file\n" for i in range(1_200_000)))

@@ -83,6 +83,7 @@ def test_a_spend_limit_is_final(standin, tickets):
 
 
 @pytest.mark.parametrize("limit", [{"requests": 1_200}, {"input-tokens": 1_500_000}])
+@pytest.mark.system
 def test_limits_are_learnt_from_the_headers(standin, tickets, limit):
     rows, standin.limits = tickets(5_000), RateLimits(limit)
     rlm.configure(concurrency=8)
@@ -154,6 +155,7 @@ def test_a_damaged_cache_costs_only_a_warning(standin, tickets):
         assert rlm.classify(rows["text"], KINDS).equals(rows["kind"])
 
 
+@pytest.mark.system
 def test_processes_share_the_cache(standin, tickets):
     rows = tickets(2_000)
     script = (
@@ -184,6 +186,7 @@ def test_a_batch_costs_half_and_asks_again_for_what_failed(standin, tickets):
     assert spent() - start - full == pytest.approx(full / 2, rel=0.05)
 
 
+@pytest.mark.system
 def test_a_batch_is_picked_up_after_a_crash(standin, tickets):
     rows, standin.batches.is_held = tickets(300), True
     script = (
@@ -199,6 +202,7 @@ def test_a_batch_is_picked_up_after_a_crash(standin, tickets):
     assert (len(standin.batches.results), rows_sent(standin)) == (1, 300)
 
 
+@pytest.mark.system
 def test_a_large_job_in_which_every_pack_is_spoilt_loses_only_the_bad_rows(standin, tickets):
     rows = tickets(8_000)
     standin.script = lambda request: Fault(400) if "50 needs" in str(request) else None

@@ -164,6 +164,7 @@ def test_an_identifier_in_text(orders):
     assert (found.name, found.rows) == ("Printer546", rows["note"].str.contains("Printer546").sum())
 
 
+@pytest.mark.system
 def test_noise_seldom_gives_a_discovery():
     results = [rlm.analyze(noise(seed), "What stands out?") for seed in range(60)]
     assert sum(bool(r.anomalies.height or r.trends.height or r.associations.height) for r in results) <= 6
@@ -180,6 +181,7 @@ def test_planted_insights_in_real_tickets(real_data, name, planted):
 @pytest.mark.skipif(
     not hasattr(os, "sched_setaffinity"), reason="The number of threads follows the processors allowed."
 )
+@pytest.mark.system
 def test_the_report_is_the_same_bytes_on_any_number_of_threads(orders, tmp_path):
     many = pl.concat([orders] * 60).with_columns(
         pl.col("amount") * (1 + DAY / 300 + NORTH) + pl.int_range(pl.len()) % 977 / 7

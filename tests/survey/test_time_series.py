@@ -62,6 +62,7 @@ def test_seasons_and_a_trend_are_no_anomalies():
     assert "highest for 06:00" in result.answer
 
 
+@pytest.mark.system
 def test_a_random_walk_is_seldom_a_trend():
     walks = (
         surveyed(series(1_000 + scatter(seed).cumsum())).trends.filter(kind="level").height
