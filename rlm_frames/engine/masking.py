@@ -10,7 +10,8 @@ MASK = "[secret]"
 SECRET_NAMES = r"pass(?:wor|w)d|pwd|secret|(?:api|access|secret|private)[_ -]?key"
 SECRET_NAMES += r"|(?:access|auth|refresh|session|api)[_ -]?token"
 _SECRET_COLUMN = re.compile(rf"(?i)(?:^|[^a-z])(?:{SECRET_NAMES})(?:_hash)?$")
-_NAME_HINTS, _KEY_LINE = ("passw", "pwd", "secret", "key", "token"), r"[A-Za-z0-9+/]{64}"
+_NAME_HINTS, _KEY_LINE_CHARS = ("passw", "pwd", "secret", "key", "token"), 64
+_KEY_LINE = f"[A-Za-z0-9+/]{{{_KEY_LINE_CHARS}}}"
 # Each pattern's group is kept. Rows are sent as JSON, so quotes may have backslashes before them. A pattern
 # is tried only on text that holds one of its hints, which are far quicker to find.
 _SECRETS = [
@@ -55,10 +56,22 @@ def masked(text: str) -> str:
     lowered = text.lower()
     for hints, pattern in _SECRETS:
         if any(hint in lowered for hint in hints):
-            text = pattern.sub(rf"\g<1>{MASK}", text)
+            text = _replaced(text, hints, pattern)
+    if max(map(len, text.split()), default=0) < _KEY_LINE_CHARS:
+        return text
     return _KEY_LINES.sub(
         lambda line: line[0] if line[0] in (line[0].lower(), line[0].upper()) else MASK, text
     )
+
+
+def _replaced(text: str, hints: tuple[str, ...], pattern: re.Pattern[str]) -> str:
+    """Only a private key spans lines. Other patterns are slow, so they see only the lines with a hint."""
+    if "private key" in hints or "\n" not in text:
+        return pattern.sub(rf"\g<1>{MASK}", text)
+    lines, lowered = text.split("\n"), text.lower().split("\n")
+    for position in {i for hint in hints for i, line in enumerate(lowered) if hint in line}:
+        lines[position] = pattern.sub(rf"\g<1>{MASK}", lines[position])
+    return "\n".join(lines)
 
 
 def masked_texts(texts: pl.Series) -> pl.Series:
