@@ -20,7 +20,6 @@ Templates = Mapping[str, Mapping[str, str]]
 TEMPLATE_VIEW = re.compile(r"\b(?:(\w+)_)?template_([0-9]+)\b", re.IGNORECASE)
 RENUMBERED = " END AS template_id,"
 """A query that holds this gives templates the ids that they had in an earlier log."""
-_MOST_NOTED = 200
 
 
 class TemplateGone(UsageError):
@@ -65,7 +64,7 @@ class LogTemplates:
         for table in self._database.tables:
             if (known := self._of(table)) is not None:
                 named = ((str(n), t) for n, t in known.iter_rows() if str(n) in ids or literal(t) in text)
-                noted[table] = dict(list(named)[:_MOST_NOTED])
+                noted[table] = dict(named)
         return {table: named for table, named in noted.items() if named}
 
     def fitted(self, query: str, noted: Templates, label_tables: Mapping[str, str]) -> str:

@@ -197,3 +197,13 @@ def test_a_filter_by_template_id_is_not_applied_to_another_log(saved):
     log = saved(log_of({"disk {n} is full": 20}, ["ann"]), "app.log")
     with pytest.raises(rlm.UsageError, match="each log numbers its own"):
         rlm.analyze(rlm.read(log).where("template_id = 1"), "Why?", offline=True).rerun(log)
+
+
+def test_hundreds_of_templates_keep_their_meaning(standin, saved):
+    chance = random.Random(0)
+    words = ["".join(chance.choices("ghijklmnopqrstuvwxyz", k=7)) for _ in range(720)]
+    counts = {" ".join(words[at : at + 3]): 1 + at % 7 for at in range(0, len(words), 3)}
+    query = sql("SELECT template_id, count(*) AS n FROM data GROUP BY 1")
+    old = scripted(standin, [query], data=saved(log_of(counts, ["ann"]), "first.log"))
+    new = old.rerun(saved(log_of(dict(reversed(counts.items())), ["ann"]), "second.log"))
+    assert new.changes.filter(evidence="q1")["change"].to_list() == [0] * len(counts)
