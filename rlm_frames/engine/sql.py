@@ -23,6 +23,11 @@ def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+def mentions(sql: str, name: str) -> bool:
+    """Tell whether the text holds this name as a whole word, in any case."""
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", sql))
+
+
 def literal(value: object) -> str:
     if value is None:
         return "NULL"

@@ -12,7 +12,7 @@ from rlm_frames.base.formatting import clipped, listed
 from rlm_frames.engine.guard import enclosed, without_semicolon
 from rlm_frames.engine.hypothesis_tests import TESTS
 from rlm_frames.engine.masking import masked
-from rlm_frames.engine.sql import ROW, TABLE, literal, numbered, quote
+from rlm_frames.engine.sql import ROW, TABLE, literal, mentions, numbered, quote
 from rlm_frames.evidence.labels import Labels
 from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.replay.inputs import read_arguments
@@ -68,7 +68,7 @@ def _comment(*lines: str) -> str:
 
 
 def _names(text: str, table: str) -> bool:
-    return bool(re.search(rf"(?i)(?<!\w){re.escape(quote(table)[1:-1])}(?!\w)", text))
+    return mentions(text, quote(table)[1:-1])
 
 
 def _needs(table: Mapping[str, Any]) -> str:

@@ -11,7 +11,7 @@ from rlm_frames.base.errors import UsageError
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.guard import enclosed
 from rlm_frames.engine.masking import masked, masked_texts
-from rlm_frames.engine.sql import TABLE, literal, numbered, quote
+from rlm_frames.engine.sql import TABLE, literal, mentions, numbered, quote
 from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.reading.logs.templates import WILDCARD
 
@@ -76,7 +76,7 @@ class LogTemplates:
             if table in self._database.tables and (replaced := self._renumbering(table, templates)):
                 beside = (name for name, source in label_tables.items() if source == table)
                 for view in (table, numbered(table), *beside):
-                    if re.search(rf"(?i)(?<!\w){re.escape(view)}(?!\w)", query):
+                    if mentions(query, view):
                         overrides[view] = (
                             f"{quote(view)} AS (SELECT * REPLACE ({replaced}) FROM {quote(view)})"
                         )

@@ -10,6 +10,7 @@ import polars as pl
 
 from rlm_frames.base.errors import QueryError
 from rlm_frames.base.settings import current_settings
+from rlm_frames.engine import sql
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import ROW
 from rlm_frames.evidence.ledger import Evidence
@@ -25,7 +26,7 @@ _VARIES = re.compile(
 
 
 def mentions(query: str, names: Iterable[str]) -> bool:
-    return any(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", query) for name in names)
+    return any(sql.mentions(query, name) for name in names)
 
 
 def is_repeatable(evidence: Evidence) -> bool:
