@@ -12,8 +12,8 @@ import polars as pl
 
 from rlm_frames.evidence.charts import Chart
 
-Basis = Literal["exact", "labelled", "estimated"]
-BASES: tuple[Basis, ...] = ("exact", "labelled", "estimated")
+Basis = Literal["exact", "labelled", "estimated", "modelled"]
+BASES: tuple[Basis, ...] = ("exact", "labelled", "estimated", "modelled")
 """From the firmest. A result is as firm as the least firm of what it reads."""
 SHOWN_ROWS = 100
 
@@ -45,6 +45,8 @@ class Evidence:
     terms: tuple[str, ...] = ()
     """Words and constants that a sentence about this evidence may repeat."""
     provenance: tuple[Provenance, ...] = ()
+    caveats: tuple[str, ...] = ()
+    """Whole sentences that a reader of its figures must see, such as that its join repeats rows."""
 
 
 class Ledger(dict[str, Evidence]):

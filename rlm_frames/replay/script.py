@@ -23,6 +23,7 @@ _CALLS_A_TEST = re.compile(rf"(?i)\b(?:{'|'.join(TESTS)})\s*\(")
 _BASES = {
     "labelled": "These are counts of a model's labels.",
     "estimated": "These are estimates from a sample.",
+    "modelled": "These come from a fit or a formula, and were not observed.",
 }
 _SQL_TYPES = {
     pl.Int64: "BIGINT",
@@ -127,7 +128,12 @@ def _values(frame: pl.DataFrame) -> str:
 
 
 def _query(evidence: Evidence, shadows: Mapping[str, str], has_template_views: bool) -> str:
-    said = [f"{evidence.id}: {evidence.title}", _BASES.get(evidence.basis), evidence.method]
+    said = [
+        f"{evidence.id}: {evidence.title}",
+        _BASES.get(evidence.basis),
+        evidence.method,
+        *evidence.caveats,
+    ]
     used = [f"{quote(name)} AS ({rows})" for name, rows in shadows.items() if _names(evidence.query, name)]
     query = (
         f"WITH {', '.join(used)}\nFROM {enclosed(evidence.query)}"

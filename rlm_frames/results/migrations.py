@@ -54,4 +54,10 @@ def _from_1(document: Document) -> Document:
     }
 
 
-RESULT_MIGRATIONS: Migrations = {1: _from_1}
+def _from_2(document: Document) -> Document:
+    run = document["run"]
+    evidence = {name: one | {"caveats": []} for name, one in run["evidence"].items()}
+    return document | {"run": run | {"evidence": evidence, "checks": []}}
+
+
+RESULT_MIGRATIONS: Migrations = {1: _from_1, 2: _from_2}

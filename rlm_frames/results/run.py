@@ -67,6 +67,8 @@ class Run:
     """What was done, in order, beginning with the steps of any run that this one follows on."""
     changes: pl.DataFrame | None = None
     """For a rerun, each old figure beside the new."""
+    checks: tuple[str, ...] = ()
+    """Sentences about how the answer was checked. They do not lower the level."""
 
     @property
     def findings(self) -> tuple[Finding, ...]:

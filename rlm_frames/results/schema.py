@@ -17,7 +17,7 @@ from pydantic_core import core_schema
 
 from rlm_frames.results import typed_values
 
-VERSION = 2
+VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,7 @@ class Evidence(Model):
     typed: Annotated[frozenset[str], PlainSerializer(lambda names: sorted(names))]
     terms: tuple[str, ...]
     provenance: tuple[Provenance, ...]
+    caveats: tuple[str, ...]
 
 
 class Figure(Model):
@@ -190,6 +191,7 @@ class Run(Model):
     partition_conditions: tuple[str, ...]
     steps: tuple[Step, ...]
     changes: Frame | None
+    checks: tuple[str, ...]
 
 
 class Period(Model):

@@ -11,6 +11,7 @@ from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.supervisor.tools import Draw
 
 _MOST_BARS, _MOST_LINES, _MOST_STRIPS, _MOST_CELLS = 24, 6, 16, 200
+_BASIS_REMARKS = {"exact": "", "labelled": " (from a model's labels)"}
 
 
 def charted(use: Draw, evidence: Evidence, title: str) -> Chart:
@@ -48,10 +49,7 @@ def charted(use: Draw, evidence: Evidence, title: str) -> Chart:
     whole, drawn = (frame.height, shaped.height) if use.kind in ("bars", "scatter") else (0, 0)
     if "group" in frame.columns and use.kind in ("series", "heatmap"):
         whole, drawn = frame["group"].n_unique(), shaped.select(pl.col("^(label|group)$")).n_unique()
-    measured = (
-        use.y
-        + {"exact": "", "labelled": " (from a model's labels)", "estimated": " (estimated)"}[evidence.basis]
-    )
+    measured = use.y + _BASIS_REMARKS.get(evidence.basis, f" ({evidence.basis})")
     measured += f", {drawn:,} of {whole:,} shown" if drawn < whole else ""
     band = "95% interval" if evidence.basis == "estimated" else "from low to high"
     x_label, y_label = (measured, use.x) if use.kind == "bars" else (use.x, measured)

@@ -15,6 +15,7 @@ from rlm_frames.base.cancellation import Cancelled, cancelled_by
 from rlm_frames.interfaces.mcp.contents import Roots
 from rlm_frames.interfaces.mcp.service import Service
 from rlm_frames.interfaces.mcp.tools import TOOLS
+from rlm_frames.results.schema import VERSION
 from tests.results.readers import later_reader
 from tests.results.released.fixtures import unpack_release
 
@@ -125,7 +126,7 @@ def test_the_state_of_the_first_release_opens_whole_under_a_later_reader(
     report = (tmp_path / "report.html").read_text()
     assert all(words in report for words in ("There are", "Again", "level = "))
     assert "zanzibar" not in call("survey", source="orders.csv", **own)
-    assert (tmp_path / "state" / "version-2").is_dir()
+    assert (tmp_path / "state" / f"version-{VERSION}").is_dir()
 
 
 def test_old_rows_stay_with_their_session_and_a_new_one_reads_afresh(start, released, tmp_path, monkeypatch):
@@ -140,10 +141,10 @@ def test_old_rows_stay_with_their_session_and_a_new_one_reads_afresh(start, rele
 
 def test_a_newer_state_is_refused_and_left_alone(start, tmp_path):
     session = opened(start())
-    rewrite_sources(tmp_path / "state", lambda index: index.replace('"version": 2', '"version": 3'))
-    with pytest.raises(rlm.ReadError, match="version 3, from a newer rlm_frames"):
+    rewrite_sources(tmp_path / "state", lambda index: index.replace(f'"version": {VERSION}', '"version": 99'))
+    with pytest.raises(rlm.ReadError, match="version 99, from a newer rlm_frames"):
         start()("peek", session=session)
-    (tmp_path / "state" / "version-2").rename(tmp_path / "state" / "version-3")
-    with pytest.raises(rlm.ReadError, match=r"The state in .* version 3, from a newer rlm_frames"):
+    (tmp_path / "state" / f"version-{VERSION}").rename(tmp_path / "state" / "version-99")
+    with pytest.raises(rlm.ReadError, match=r"The state in .* version 99, from a newer rlm_frames"):
         start()
-    assert not (tmp_path / "state" / "version-2").exists()
+    assert not (tmp_path / "state" / f"version-{VERSION}").exists()

@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import rlm_frames as rlm
+from rlm_frames.results.schema import VERSION
 from tests.models.scripts import sql, supervisor_says
 from tests.results.readers import later_reader
 from tests.results.released.describing import described, with_data
@@ -39,7 +40,7 @@ def test_a_result_opens_whole_and_stays_so_when_saved_again(release, name, tmp_p
     assert described(alone) == described(loaded) == expected["alone"]
     assert with_data(loaded) == expected["with_data"]
     index = json.loads(zipfile.ZipFile(again).read("result.json"))
-    assert (index["version"], index["arguments"]["partition"]) == (2, PARTITIONS[name])
+    assert (index["version"], index["arguments"]["partition"]) == (VERSION, PARTITIONS[name])
 
 
 @pytest.mark.parametrize("name", ["follow-up", "tables", "log"])

@@ -14,6 +14,7 @@ import pydantic
 import pytest
 
 import rlm_frames as rlm
+from rlm_frames.results.schema import VERSION
 from tests.models.scripts import label, orders, scripted, sent, sql, supervisor_says
 from tests.standin import tool
 from tests.standin.player import submit
@@ -147,10 +148,10 @@ def test_damage_gives_a_clear_error_or_the_same_result(tmp_path, is_current):
 @pytest.mark.parametrize(
     ("index", "cause"),
     [
-        ({"format": "rlm_frames", "version": 3, "run": {"$type": "New", "value": 1}}, "newer rlm_frames"),
+        ({"format": "rlm_frames", "version": 99, "run": {"$type": "New", "value": 1}}, "newer rlm_frames"),
         ({"format": "rlm_frames", "version": 1}, "damaged"),
         ({"format": "rlm_frames", "version": 1, "run": {"$type": "eval", "value": "1"}}, "damaged"),
-        ({"format": "rlm_frames", "version": 2, "run": {}}, "damaged.*run.question"),
+        ({"format": "rlm_frames", "version": VERSION, "run": {}}, "damaged.*run.question"),
         ([], "not a saved result"),
     ],
 )

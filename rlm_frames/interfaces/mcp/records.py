@@ -87,8 +87,12 @@ def _content_from_1(document: Document) -> Document:
     }
 
 
-RECORD_MIGRATIONS: Migrations = {1: _record_from_1}
-CONTENT_MIGRATIONS: Migrations = {1: _content_from_1}
+def _record_from_2(document: Document) -> Document:
+    return {"evidence": document["evidence"] | {"caveats": []}} if "evidence" in document else document
+
+
+RECORD_MIGRATIONS: Migrations = {1: _record_from_1, 2: _record_from_2}
+CONTENT_MIGRATIONS: Migrations = {1: _content_from_1, 2: dict}
 
 
 def claim_version(state: Path) -> None:
