@@ -11,11 +11,11 @@ import polars as pl
 from rlm_frames.base.errors import QueryError, UsageError
 from rlm_frames.display.progress import shown_progress
 from rlm_frames.engine.guard import descendants
+from rlm_frames.engine.tree import parse
 from rlm_frames.interfaces.operators import warn_of_failures
 from rlm_frames.interfaces.sql.passes import Passes
 from rlm_frames.interfaces.sql.registration import gathered_calls, require_arguments
 from rlm_frames.interfaces.sql.rewriting.scope import Binder
-from rlm_frames.interfaces.sql.rewriting.tree import parse
 
 _WRITING = {
     "DELETE_QUERY_NODE",

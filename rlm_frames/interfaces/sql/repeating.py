@@ -11,8 +11,8 @@ import duckdb
 
 from rlm_frames.engine.guard import descendants
 from rlm_frames.engine.sql import literal
+from rlm_frames.engine.tree import parse
 from rlm_frames.interfaces.sql.rewriting.expressions import holds_model_call
-from rlm_frames.interfaces.sql.rewriting.tree import parse
 
 _DEFINITIONS = """
 SELECT view_name, sql FROM duckdb_views() WHERE NOT internal

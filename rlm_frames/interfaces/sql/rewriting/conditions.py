@@ -7,16 +7,7 @@ from __future__ import annotations
 
 import re
 
-from rlm_frames.interfaces.sql.rewriting.expressions import (
-    calls_model,
-    is_aggregate,
-    is_model_call,
-    is_repeatable,
-    is_volatile,
-    spans_columns,
-)
-from rlm_frames.interfaces.sql.rewriting.scope import Scope
-from rlm_frames.interfaces.sql.rewriting.tree import (
+from rlm_frames.engine.tree import (
     Node,
     all_of,
     conjuncts,
@@ -27,6 +18,15 @@ from rlm_frames.interfaces.sql.rewriting.tree import (
     replace,
     within_query,
 )
+from rlm_frames.interfaces.sql.rewriting.expressions import (
+    calls_model,
+    is_aggregate,
+    is_model_call,
+    is_repeatable,
+    is_volatile,
+    spans_columns,
+)
+from rlm_frames.interfaces.sql.rewriting.scope import Scope
 
 # DuckDB plans this as a join on top of FROM, and cannot push a condition that needs it any lower.
 _AFTER_FROM = "1 IN (SELECT unnest([1]))"

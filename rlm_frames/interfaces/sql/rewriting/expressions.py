@@ -8,7 +8,7 @@ from functools import cache
 from typing import NamedTuple
 
 from rlm_frames.engine.guard import descendants
-from rlm_frames.interfaces.sql.rewriting.tree import Node, name_parts, operands, plain_database, within_query
+from rlm_frames.engine.tree import Node, name_parts, operands, plain_database, within_query
 
 _MODEL_FUNCTIONS = {
     "rlm_classify",

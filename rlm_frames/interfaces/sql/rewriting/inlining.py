@@ -3,6 +3,14 @@
 from __future__ import annotations
 
 from rlm_frames.engine.guard import common_tables, descendants
+from rlm_frames.engine.tree import (
+    Node,
+    expression,
+    name_parts,
+    operands,
+    replace,
+    selecting_from,
+)
 from rlm_frames.interfaces.sql.rewriting.expressions import (
     calls_model,
     function_name,
@@ -12,14 +20,6 @@ from rlm_frames.interfaces.sql.rewriting.expressions import (
 )
 from rlm_frames.interfaces.sql.rewriting.references import plain_references, substitute
 from rlm_frames.interfaces.sql.rewriting.scope import Scope
-from rlm_frames.interfaces.sql.rewriting.tree import (
-    Node,
-    expression,
-    name_parts,
-    operands,
-    replace,
-    selecting_from,
-)
 
 
 def inline_common_tables(query: Node) -> None:

@@ -10,17 +10,7 @@ from collections.abc import Iterator
 from copy import deepcopy
 
 from rlm_frames.engine.guard import children
-from rlm_frames.interfaces.sql.rewriting.expressions import (
-    calls_model,
-    can_move,
-    inputs,
-    is_aggregate,
-    is_per_row,
-    spans_columns,
-)
-from rlm_frames.interfaces.sql.rewriting.references import plain_references, substitute
-from rlm_frames.interfaces.sql.rewriting.scope import Scope
-from rlm_frames.interfaces.sql.rewriting.tree import (
+from rlm_frames.engine.tree import (
     Node,
     all_of,
     clauses,
@@ -34,6 +24,16 @@ from rlm_frames.interfaces.sql.rewriting.tree import (
     whole_number,
     within_query,
 )
+from rlm_frames.interfaces.sql.rewriting.expressions import (
+    calls_model,
+    can_move,
+    inputs,
+    is_aggregate,
+    is_per_row,
+    spans_columns,
+)
+from rlm_frames.interfaces.sql.rewriting.references import plain_references, substitute
+from rlm_frames.interfaces.sql.rewriting.scope import Scope
 
 # The sides whose rows a join never makes up out of NULLs.
 _PRESERVED = {"INNER": ("left", "right"), "RIGHT": ("right",)} | dict.fromkeys(

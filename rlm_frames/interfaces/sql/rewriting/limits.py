@@ -7,17 +7,17 @@ from copy import deepcopy
 from dataclasses import dataclass
 
 from rlm_frames.engine.guard import descendants
-from rlm_frames.interfaces.sql.rewriting.conditions import ALL_ROWS, in_turn
-from rlm_frames.interfaces.sql.rewriting.expressions import calls_model
-from rlm_frames.interfaces.sql.rewriting.lifting import Lift, can_move_filter
-from rlm_frames.interfaces.sql.rewriting.scope import Scope
-from rlm_frames.interfaces.sql.rewriting.tree import (
+from rlm_frames.engine.tree import (
     Node,
     expression,
     modifier,
     selecting_from,
     whole_number,
 )
+from rlm_frames.interfaces.sql.rewriting.conditions import ALL_ROWS, in_turn
+from rlm_frames.interfaces.sql.rewriting.expressions import calls_model
+from rlm_frames.interfaces.sql.rewriting.lifting import Lift, can_move_filter
+from rlm_frames.interfaces.sql.rewriting.scope import Scope
 
 _FIRST_WAVE, _MOST_GROWTH, _MARGIN = 100, 4, 1.3
 

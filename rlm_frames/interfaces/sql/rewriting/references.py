@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from rlm_frames.engine.guard import descendants
+from rlm_frames.engine.tree import Node, expression, operands, query_like, replace, to_sql
 from rlm_frames.interfaces.sql.rewriting.expressions import function_name, spans_columns
-from rlm_frames.interfaces.sql.rewriting.tree import Node, expression, operands, query_like, replace, to_sql
 
 # These take the names of their fields, or their value, from how an argument is written.
 _NAMING_FUNCTIONS = {"struct_pack", "struct_insert", "struct_update", "union_value", "alias"}

@@ -12,6 +12,7 @@ import polars as pl
 
 from rlm_frames.engine.guard import common_tables, descendants
 from rlm_frames.engine.sql import distinct_names
+from rlm_frames.engine.tree import Node, parse, subqueries, to_sql
 from rlm_frames.interfaces.sql.rewriting.conditions import ask_model_last, short_circuit
 from rlm_frames.interfaces.sql.rewriting.expressions import holds_model_call
 from rlm_frames.interfaces.sql.rewriting.inlining import inline_aliases, inline_common_tables, split_summaries
@@ -19,7 +20,6 @@ from rlm_frames.interfaces.sql.rewriting.lifting import lift_from_subqueries, li
 from rlm_frames.interfaces.sql.rewriting.limits import Wave, apply_limit_first, set_wave_limits
 from rlm_frames.interfaces.sql.rewriting.references import pin_name
 from rlm_frames.interfaces.sql.rewriting.scope import Binder, Scope
-from rlm_frames.interfaces.sql.rewriting.tree import Node, parse, subqueries, to_sql
 
 
 @dataclass

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import duckdb
 
-from rlm_frames.interfaces.sql.rewriting.tree import Node, query_like, selecting_from, to_sql
+from rlm_frames.engine.tree import Node, query_like, selecting_from, to_sql
 
 Binder = Callable[[str], duckdb.DuckDBPyRelation]
 
