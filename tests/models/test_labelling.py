@@ -70,7 +70,7 @@ def test_an_estimate_that_was_asked_for(standin):
     data = pl.DataFrame({"note": [f"note {i}" for i in range(5_000)]})
     standin.labels = {f"note {i}": "late" if i % 2 else "fine" for i in range(5_000)}
     result = scripted(standin, [label(using="estimate", margin=0.1)], data=data)
-    assert result.labelled["mood"].count() == 95
+    assert result.labelled["mood"].count() == 105
     assert result.evidence["q1"].frame["count"].sum() == 5_000
 
 

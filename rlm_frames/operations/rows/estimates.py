@@ -1,21 +1,23 @@
-"""Count labels from a stratified random sample, with intervals that hold for rare labels and failed rows."""
+"""Count labels from a stratified random sample, with intervals that hold for rare labels and failed rows.
+
+Each count rests on one simple random sample of its own group. Groups are sampled at different rates, so their
+samples are never pooled: a count over all groups takes a sample of its own.
+"""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 
 import polars as pl
-from scipy import special
 
 from rlm_frames.base.errors import UsageError
 from rlm_frames.claude.cache import key_of
 from rlm_frames.engine.sql import ROW, quote
 from rlm_frames.operations.rows.job import RowJob, texts_of
 from rlm_frames.operations.rows.tasks import Task
+from rlm_frames.stats.count_intervals import count_interval, sample_size
 
 MOST_GROUPS = 10_000
-_Z, _FEW = 1.959964, 30
 COLUMNS = {
     "value": pl.String,
     "count": pl.Int64,
@@ -24,12 +26,6 @@ COLUMNS = {
     "share": pl.Float64,
     "basis": pl.String,
 }
-
-
-def sample_size(rows: int, margin: float) -> int:
-    """Return how many of `rows` must be read for a share to be within `margin`."""
-    most = math.floor((_Z / 2 / margin) ** 2)
-    return rows and math.ceil(most / (1 + (most - 1) / rows))
 
 
 def draw_sample(
@@ -48,23 +44,23 @@ def draw_sample(
     found = run(f'FROM {groups} ORDER BY "group" LIMIT {MOST_GROUPS + 1}')
     if found.height > MOST_GROUPS:
         raise UsageError(f"by= makes more than {MOST_GROUPS:,} groups. Choose coarser ones.")
-    most = math.floor((_Z / 2 / margin) ** 2)
+    wanted = [sample_size(rows, margin) for rows in found["rows"]]
     joined = f"{rows} AS r JOIN {groups} AS g ON " + (
         " AND ".join(f"r.{n} IS NOT DISTINCT FROM g.{n}" for n in names) or "true"
     )
-    wanted = f"ceil({most} / (1 + {most - 1} / rows))"
     values = run(f"SELECT count(DISTINCT text) FROM {rows}").item()
     # Where the distinct values are no more than the sample would be, all rows can be labelled for its price.
-    if values <= sum(sample_size(rows, margin) for rows in found["rows"]):
+    if values <= sum(wanted):
         query = f'SELECT "group", text, count(*) AS weight FROM {joined} WHERE text IS NOT NULL GROUP BY ALL'
     else:
         luck = f"hash(xor(hash({ROW}), {int.from_bytes(key_of(str(seed))[:8])}::UBIGINT))"
         # The first condition spares sorting rows that cannot be among the luckiest.
-        query = (
-            f'SELECT "group", text, 1::BIGINT AS weight FROM {joined} WHERE text IS NOT NULL AND {luck} / 2'
-            f' ** 64 <= (2 * {most} + 100) / rows QUALIFY row_number() OVER (PARTITION BY "group" ORDER BY'
-            f" {luck}) <= {wanted}"
-        )
+        query = f"""
+            SELECT "group", text, 1::BIGINT AS weight FROM {joined}
+            WHERE text IS NOT NULL AND {luck} / 2 ** 64 <= {2 * max(wanted) + 100} / rows
+            QUALIFY row_number() OVER (PARTITION BY "group" ORDER BY {luck})
+                <= [{",".join(map(str, wanted))}]["group"]
+        """
     return found, run(f"FROM ({query}) ORDER BY ALL")
 
 
@@ -85,7 +81,8 @@ def estimated(
         for label in sorted(labels, key=lambda label: -hits[label]):
             count = round(size * hits[label] / max(read - failed, 1))
             # A failed row may have any label.
-            low, high = _bounds(hits[label], read, size)[0], _bounds(hits[label] + failed, read, size)[1]
+            low = count_interval(hits[label], read, size)[0]
+            high = count_interval(hits[label] + failed, read, size)[1]
             rows.append((group, label, count, low, high, count / (size + blank), basis))
         if blank:
             rows.append((group, None, blank, blank, blank, blank / (size + blank), "exact"))
@@ -94,21 +91,3 @@ def estimated(
         groups.drop("rows", "blank").join(counts, on="group", maintain_order="right").drop("group"),
         sample,
     )
-
-
-def _bounds(hits: int, read: int, size: int) -> tuple[int, int]:
-    """Bound at 95% how many of `size` rows have a label that `hits` of `read` random ones had."""
-    if read == size:
-        return hits, hits
-    share, worth = hits / read, read * (size - 1) / (size - read)
-    if min(hits, read - hits) <= _FEW:
-        # Clopper and Pearson's bounds, since Wilson's are too narrow for rare labels.
-        low = special.betaincinv(share * worth, (1 - share) * worth + 1, 0.025) if hits else 0.0
-        high = special.betaincinv(share * worth + 1, (1 - share) * worth, 0.975) if hits < read else 1.0
-    else:
-        middle, reach = (
-            share + _Z**2 / (2 * worth),
-            _Z * math.sqrt(share * (1 - share) / worth + _Z**2 / (4 * worth**2)),
-        )
-        low, high = ((middle + side * reach) / (1 + _Z**2 / worth) for side in (-1, 1))
-    return max(math.floor(low * size), hits), min(math.ceil(high * size), size - read + hits)

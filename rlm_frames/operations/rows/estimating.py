@@ -11,9 +11,10 @@ from rlm_frames.base.formatting import counted, percent
 from rlm_frames.engine.sql import ROW, distinct_names, quote
 from rlm_frames.operations.label import Estimate, Label
 from rlm_frames.operations.operation import Outcome
-from rlm_frames.operations.rows.estimates import COLUMNS, draw_sample, estimated, sample_size
+from rlm_frames.operations.rows.estimates import COLUMNS, draw_sample, estimated
 from rlm_frames.operations.rows.row_selection import TEXT, RowSelection
 from rlm_frames.operations.rows.tasks import Task
+from rlm_frames.stats.count_intervals import sample_size
 
 _MARGINS = (0.01, 0.02, 0.03, 0.04, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3)
 
@@ -59,7 +60,7 @@ def estimate(use: Label, selection: RowSelection, task: Task, names: list[str]) 
     labels = selection.labels(f"estimated_{use.name}", task, rows.join(read, on="text"))
     why = "" if isinstance(use, Estimate) else "Labelling every row was over the budget. "
     said = (
-        f"{why}The counts of {use.name} are estimates from a random sample; each share is within about"
+        f"{why}The counts of {use.name} are estimates from a random sample; each share is within"
         f" {percent(margin).removesuffix('%')} points at 95% confidence."
     )
     labels = replace(
