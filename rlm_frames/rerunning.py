@@ -68,7 +68,11 @@ def rerun(old: Run, dataset: Dataset, job: pipeline.Job) -> Run:
     return replace(
         new,
         level="rerun",
-        warnings=tuple(_warnings(old, visible, context, repeater.skipped, value is None)),
+        warnings=(
+            f"This repeats on new data the steps of an earlier analysis of {old.source}. No model read the"
+            " question or the new figures, so the earlier answer is not repeated and may no longer hold.",
+        ),
+        remarks=tuple(_remarks(old, visible, context, repeater.skipped, value is None)),
         value=value if has_survey else new.value,
         key_findings=(*_change_findings(old, new, pairs), *new.key_findings),
         coverage=_coverage(new, row_job.calls),
@@ -110,14 +114,10 @@ def _change_findings(old: Run, new: Run, pairs: Mapping[str, Sequence[Pair]]) ->
     return [Finding("change", change_sentence(new.evidence[name], pairs[name])) for name in names]
 
 
-def _warnings(
+def _remarks(
     old: Run, dataset: Dataset, context: Context, skipped: Mapping[str, str], lacks_value: bool
 ) -> Iterator[str]:
     yield from run_status.filtering(dataset)
-    yield (
-        f"This repeats on new data the steps of an earlier analysis of {old.source}. No model read the"
-        " question or the new figures, so the earlier answer is not repeated and may no longer hold."
-    )
     yield from dict.fromkeys(labels.remark for labels in context.labels.values() if labels.remark)
     cited = {name for said in old.statements for name in said.evidence}
     for reason in dict.fromkeys(skipped.values()):

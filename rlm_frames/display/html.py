@@ -18,7 +18,7 @@ from rlm_frames.base.atomic_files import replacing
 from rlm_frames.base.formatting import clipped, counted, dollars, figure, percent
 from rlm_frames.display import inline_charts
 from rlm_frames.display.tables import short, table
-from rlm_frames.display.text import SECTION_TITLES, key_title, survey_title, without_controls
+from rlm_frames.display.text import SECTION_TITLES, account, key_title, survey_title, without_controls
 from rlm_frames.engine.masking import masked
 from rlm_frames.evidence.charts import Chart
 from rlm_frames.evidence.ledger import Figure
@@ -165,6 +165,7 @@ def _result(template: str, run: Run, **values: Any) -> str:
             evidence={name: item for name, item in run.evidence.items() if name in kept},
             key_title=key_title(run),
             survey_title=survey_title(run),
+            account=account(run),
             section_titles=SECTION_TITLES,
             frames={title: frame for title, frame in frames.items() if frame.height},
             columns=inline_charts.columns(run.frames, room.rows),

@@ -47,17 +47,18 @@ def _escaped(text: str) -> str:
 
 @dataclass(frozen=True)
 class Style:
-    """How text is escaped, and how a heading and a warning are set off."""
+    """How text is escaped, and how a heading, a warning and a caveat are set off."""
 
     escaped: Callable[[str], str]
     title: str
     heading: str
     warning: str
+    caveat: str
     cites: bool = True
 
 
-MARKDOWN = Style(_escaped, "# {}", "## {}", "> **{}**")
-PLAIN = Style(one_line, "{}", "{}:", "{}")
+MARKDOWN = Style(_escaped, "# {}", "## {}", "> **{}**", "> {}")
+PLAIN = Style(one_line, "{}", "{}:", "{}", "Note: {}")
 
 
 def key_title(run: Run) -> str:
@@ -68,6 +69,13 @@ def survey_title(run: Run) -> str:
     if run.level == "rerun":
         return "What the survey found in the new data"
     return "Also found by the survey" if run.summary or run.key_findings else "What the survey found"
+
+
+def account(run: Run) -> list[str]:
+    """Say how the run went, and that there are findings which are not shown."""
+    asides = sum(finding.is_aside for finding in run.survey_findings)
+    said = f"Findings of the survey on other matters, which are only in .findings: {asides:,}."
+    return [*run.coverage, said] if asides else list(run.coverage)
 
 
 def _said(statement: Statement, style: Style) -> str:
@@ -86,15 +94,17 @@ def _section(title: str, items: Iterable[str], style: Style) -> list[str]:
 
 def narrative(run: Run, style: Style) -> str:
     blocks = [style.warning.format(style.escaped(warning)) for warning in run.warnings]
-    blocks += [_said(statement, style) for statement in (run.summary, run.overview) if statement]
+    blocks.append(_said(run.summary or run.overview, style))
+    blocks += [style.caveat.format(style.escaped(caveat)) for caveat in run.caveats]
+    blocks += [_said(run.overview, style)] if run.summary else []
     sections = {
         key_title(run): [finding.statement for finding in run.key_findings],
         **{SECTION_TITLES[name]: list(statements) for name, statements in run.sections.items()},
-        survey_title(run): [finding.statement for finding in run.survey_findings],
+        survey_title(run): [finding.statement for finding in run.shown_survey_findings],
     }
     for title, statements in sections.items():
         blocks += _section(title, (_said(statement, style) for statement in statements), style)
-    return "\n\n".join(blocks + _section("How the run went", map(style.escaped, run.coverage), style))
+    return "\n\n".join(blocks + _section("How the run went", map(style.escaped, account(run)), style))
 
 
 def report(run: Run, style: Style) -> str:

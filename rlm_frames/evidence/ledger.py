@@ -105,3 +105,5 @@ class Finding:
     kind: str
     statement: Statement
     chart: Chart | None = None
+    is_aside: bool = False
+    """It does not bear on the question, so it is kept but not shown with the answer."""

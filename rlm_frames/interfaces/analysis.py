@@ -24,6 +24,7 @@ from rlm_frames.evidence.labels import with_labels
 from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.reading.dataset import Dataset, with_filters
 from rlm_frames.reading.exclusion import without
+from rlm_frames.reading.rejects import database_with_rejects
 from rlm_frames.replay.comparison import changes_frame
 from rlm_frames.replay.inputs import in_old_order, require_portable
 from rlm_frames.replay.script import script
@@ -133,11 +134,16 @@ class Analysis:
         >>> result.notes[2]
         'No model read any row, and nothing left this machine.'
         """
-        return [*self._run.warnings, *self._run.coverage, *self._run.reading, *self._match.notes]
+        run = self._run
+        # The doubts are among the notes on reading already.
+        caveats = [caveat for caveat in run.caveats if caveat not in run.doubts]
+        return [*run.warnings, *caveats, *run.coverage, *run.reading, *self._match.notes]
 
     @property
     def findings(self) -> pl.DataFrame:
         """`text, confidence, evidence, kind, by`. Only a model's findings have a confidence.
+
+        It has all of the survey's findings, also those that the answer leaves out as beside the question.
 
         Examples
         --------
@@ -304,7 +310,7 @@ class Analysis:
     @cached_property
     def _database(self) -> Database:
         """The tables as the run's queries saw them."""
-        database = without(self._dataset, self._job.exclude)[0].database
+        database = database_with_rejects(without(self._dataset, self._job.exclude)[0])
         for labels in self._match.usable_part(self._run).labels:
             database = labels.added_to(database)
         return database

@@ -95,9 +95,9 @@ def _show(result: rlm.Analysis, as_json: bool, output: Path | None) -> None:
         print_json({"value": result.value, "notes": result.notes})
     else:
         *others, _ = result.evidence.values()
-        for aside in [*map(one_line, result._run.warnings), *(_table(one.frame) for one in others)]:
+        print(_table(result.value), flush=True)
+        for aside in [*map(one_line, result._run.caveats), *(_table(one.frame) for one in others)]:
             print(aside, file=sys.stderr)
-        print(_table(result.value))
     if output:
         result.to_html(output)
         print(f"Wrote {output}", file=sys.stderr)

@@ -17,6 +17,7 @@ from rlm_frames.evidence.claims import KnownFigures
 from rlm_frames.evidence.ledger import BASES, Basis, Evidence, Ledger
 from rlm_frames.evidence.steps import Step
 from rlm_frames.operations.query_cache import cached_selection
+from rlm_frames.reading.rejects import database_with_rejects
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -60,8 +61,8 @@ class Context:
 
     @cached_property
     def database(self) -> Database:
-        """The dataset's tables, and those of labels that have been added."""
-        return self.dataset.database
+        """The dataset's tables, its rejects, and the tables of labels that have been added."""
+        return database_with_rejects(self.dataset)
 
     def perform(self, operation: Operation) -> Outcome:
         outcome = operation.run(self)

@@ -132,7 +132,11 @@ def _load(table: str, data: Any, store: Store, state: ReadState) -> Table:
         return replace(copy, snapshots=()) if copy.filtered_out else copy
     kind = rows.kind if rows.kind in ("log", "text") else _kind(store, table, schema, rows.source_column)
     described = (rows.source_column, tuple(state.notes), state.rejects)
-    return Table(table, name, kind, schema, height, *described, snapshots=if_unchanged(snapshots))
+    stored_as = dict(zip(rows.schema, names, strict=True))
+    doubts = tuple(replace(one, column=one.column and stored_as[one.column]) for one in state.doubts)
+    return Table(
+        table, name, kind, schema, height, *described, snapshots=if_unchanged(snapshots), doubts=doubts
+    )
 
 
 def _kind(store: Store, table: str, schema: pl.Schema, source_column: str | None) -> Kind:

@@ -10,8 +10,9 @@ import polars as pl
 
 from rlm_frames.base.errors import ReadError
 from rlm_frames.base.executors import Executor, Item, Result
-from rlm_frames.base.formatting import listed
+from rlm_frames.base.formatting import counted
 from rlm_frames.engine.sql import ROW
+from rlm_frames.reading.doubts import Doubt, DoubtKind, sentences
 from rlm_frames.reading.options import ReadOptions
 from rlm_frames.reading.spool import Workspace
 from rlm_frames.reading.table import REJECTS, Kind
@@ -51,6 +52,8 @@ class ReadState:
     executor: Executor = field(default_factory=Executor)
     _notes: dict[str, list[str]] = field(default_factory=dict)
     _rejects: list[pl.DataFrame] = field(default_factory=list)
+    _doubts: dict[Doubt, None] = field(default_factory=dict)
+    _reasons_for_losses: set[str] = field(default_factory=set)
 
     def map(
         self, work: Callable[[Item, ReadState], Result], items: Sequence[Item], step: str
@@ -62,6 +65,8 @@ class ReadState:
         ):
             results.append(result)
             self._rejects += own._rejects
+            self._doubts |= own._doubts
+            self._reasons_for_losses |= own._reasons_for_losses
             for sentence, subjects in own._notes.items():
                 for about in subjects or [""]:
                     self.note(sentence, about)
@@ -73,6 +78,11 @@ class ReadState:
         if about and about not in subjects[-1:]:
             subjects.append(about)
 
+    def doubt(self, kind: DoubtKind, sentence: str, about: str, column: str | None = None) -> None:
+        """Note a loss or a guess that could change an answer. It is said beside any that it bears on."""
+        self.note(sentence, about)
+        self._doubts[Doubt(kind, sentence, about, column)] = None
+
     def reject(self, source: str, lines: pl.DataFrame, reason: str) -> None:
         """List `lines`, a frame of LINE and text, as left out."""
         if lines.height:
@@ -82,7 +92,7 @@ class ReadState:
     def skip(self, source: str, reason: str) -> None:
         """List a whole file as left out."""
         self.reject(source, pl.DataFrame({LINE: [1], "text": ["(the whole file)"]}), reason)
-        self.note(f"left out: {reason}.", source)
+        self.doubt("loss", f"left out: {reason}.", source)
 
     def reject_lines(self, source: str, lines: pl.DataFrame, reason: str) -> None:
         """List whole lines of a file as left out, and say so unless they are blank."""
@@ -91,10 +101,22 @@ class ReadState:
         self.reject(source, written := lines.remove(is_blank), reason)
         if written.height:
             self.note(f"lines were left out ({reason}); see the rejects.", source)
+            self._reasons_for_losses.add(reason)
 
     @property
     def notes(self) -> list[str]:
-        return [f"{listed(about, 4)}: {said}" if about else said for said, about in self._notes.items()]
+        return sentences((said, one) for said, about in self._notes.items() for one in about or [""])
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        """Lines are left out batch by batch, so they can be counted only at the end."""
+        lost = self.rejects.filter(pl.col("reason").is_in(sorted(self._reasons_for_losses)))
+        counts = lost.group_by("source", "reason", maintain_order=True).len()
+        lines = (
+            Doubt("loss", f"left out {counted(count, 'line')} ({reason}); see the rejects.", source)
+            for source, reason, count in counts.iter_rows()
+        )
+        return [*lines, *self._doubts]
 
     @property
     def rejects(self) -> pl.DataFrame:

@@ -10,6 +10,7 @@ import polars as pl
 
 from rlm_frames.base.formatting import counted
 from rlm_frames.engine.sql import TABLE
+from rlm_frames.reading.doubts import Doubt
 from rlm_frames.reading.snapshots import Snapshot
 
 Kind = Literal["table", "timeseries", "log", "text"]
@@ -41,6 +42,8 @@ class Table:
     """The number of rows that its filters leave out."""
     snapshots: tuple[Snapshot, ...] = ()
     """Its files as they were when read. Empty for a frame, and where a file changed during the reading."""
+    doubts: tuple[Doubt, ...] = ()
+    """The losses and guesses among its notes that could change an answer."""
 
     @property
     def row_noun(self) -> str:

@@ -72,6 +72,8 @@ def require_tables(old: Run, database: Database) -> None:
     wanted, known = list(read_arguments(old)["tables"]), {name.lower(): name for name in database.tables}
     if absent := [name for name in wanted if name.lower() not in known]:
         raise UsageError(f"The new data has no table {absent[0]!r}. Give a dict of {listed(wanted, 30)}.")
+    if (rejects := read_arguments(old).get("rejects")) in known:
+        raise UsageError(f"Queries know what was left out while reading as {rejects}. Rename that new table.")
     if not database.is_first(known[wanted[0].lower()]):
         raise UsageError(f"Queries know the first table as {TABLE}, so read {wanted[0]!r} first, as before.")
 

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from rlm_frames.engine import guard
+from rlm_frames.engine.sql import mentions
 from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.evidence.steps import Step
 from rlm_frames.reading.dataset import Dataset
+from rlm_frames.reading.rejects import rejects_name
 from rlm_frames.replay.templates import TEMPLATE_VIEW, LogTemplates
 from rlm_frames.supervisor.synthesis import Narrative
 
@@ -49,4 +52,17 @@ def read_step(dataset: Dataset, hides_columns: bool, ledger: Mapping[str, Eviden
     }
     named = {view[0].lower() for one in ledger.values() for view in TEMPLATE_VIEW.finditer(one.query)}
     arguments = {"tables": tables, "zone": database.store.zone, "hides_columns": hides_columns}
+    if _is_read(rejects := rejects_name(dataset), dataset, ledger):
+        arguments["rejects"] = rejects
     return Step(READ, arguments | {"views": database.views_on_demand(named)}, ())
+
+
+def _is_read(table: str, dataset: Dataset, ledger: Mapping[str, Evidence]) -> bool:
+    """A column or a value of that name is not the table."""
+    queries = [
+        query
+        for query in (one.query for one in ledger.values())
+        if mentions(query, table) and len(query) <= guard.MAX_QUERY_CHARS
+    ]
+    with dataset.database.store.cursor() as cursor:
+        return any(table in guard.table_names(guard.parse(cursor, query)) for query in queries)

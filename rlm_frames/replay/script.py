@@ -55,6 +55,7 @@ def script(run: Run) -> str:
         *([f"SET TimeZone = {literal(read['zone'])};"] if "TIME ZONE" in str(tables) else []),
         *_table_views(read, queries),
         *(_view(name, query) for name, query in read.get("views", {}).items()),
+        *([_rejects_view(read["rejects"], run.frames.rejects)] if "rejects" in read else []),
         *map(_labels_view, labels),
         *(_query(evidence, shadows, "views" in read) for evidence in run.evidence.values()),
     ]
@@ -117,6 +118,11 @@ def _labels_view(labels: Labels) -> str:
         return f"{said}\n{_view(labels.table, _values(labels.estimates))}"
     rows = f"FROM {quote(numbered(labels.source))} JOIN ({_values(labels.rows)}) USING ({ROW})"
     return f"{said}\n{_view(labels.table, rows)}"
+
+
+def _rejects_view(name: str, rejects: pl.DataFrame) -> str:
+    said = _comment("What was left out while reading this very data. It holds for no other.")
+    return f"{said}\n{_view(name, _values(rejects))}"
 
 
 def _values(frame: pl.DataFrame) -> str:

@@ -55,9 +55,12 @@ def _from_1(document: Document) -> Document:
 
 
 def _from_2(document: Document) -> Document:
-    run = document["run"]
-    evidence = {name: one | {"caveats": []} for name, one in run["evidence"].items()}
-    return document | {"run": run | {"evidence": evidence, "checks": []}}
+    """Version 2 did not tell its warnings apart, so they all stay above the answer, as they were shown."""
+    run = document["run"] | {"checks": [], "remarks": [], "doubts": []}
+    run["evidence"] = {name: one | {"caveats": []} for name, one in run["evidence"].items()}
+    for findings in ("key_findings", "survey_findings"):
+        run[findings] = [one | {"is_aside": False} for one in run[findings]]
+    return document | {"run": run}
 
 
 RESULT_MIGRATIONS: Migrations = {1: _from_1, 2: _from_2}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,8 @@ from rlm_frames.claude.calls import Meter
 from rlm_frames.evidence.ledger import Evidence, Finding, Statement
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.results import run_status
+from rlm_frames.results.columns_read import ColumnsRead
+from rlm_frames.results.reading_doubts import doubts_about
 from rlm_frames.results.run import Frames, Run
 from rlm_frames.supervisor.briefing import Earlier
 
@@ -43,12 +46,12 @@ def record_outcome(
 ) -> Run:
     """Make the Run of one operation. Its value is the frame of the last piece of evidence."""
     main, filtered = list(ledger.values())[-1], run_status.filtering(dataset)
-    left_out = f"Lines or cells left out while reading: {dataset.rejects.height:,}. The rejects list each."
-    return Run(
+    run = Run(
         question=title,
         source=dataset.name,
         level="offline",
-        warnings=(*filtered, *[left_out] * bool(dataset.rejects.height)),
+        warnings=(),
+        remarks=tuple(filtered),
         summary=None,
         confidence=None,
         value=main.frame,
@@ -58,6 +61,7 @@ def record_outcome(
         survey_findings=(),
         coverage=(
             f"SQL covered all {counted(dataset.height, 'row')}.",
+            *run_status.left_out(dataset),
             "No model read any row, and nothing left this machine.",
         ),
         reading=(*exclusions, *(note for note in dataset.notes if note not in filtered)),
@@ -70,6 +74,7 @@ def record_outcome(
         anomaly_conditions=(),
         partition_conditions=(),
     )
+    return replace(run, doubts=doubts_about(run, ColumnsRead(dataset, ledger)))
 
 
 def _empty_survey() -> dict[str, pl.DataFrame]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -16,7 +17,10 @@ from rlm_frames.evidence.facts.anomaly import Anomaly
 from rlm_frames.evidence.labels import Labels
 from rlm_frames.evidence.ledger import Finding, Statement
 from rlm_frames.results import run_status
+from rlm_frames.results.columns_read import ColumnsRead
 from rlm_frames.results.items import MOST_LISTED
+from rlm_frames.results.reading_doubts import doubts_about
+from rlm_frames.results.relevance import with_asides
 from rlm_frames.results.run import Frames, Run
 from rlm_frames.results.run_status import ModelWork
 from rlm_frames.supervisor.briefing import Earlier
@@ -44,11 +48,12 @@ def record(
     labels = work.labels if work else before.labels if before else ()
     anomalies = [*survey.anomalies, *(work.team.anomalies.values() if work else ())]
     filtered, more = run_status.filtering(dataset), len(dataset.other_tables)
-    return Run(
+    run = Run(
         question=question,
         source=dataset.name + (f" and {counted(more, 'other table')}" if more else ""),
         level=run_status.level(work),
-        warnings=(*filtered, *run_status.warnings(work, is_offline_by_choice)),
+        warnings=tuple(run_status.warnings(work, is_offline_by_choice)),
+        remarks=(*filtered, *run_status.remarks(work)),
         summary=narrative.summary if narrative else None,
         confidence=narrative.confidence if narrative else None,
         value=narrative.value if narrative else None,
@@ -80,6 +85,9 @@ def record(
         anomaly_conditions=tuple(anomaly.where for anomaly in anomalies),
         partition_conditions=tuple(part.where for part in survey.partitioning.parts[:MOST_LISTED]),
     )
+    read = ColumnsRead(dataset, run.evidence, labels)
+    run = with_asides(run, read)
+    return replace(run, doubts=doubts_about(run, read, is_survey=not run.summary))
 
 
 def with_charts(

@@ -41,7 +41,7 @@ class Run:
     source: str
     level: Level
     warnings: tuple[str, ...]
-    """What a reader must know before the answer."""
+    """What stands above the answer: that there is none from a model, or that analysts were lost."""
     summary: Statement | None
     confidence: float | None
     value: Any
@@ -69,10 +69,28 @@ class Run:
     """For a rerun, each old figure beside the new."""
     checks: tuple[str, ...] = ()
     """Sentences about how the answer was checked. They do not lower the level."""
+    remarks: tuple[str, ...] = ()
+    """What limits the answer, such as a filter, a cap that was reached or a part that was left open."""
+    doubts: tuple[str, ...] = ()
+    """The losses and guesses in reading that could change the answer."""
 
     @property
     def findings(self) -> tuple[Finding, ...]:
         return self.key_findings + self.survey_findings
+
+    @property
+    def shown_survey_findings(self) -> tuple[Finding, ...]:
+        return tuple(finding for finding in self.survey_findings if not finding.is_aside)
+
+    @property
+    def evidence_caveats(self) -> list[str]:
+        cited = (self.evidence[name] for statement in self.statements for name in statement.evidence)
+        return list(dict.fromkeys(caveat for evidence in cited for caveat in evidence.caveats))
+
+    @property
+    def caveats(self) -> list[str]:
+        """Everything that is said directly after the answer."""
+        return list(dict.fromkeys([*self.evidence_caveats, *self.doubts, *self.remarks, *self.checks]))
 
     @property
     def answer_evidence(self) -> list[str]:
@@ -83,7 +101,8 @@ class Run:
 
     @property
     def statements(self) -> list[Statement]:
-        """Every statement, in the order of the report."""
+        """Every statement that is shown, in the order of the report."""
         sections = (statement for said in self.sections.values() for statement in said)
-        key, surveyed = ([f.statement for f in some] for some in (self.key_findings, self.survey_findings))
+        key = (finding.statement for finding in self.key_findings)
+        surveyed = (finding.statement for finding in self.shown_survey_findings)
         return [*filter(None, [self.summary]), self.overview, *key, *sections, *surveyed]

@@ -58,6 +58,7 @@ def filtering(dataset: Dataset) -> list[str]:
 
 
 def warnings(work: ModelWork | None, is_offline_by_choice: bool) -> list[str]:
+    """Only these stand above the answer."""
     if work is None:
         reason = (
             "as offline was asked for"
@@ -71,14 +72,22 @@ def warnings(work: ModelWork | None, is_offline_by_choice: bool) -> list[str]:
             f"The question was not answered: {str(work.failure).rstrip('.')}. This is the survey, with what"
             " was gathered until then."
         )
-    elif work.limit:
-        said.append(f"This is the best answer from the evidence so far: {work.limit}.")
+    elif not work.narrative.summary:
+        said.append("The question was not answered, as no evidence supports the model's summary.")
     if lost := work.team.lost:
         reasons = "; ".join(reason.rstrip(".") for reason in list(dict.fromkeys(lost.values()))[:3])
         said.append(
             f"No analyst's report came for {len(lost)} of {counted(len(work.team.asked), 'partition')}:"
             f" {listed(list(lost), 20)} ({reasons}). SQL still covered their rows."
         )
+    return said
+
+
+def remarks(work: ModelWork | None) -> list[str]:
+    if work is None:
+        return []
+    has_limit = work.narrative and work.limit
+    said = [f"This is the best answer from the evidence so far: {work.limit}."] if has_limit else []
     said += dict.fromkeys([*work.remarks, *(labels.remark for labels in work.labels if labels.remark)])
     return said + (_shortfalls(work.narrative) if work.narrative else [])
 
@@ -111,11 +120,8 @@ def coverage(
         f"SQL covered all {counted(rows, 'row')}{table}, in {counted(len(partitioning.parts), 'partition')}"
         f" ({partitioning.description}).",
         *other_tables,
+        *left_out(dataset),
     ]
-    if rejects := dataset.rejects.height:
-        said.append(
-            f"Lines or cells left out while reading: {rejects:,}. The rejects list each with its reason."
-        )
     if work is None:
         return [*said, "No model read any row, and nothing left this machine."]
     said.append(
@@ -136,6 +142,12 @@ def coverage(
             f"Left out of analysts' reports, after failing validation: {counted(work.team.dropped, 'item')}."
         )
     return said + spending(calls)
+
+
+def left_out(dataset: Dataset) -> list[str]:
+    count = dataset.rejects.height
+    said = f"Lines or cells left out while reading: {count:,}. The rejects list each with its reason."
+    return [said] if count else []
 
 
 def spending(calls: Sequence[Call]) -> list[str]:

@@ -107,6 +107,7 @@ class Finding(Model):
     kind: str
     statement: Statement
     chart: Chart | None
+    is_aside: bool
 
 
 class Tokens(Model):
@@ -192,6 +193,8 @@ class Run(Model):
     steps: tuple[Step, ...]
     changes: Frame | None
     checks: tuple[str, ...]
+    remarks: tuple[str, ...]
+    doubts: tuple[str, ...]
 
 
 class Period(Model):

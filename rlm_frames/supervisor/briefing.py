@@ -12,6 +12,9 @@ from rlm_frames.engine.masking import masked
 from rlm_frames.engine.sql import TABLE, quote
 from rlm_frames.evidence.labels import Labels
 from rlm_frames.evidence.ledger import SHOWN_ROWS, Evidence, Statement
+from rlm_frames.reading.dataset import Dataset
+from rlm_frames.reading.rejects import rejects_name
+from rlm_frames.reading.table import REJECTS
 from rlm_frames.supervisor.values import Output
 from rlm_frames.survey.all_tables import TableSurvey
 from rlm_frames.survey.partitions.partitioning import Partitioning
@@ -84,6 +87,7 @@ def opening(
         tagged(
             "how_it_was_read", *fitting((as_json(clipped(note, 500)) for note in dataset.notes), _LIST_CHARS)
         ),
+        _rejects(dataset),
         tagged(
             f'partitions count="{len(survey.partitioning.parts)}"',
             as_json(["number", "label", "rows"]),
@@ -103,6 +107,19 @@ def opening(
         *shown_together([study.ledger[name] for name in itertools.islice(before, 10)]),
     ]
     return "\n".join(filter(None, sections))
+
+
+def _rejects(dataset: Dataset) -> str:
+    rejects = dataset.rejects
+    if rejects.is_empty():
+        return ""
+    reasons = rejects.group_by("reason").len().sort("len", "reason", descending=[True, False])
+    return tagged(
+        f'rejects table="{rejects_name(dataset)}" rows="{rejects.height}"',
+        f"SQL can read this table ({', '.join(REJECTS)}) of the lines and cells that were left out while"
+        " reading. It covers the whole input, whatever was filtered. Its rows by reason:",
+        *fitting((as_json([clipped(reason, 200), count]) for reason, count in reasons.rows()), _SURVEY_CHARS),
+    )
 
 
 def _cited(statement: Statement) -> str:
@@ -221,6 +238,7 @@ def shown(evidence: Evidence, most_chars: int = _RESULT_CHARS, cell_chars: int =
         lines.append(
             f"Cut: {len(rows)} of {total} rows and {frame.width} of {evidence.frame.width} columns are shown."
         )
+    lines += [f"Whoever reads a figure from this is told: {as_json(one)}" for one in evidence.caveats]
     if evidence.typed:
         lines.append(
             f"Not computed from the data, so no support for a figure: {as_json(sorted(evidence.typed))}"

@@ -108,16 +108,15 @@ def rewrite_sources(state, change):
 
 
 @pytest.fixture
-def released(tmp_path):
-    """The state that 89cdc0e stored, moved to this folder, and its responses to some calls."""
-    expected = unpack_release(tmp_path)["mcp"]
+def released(tmp_path, request):
+    """The state that a release stored, moved to this folder, and its responses to some calls."""
+    expected = unpack_release(tmp_path, getattr(request, "param", "89cdc0e"))["mcp"]
     rewrite_sources(tmp_path / "state", lambda index: index.replace("/data/", f"{tmp_path.as_posix()}/"))
     return expected
 
 
-def test_the_state_of_the_first_release_opens_whole_under_a_later_reader(
-    start, released, tmp_path, monkeypatch
-):
+@pytest.mark.parametrize("released", ["89cdc0e", "119cf51"], indirect=True)
+def test_the_state_of_a_release_opens_whole_under_a_later_reader(start, released, tmp_path, monkeypatch):
     later_reader(monkeypatch, lambda rows: rows.head(1))
     call, own = start(), released[1][1]
     assert [call(tool, **given) for tool, given, _ in released] == [said for _, _, said in released]

@@ -75,7 +75,7 @@ def test_a_filtered_log_is_a_log(real_data):
     recent = rlm.read(real_data / "oncall/window.log").last("2h")
     assert recent.sql("SELECT count(p1) FROM template_1").item() == 345
     result = rlm.analyze(recent, "What failed?", offline=True)
-    assert result.notes[0].startswith("Rows were filtered, and 360 of 720 records remain")
+    assert result.notes[1].startswith("Rows were filtered, and 360 of 720 records remain")
     assert "The log has 360 records" in result.answer and "15 errors" in result.answer
     assert result.partitions["rows"].sum() == 360
     assert result.rows(result.findings["evidence"][0][0]).height == 15
@@ -196,7 +196,7 @@ def test_a_condition_on_an_excluded_column_reaches_no_model(standin, data):
 def test_the_command_line_filters_by_time_and_then_by_condition(command, saved, capsys):
     file = str(saved(orders(3).write_csv()))
     app([command, file, "Why?", "--offline", "--where", NORTH, "--until", "2025-03-02", "--last", "30m"])
-    assert capsys.readouterr().out.startswith("Rows were filtered, and 10 of 180 rows remain")
+    assert "Rows were filtered, and 10 of 180 rows remain" in capsys.readouterr().out[:400]
 
 
 def test_runs_of_rows_are_full_after_a_filter():

@@ -12,6 +12,7 @@ from rlm_frames.results.schema import VERSION
 from tests.models.scripts import sql, supervisor_says
 from tests.results.readers import later_reader
 from tests.results.released.describing import described, with_data
+from tests.results.released.fixtures import unpack_release
 from tests.results.released.sources import orders_csv, shop_log, source_of
 from tests.standin.player import submit
 
@@ -41,6 +42,11 @@ def test_a_result_opens_whole_and_stays_so_when_saved_again(release, name, tmp_p
     assert with_data(loaded) == expected["with_data"]
     index = json.loads(zipfile.ZipFile(again).read("result.json"))
     assert (index["version"], index["arguments"]["partition"]) == (VERSION, PARTITIONS[name])
+
+
+def test_results_in_format_2_open_whole(tmp_path):
+    for name, expected in unpack_release(tmp_path, "119cf51")["results"].items():
+        assert described(rlm.load(tmp_path / f"{name}.rlm")) == expected["alone"]
 
 
 @pytest.mark.parametrize("name", ["follow-up", "tables", "log"])

@@ -25,6 +25,7 @@ from rlm_frames.engine.store import Store
 from rlm_frames.interfaces.mcp import records
 from rlm_frames.interfaces.mcp.records import CONTENT_MIGRATIONS, Content
 from rlm_frames.reading.dataset import Dataset
+from rlm_frames.reading.doubts import Doubt
 from rlm_frames.reading.files import File
 from rlm_frames.reading.paths import find_files
 from rlm_frames.reading.read import dataset_of, read_data, stored_table
@@ -195,7 +196,7 @@ class Contents:
                 store.tables = about["queries"]
                 store.lock(about["zone"])
             self._recent.append(store)
-        tables = [Table(schema=record.pop("columns").schema, **record) for record in about["tables"]]
+        tables = list(map(_table_from, about["tables"]))
         tables += [stored_table(store, name) for name in about["undescribed_tables"]]
         return dataset_of(store, tables, about["options"])
 
@@ -219,4 +220,9 @@ class Contents:
 
 def _table_record(table: Table) -> dict[str, Any]:
     kept = {name: getattr(table, name) for name in records.Table.model_fields if name != "columns"}
-    return kept | {"columns": table.schema.to_frame()}
+    return kept | {"columns": table.schema.to_frame(), "doubts": tuple(map(vars, table.doubts))}
+
+
+def _table_from(record: dict[str, Any]) -> Table:
+    doubts = tuple(Doubt(**doubt) for doubt in record.pop("doubts"))
+    return Table(schema=record.pop("columns").schema, doubts=doubts, **record)

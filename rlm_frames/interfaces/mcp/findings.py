@@ -69,19 +69,16 @@ def report(view: SourceView, title: str, findings: list[dict[str, Any]], outdate
     statements: list[Statement] = [one["statement"] for one in findings]
     key_findings, others = with_charts(statements, run.survey_findings, [])
     models = listed(list(dict.fromkeys(one["model"] or "a model that gave no name" for one in findings)))
-    warnings = [
+    checked = (
         f"The key findings are by {models}, over MCP. Their figures were checked against their evidence."
-    ]
-    warnings = (
-        warnings if findings else ["No finding was stored. This is a survey of the data, not an answer."]
     )
-    warnings += [f"Findings left out, as they are about an earlier state of the data: {outdated:,}."] * bool(
-        outdated
-    )
+    left_out = f"Findings left out, as they are about an earlier state of the data: {outdated:,}."
     return replace(
         run,
         level="supervisor_only" if findings else "offline",
-        warnings=tuple(warnings),
+        warnings=() if findings else ("No finding was stored. This is a survey of the data, not an answer.",),
+        checks=(checked,) if findings else (),
+        remarks=(*run.remarks, *[left_out] * bool(outdated)),
         key_findings=key_findings,
         survey_findings=others,
         coverage=(*run.coverage[:-1], "The client's model saw only the results of its tools."),

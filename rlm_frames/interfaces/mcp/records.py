@@ -39,6 +39,13 @@ class Default(Model):
     """Marks the source that was opened last."""
 
 
+class Doubt(Model):
+    kind: str
+    sentence: str
+    about: str
+    column: str | None
+
+
 class Table(Model):
     name: str
     source: str
@@ -48,6 +55,7 @@ class Table(Model):
     source_column: str | None
     notes: tuple[str, ...]
     rejects: Frame
+    doubts: tuple[Doubt, ...]
 
 
 class Content(Model):
@@ -91,8 +99,12 @@ def _record_from_2(document: Document) -> Document:
     return {"evidence": document["evidence"] | {"caveats": []}} if "evidence" in document else document
 
 
+def _content_from_2(document: Document) -> Document:
+    return document | {"tables": [table | {"doubts": []} for table in document["tables"]]}
+
+
 RECORD_MIGRATIONS: Migrations = {1: _record_from_1, 2: _record_from_2}
-CONTENT_MIGRATIONS: Migrations = {1: _content_from_1, 2: dict}
+CONTENT_MIGRATIONS: Migrations = {1: _content_from_1, 2: _content_from_2}
 
 
 def claim_version(state: Path) -> None:

@@ -57,14 +57,16 @@ class TableSpool:
             self._folder.remove()
 
     def analysed(self, question: str, row_job: RowJob) -> str:
-        """Return the warnings, the answer, the findings and the account of the run, as JSON rows."""
+        """Return the answer with its warnings, the findings and the account of the run, as JSON rows."""
         job = pipeline.Job(question, None, "auto", row_job.settings)
         run = pipeline.run(self.dataset(), job, row_job.budget)
         for call in run.calls:
             row_job.meter.add(call)
         lines = [("warning", Statement((warning,))) for warning in run.warnings]
         lines += [("answer", run.summary)] if run.summary else []
-        lines += [("overview", run.overview), *(("finding", finding.statement) for finding in run.findings)]
+        lines += [("warning", Statement((caveat,))) for caveat in run.caveats]
+        lines.append(("overview", run.overview))
+        lines += [("finding", finding.statement) for finding in run.findings if not finding.is_aside]
         lines += [
             (name.removesuffix("s"), said) for name, section in run.sections.items() for said in section
         ]

@@ -19,6 +19,7 @@ from rlm_frames.reading.tables import dates
 from rlm_frames.reading.tables.casts import Tally
 from rlm_frames.reading.times import Parsed, shape_of
 
+TIMESTAMP = "timestamp"
 WALL, OFFSET = f"{OWN}wall", f"{OWN}offset"
 # A leap year, so that 29 February parses before the real year is known.
 _SOME_DAY = datetime(2000, 1, 1)
@@ -52,7 +53,10 @@ class Clock:
         for times in all_times:
             counts.update(dates.tally(times.drop_nulls(), self.state.options))
         self.order = dates.infer_order(self.source, counts, self.state.options.date_order)
-        self.state.note(dates.order_note(self.order), self.source)
+        if dates.is_order_a_guess(self.order, counts):
+            self.state.doubt("guess", dates.order_note(self.order), self.source, TIMESTAMP)
+        else:
+            self.state.note(dates.order_note(self.order), self.source)
 
     def read(self, records: pl.DataFrame) -> pl.DataFrame:
         """Replace the column `time` by WALL and OFFSET."""
@@ -69,7 +73,8 @@ class Clock:
                     f"time_format does not fit line {line} of {self.source}: {clipped(text, 100)}"
                 )
             self.state.reject(self.source, bad, "not a time, so timestamp is null in this row")
-            self.state.note("some times could not be read and became null; see the rejects.", self.source)
+            said = "some times could not be read and became null; see the rejects."
+            self.state.doubt("loss", said, self.source, TIMESTAMP)
         self.traits.update(parsed.traits)
         self.offsets.update(parsed.offset.drop_nulls().unique())
         return records.drop("time").with_columns(parsed.wall.alias(WALL), parsed.offset.alias(OFFSET))
@@ -144,7 +149,10 @@ class Calendar:
             day = moment(_SOME_DAY + timedelta(self.start))
             said = f"the times state no date. The first record is taken to be on {day}, from the file's date."
         for clock in clocks:
-            state.note(said, clock.source)
+            if self._is_yearless and state.options.year:
+                state.note(said, clock.source)
+            else:
+                state.doubt("guess", said, clock.source, TIMESTAMP)
 
     def dated(self, walls: pl.Series) -> pl.Series:
         return walls.dt.offset_by(

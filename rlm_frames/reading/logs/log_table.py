@@ -13,7 +13,7 @@ import polars as pl
 
 from rlm_frames.base.formatting import counted
 from rlm_frames.engine.sql import distinct_names
-from rlm_frames.reading.logs.clock import OFFSET, WALL, Calendar, Clock
+from rlm_frames.reading.logs.clock import OFFSET, TIMESTAMP, WALL, Calendar, Clock
 from rlm_frames.reading.logs.events import EXCEPTION_FIELDS, STARTS_EVENT, with_events, with_exceptions
 from rlm_frames.reading.logs.levels import normal_levels
 from rlm_frames.reading.logs.shapes import Shapes, rough_shapes
@@ -174,8 +174,12 @@ def _zone(logs: Sequence[LogFile], state: ReadState) -> str | None:
             state.note(note, log.source)
     for log in logs if zone else ():
         is_stated = log.clock.offsets or any(trait.startswith("zone ") for trait in log.clock.traits)
-        said = "shown in" if is_stated else "state no zone and are taken to be in"
-        state.note(f"times {said} {zone}; zone= overrides that.", log.source)
+        how = "shown in" if is_stated else "state no zone and are taken to be in"
+        said = f"times {how} {zone}; zone= overrides that."
+        if is_stated or state.options.zone:
+            state.note(said, log.source)
+        else:
+            state.doubt("guess", said, log.source, TIMESTAMP)
     return zone
 
 

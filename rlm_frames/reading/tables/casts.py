@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
+from rlm_frames.reading.doubts import DoubtKind
 from rlm_frames.reading.options import DateOrder, ReadOptions
 
 # Counts over some of a column's values. They add up over batches and files.
@@ -39,6 +40,8 @@ class Cast:
     convert: Callable[[pl.Series], pl.Series]
     readable: int
     notes: Sequence[str] = ()
+    doubts: Mapping[str, DoubtKind] = field(default_factory=dict)
+    """Those of the notes that tell of a loss or a guess."""
 
 
 def is_missing(values: pl.Series, options: ReadOptions) -> pl.Series:

@@ -107,6 +107,11 @@ def infer_order(
     return order or "dmy"
 
 
+def is_order_a_guess(order: DateOrder, counts: Tally) -> bool:
+    """Tell whether day and month could change places with no value lost. A given order counts no `differ`."""
+    return bool(counts["differ"]) and counts["dmy"] == counts["mdy"] >= counts[order]
+
+
 def order_note(order: DateOrder) -> str:
     return f"dates read {_ORDERS[order]}; date_order= overrides that."
 
@@ -124,9 +129,14 @@ def infer_cast(name: str, counts: Tally, clues: Clues) -> Cast | str:
     zone = options.zone or zone_for(offsets)
     unit: TimeUnit = "ns" if counts["nanoseconds"] else "us"
     dtype = pl.Datetime(unit, zone) if counts["clock"] else pl.Date()
+    century = f"two-digit years read as {options.first_year} to {options.first_year + 99}."
+    is_guess = {
+        order_note(chosen): is_order_a_guess(chosen, counts),
+        century: options.first_year == ReadOptions().first_year,
+    }
     notes = {
         order_note(chosen): counts["open_order"],
-        f"two-digit years read as {options.first_year} to {options.first_year + 99}.": counts["short_year"],
+        century: counts["short_year"],
         "numbers such as 45000 read as a spreadsheet's days since 1899.": counts["serial"],
         "numbers read as time since 1970.": counts["epoch"],
         f"times shown in {zone}.": zone and counts["clock"],
@@ -137,4 +147,5 @@ def infer_cast(name: str, counts: Tally, clues: Clues) -> Cast | str:
         parsed = read_times(values, chosen, options.first_year, unit)
         return in_zone(parsed, zone) if counts["clock"] else parsed.wall.dt.date()
 
-    return Cast(dtype, convert, counts[chosen], [note for note, applies in notes.items() if applies])
+    said = [note for note, applies in notes.items() if applies]
+    return Cast(dtype, convert, counts[chosen], said, {note: "guess" for note in said if is_guess.get(note)})

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from rlm_frames.base.errors import ReadError
+from rlm_frames.base.formatting import listed
 from rlm_frames.engine.sql import distinct_names
 from rlm_frames.reading.files import TextFile
 from rlm_frames.reading.spool import Spool
@@ -67,10 +68,13 @@ def read_json_document(text: TextFile, state: ReadState) -> TextTable:
         raise ReadError(f"{text.name} is not valid JSON: {error.msg} at line {error.lineno}.") from error
     except RecursionError as error:
         raise _too_deep(text.name) from error
-    path, records = _find_records(values[0] if len(values) == 1 else values)
+    document: Any = values[0] if len(values) == 1 else values
+    path, records = _find_records(document)
     state.note(
         f"read as {text.encoding} JSON" + (f", from the list under {path} alone." if path else "."), text.name
     )
+    if path and (others := [name for name, _ in _lists_of_objects(document, "", 3) if name != path]):
+        state.doubt("loss", f"the records under {listed(others)} were not read.", text.name)
     return _table(text.name, enumerate(records, 1), state)
 
 

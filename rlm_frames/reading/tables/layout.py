@@ -57,7 +57,7 @@ def cut_out_table(grid: Grid, state: ReadState) -> TextTable:
         rest = rest.remove(applies)
     if short := sorted(set(grid.short_lines) - set(left_out_lines)):
         said = f"{counted(len(short), 'row')} had fewer cells than most, the first on line {short[0]:,}"
-        state.note(f"{said}; the last cells of such a row are null.", grid.source)
+        state.doubt("loss", f"{said}; the last cells of such a row are null.", grid.source)
 
     def body(drain: bool) -> Iterator[pl.DataFrame]:
         for batch in grid.batches(drain):
@@ -81,7 +81,7 @@ def _below_the_rows(
     if (second := second_table(grid, top, titles)) is not None:
         end, reasons["part of a further table"] = second, line >= second
         said = f"only the first table was read; another follows line {second:,}, and header= reads that one."
-        state.note(said, grid.source)
+        state.doubt("loss", said, grid.source)
     tail = rows_before(grid, end, top, _TAIL_ROWS)
     if (footnote := first_footnote(tail, top)) is not None:
         end, reasons["a note below the table"] = footnote, line >= footnote
@@ -92,9 +92,8 @@ def _below_the_rows(
         lines = listed([f"{total:,}" for total in totals], 5)
         state.note(f"left out {counted(len(totals), 'total')} of other rows, on line {lines}.", grid.source)
     for kept in doubtful:
-        state.note(
-            f"line {kept:,} is called a total but is not the sum of the rows, so it was kept.", grid.source
-        )
+        said = f"line {kept:,} is called a total but is not the sum of the rows, so it was kept."
+        state.doubt("guess", said, grid.source)
     return reasons
 
 

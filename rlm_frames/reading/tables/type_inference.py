@@ -191,7 +191,10 @@ def _tally(values: pl.Series, guess: GuessedType, options: ReadOptions) -> Tally
 def _noted_cast(name: str, guess: GuessedType, counts: Tally, clues: Clues, state: ReadState) -> Cast:
     cast = _cast(name, guess, counts, clues)
     for note in cast.notes:
-        state.note(note, name)
+        if kind := cast.doubts.get(note):
+            state.doubt(kind, note, name, column=name)
+        else:
+            state.note(note, name)
     return cast
 
 
@@ -216,8 +219,10 @@ def _cast(name: str, guess: GuessedType, counts: Tally, clues: Clues) -> Cast:
         return _text_cast(name, counts, clues.options, why)
     if not cast.readable:
         raise ReadError(f"No value in {name} is a {guess}. Check types=.")
-    notes = [f"{counted(bad, 'cell')} could not be read and became null; see the rejects."] if bad else []
-    notes += ["words and marks for a missing value became null."] if counts["missing"] else []
+    if bad:
+        lost = f"{counted(bad, 'cell')} could not be read and became null; see the rejects."
+        cast = replace(cast, notes=[*cast.notes, lost], doubts={**cast.doubts, lost: "loss"})
+    notes = ["words and marks for a missing value became null."] if counts["missing"] else []
     return replace(cast, notes=[*cast.notes, *notes])
 
 

@@ -28,16 +28,29 @@ def read_sheet(file: File, state: ReadState) -> Grid:
         with file.open() as stream:
             book = CalamineWorkbook.from_filelike(io.BytesIO(stream.read()))
         sheet = _chosen_sheet(book, state.options.sheet, file)
+        others = [other for other in book.sheet_names if other != sheet.name]
+        has_unread_cells = state.options.sheet is None and any(_has_cells(book, name) for name in others)
     except CalamineError as error:
         raise ReadError(f"{file.name} is not a workbook that can be read: {first_line(error)}") from error
     require_width(file.name, sheet.width)
-    others = [other for other in book.sheet_names if other != sheet.name]
-    state.note(
-        f"read the sheet {sheet.name}" + (f"; sheet= reads {listed(others)}." if others else "."), file.name
-    )
+    said, more = f"read the sheet {sheet.name}", f"; sheet= reads {listed(others)}." if others else "."
+    if has_unread_cells:
+        state.doubt("loss", f"{said} and no other{more}", file.name)
+    else:
+        state.note(said + more, file.name)
     cells = _with_merged_labels(_cells(sheet), sheet, file, state)
     numbered = cells.with_columns(pl.int_range(1, pl.len() + 1).alias(LINE))
     return grid_of(file.name, [trimmed(file.name, numbered, (), state)], state, ",")
+
+
+def _has_cells(book: CalamineWorkbook, name: str) -> bool:
+    from python_calamine import CalamineError
+
+    try:
+        return book.get_sheet_by_name(name, load_merged_cells=False).height > 0
+    except CalamineError:
+        # A damaged sheet may hold anything, and must not stop another being read.
+        return True
 
 
 def _chosen_sheet(book: CalamineWorkbook, wanted: str | None, file: File) -> CalamineSheet:
