@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 MOST_QUESTION_CHARS = 20_000
 # What a plan assumes of the number of turns, of replies and results in tokens, and of schemas in bytes.
 _TURNS, _TURN_REPLY, _TURN_RESULT, _REPORT = 4, 1_200, 2_500, 1_000
-_TOOLS, _REPORT_SCHEMAS = 10_000, 3_400
+_TOOLS, _REPORT_SCHEMAS, _REVIEWED, _VERDICTS = 10_000, 3_400, 4_000, 600
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def perform(dataset: Dataset, job: Job, operation: Operation) -> Run:
     from rlm_frames.operations.context import Context
 
     visible, exclusions = without(dataset, job.exclude)
-    context = Context(visible, most_rows=None)
+    context = Context(visible, given=list(map(str, operation.model_dump().values())), most_rows=None)
     findings = list(map(finding_of, context.perform(operation).facts))
     recorded = record_outcome(job.question, visible, context.ledger, findings, exclusions)
     return replace(recorded, steps=all_steps(visible, bool(exclusions), context.ledger, (), context.steps))
@@ -193,9 +193,11 @@ def plan(dataset: Dataset, job: Job) -> Plan:
         Tokens(output=_TURN_REPLY, cache_write=growth, cache_read=first + i * growth)
         for i in range(_TURNS - 1)
     ]
+    review = Tokens(_tokens(prompt("supervisor", "review"), _REVIEWED, settings.analyst, settings), _VERDICTS)
     steps = [
         _step("supervisor", settings.supervisor, turns, settings),
         _step("analysts", settings.analyst, reports, settings),
+        _step("review", settings.analyst, [review], settings),
     ]
     frame = pl.DataFrame(steps, schema_overrides={"dollars": pl.Float64})
     return Plan(

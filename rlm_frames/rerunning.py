@@ -41,7 +41,7 @@ def rerun(old: Run, dataset: Dataset, job: pipeline.Job) -> Run:
     # The budget alone bounds the labelling, since a count must not turn into an estimate.
     context = Context(
         visible,
-        given=[one.title for one in old.evidence.values()],
+        given=[old.question, *(one.title for one in old.evidence.values())],
         most_rows=MOST_RESULT_ROWS if has_survey else None,
         model=(row_job, Allowance(math.inf, math.inf)),
     )

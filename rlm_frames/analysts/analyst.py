@@ -19,7 +19,7 @@ from rlm_frames.claude.gateway import Gateway, Request
 from rlm_frames.claude.models import quick_request
 from rlm_frames.claude.prompting import as_json, prompt
 from rlm_frames.engine.sql import NUMBERED, ROW, TABLE
-from rlm_frames.evidence.claims import KnownFigures
+from rlm_frames.evidence.claims.known_figures import KnownFigures
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.study import Study

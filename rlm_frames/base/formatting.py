@@ -9,6 +9,8 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 UNITS = ("percent", "bytes", "seconds", "plain")
+# From about here on, a float cannot hold the cents.
+_LEAST_INEXACT = 10**12
 _TIME_UNITS = (("days", 86_400, 2), ("h", 3_600, 2), ("min", 60, 2), ("s", 1, 1), ("ms", 0.001, 0))
 
 
@@ -28,6 +30,8 @@ def figure(value: object, unit: str | None = None) -> str:
         return f"{value:,.{min(int(unit), 12)}f}"
     if isinstance(value, int) and unit is None:
         return f"{value:,}"
+    if isinstance(value, Decimal) and unit is None and value.is_finite() and abs(value) >= _LEAST_INEXACT:
+        return f"{value:,.2f}".rstrip("0").rstrip(".")
     return {"percent": percent, "bytes": size, "seconds": duration}.get(unit or "", number)(float(value))
 
 

@@ -19,9 +19,10 @@ from rlm_frames.base.errors import QueryError
 from rlm_frames.base.progress import progress
 from rlm_frames.base.settings import current_settings
 from rlm_frames.base.waiting import awaited
-from rlm_frames.engine import guard, lineage
+from rlm_frames.engine import guard
 from rlm_frames.engine.fetching import fetch_untrusted, to_polars, within_python
 from rlm_frames.engine.isolation import Order, run_apart
+from rlm_frames.engine.lineage.result import picks_rows
 from rlm_frames.engine.scope import Scope, row_bits
 from rlm_frames.engine.sql import ROW, TABLE, literal, numbered, quote
 from rlm_frames.engine.store import Store, views_of
@@ -35,8 +36,6 @@ class Selection:
 
     frame: pl.DataFrame
     is_cut: bool
-    typed: frozenset[str]
-    terms: tuple[str, ...]
     rows_query: str | None
     tables: frozenset[str]
     picks_rows: bool
@@ -161,12 +160,9 @@ class Database:
             return Selection(
                 frame=frame if limit is None else frame.head(limit),
                 is_cut=limit is not None and frame.height > limit,
-                typed=lineage.typed_columns(tree, frame.columns, known)
-                | lineage.echoing_columns(tree, frame),
-                terms=tuple(lineage.condition_terms(tree)),
                 rows_query=_rows_query(cursor, tree),
                 tables=frozenset(named & known),
-                picks_rows=lineage.picks_rows(tree),
+                picks_rows=picks_rows(tree),
             )
 
     def plain_condition(self, table: str, where: str) -> str:

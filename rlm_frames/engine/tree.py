@@ -12,6 +12,7 @@ import duckdb
 
 from rlm_frames.base.errors import QueryError
 from rlm_frames.engine.guard import children, descendants
+from rlm_frames.engine.hypothesis_tests import TESTS
 
 Node = dict[str, Any]
 
@@ -20,6 +21,13 @@ Node = dict[str, Any]
 def plain_database() -> duckdb.DuckDBPyConnection:
     """Return an empty database. Use it through a cursor."""
     return duckdb.connect(config={"threads": 1})
+
+
+@cache
+def aggregate_names() -> frozenset[str]:
+    with plain_database().cursor() as cursor:
+        found = cursor.sql("SELECT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'")
+        return frozenset([*(name for (name,) in found.fetchall()), *TESTS])
 
 
 def _called(function: str, argument: str) -> str:

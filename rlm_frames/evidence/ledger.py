@@ -6,10 +6,12 @@ import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Literal
 
 import polars as pl
 
+from rlm_frames.engine.lineage.result import Lineage, lineage_of
 from rlm_frames.evidence.charts import Chart
 
 Basis = Literal["exact", "labelled", "estimated", "modelled"]
@@ -47,6 +49,10 @@ class Evidence:
     provenance: tuple[Provenance, ...] = ()
     caveats: tuple[str, ...] = ()
     """Whole sentences that a reader of its figures must see, such as that its join repeats rows."""
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        return lineage_of(self.query, self.frame.columns)
 
 
 class Ledger(dict[str, Evidence]):

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from rlm_frames.base.formatting import clipped
-from rlm_frames.evidence.claims import KnownFigures
+from rlm_frames.evidence.claims.known_figures import KnownFigures
 from rlm_frames.evidence.ledger import Evidence, Ledger
 
 WHOLE = re.compile(r"(?:d\d+)*[saq]\d+")
@@ -28,11 +28,12 @@ class Unsupported(Exception):
 class Cell:
     """The cell of evidence that a reference names.
 
-    `value` is a list where the reference names a whole column.
+    `row` is None and `value` is a list where the reference names a whole column.
     """
 
     evidence: Evidence
     column: str
+    row: int | None
     value: Any
     unit: str | None
 
@@ -70,9 +71,8 @@ class References:
                 f" {frame.columns[:40]}."
             )
         value = values if row == "*" else values[int(row)]
-        return Cell(
-            evidence, column, value.to_list() if isinstance(value, pl.Series) else value, match["unit"]
-        )
+        value = value.to_list() if isinstance(value, pl.Series) else value
+        return Cell(evidence, column, None if row == "*" else int(row), value, match["unit"])
 
     def value(self, reference: str, support: KnownFigures) -> Any:
         """Return what a reference names, rounded where its unit is a number of decimals."""

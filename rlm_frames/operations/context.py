@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import polars as pl
 
-from rlm_frames.base.errors import UsageError
+from rlm_frames.base.errors import QueryError, UsageError
 from rlm_frames.base.formatting import clipped, listed
 from rlm_frames.base.settings import current_settings
+from rlm_frames.engine.lineage.conditions import Condition
+from rlm_frames.engine.lineage.repeats import probes
 from rlm_frames.engine.sql import TABLE, numbered, quote
-from rlm_frames.evidence.claims import KnownFigures
+from rlm_frames.evidence.caveats import UNCHECKED_JOIN, basis_of_formulas, formula_caveats, repeated_rows
+from rlm_frames.evidence.claims.known_figures import KnownFigures
 from rlm_frames.evidence.ledger import BASES, Basis, Evidence, Ledger
 from rlm_frames.evidence.steps import Step
 from rlm_frames.operations.query_cache import cached_selection
@@ -106,39 +110,59 @@ class Context:
     def frame(self, query: str) -> pl.DataFrame:
         return self.select(query).frame
 
-    def cite(
-        self, title: str, query: str, rows_query: str | None = None, *, is_modest: bool = False
-    ) -> Evidence:
-        """Run a query that a person or a model wrote, and keep it as evidence."""
-        query = self.rewrite(query)
-        found = cached_selection(
-            self.cache,
-            self.database,
-            query,
-            lambda: self.database.select(
-                query, timeout=self.timeout, limit=self.most_rows, is_modest=is_modest
-            ),
+    def cite(self, title: str, query: str, rows_query: str | None = None) -> Evidence:
+        """Run a query that a person or a model wrote, and keep it with what a reader must know of it."""
+        earlier, evidence = list(self.ledger.values()), self.cite_own("", query, rows_query)
+        frame, lineage = evidence.frame, evidence.lineage
+        self.ledger[evidence.id] = replace(
+            evidence,
+            title=self.checked_title(title, lineage.conditions, "A query by a model"),
+            basis=max(evidence.basis, basis_of_formulas(lineage), key=BASES.index),
+            typed=lineage.typed_columns(frame),
+            terms=tuple(dict.fromkeys(condition.text for condition in lineage.conditions)),
+            caveats=(*self._repeats(evidence.query), *formula_caveats(lineage, frame, self.given, earlier)),
         )
-        return self.ledger.add(
-            "q",
-            self.checked_title(title, found.terms, "A query by a model"),
-            query,
-            found.frame,
-            basis=self.basis_of(found),
-            rows_query=self.rewrite(rows_query) if rows_query else found.rows_query,
-            is_cut=found.is_cut,
-            typed=found.typed,
-            terms=found.terms,
-            provenance=tuple(self.labels[name].provenance for name in sorted(found.tables & {*self.labels})),
-        )
+        return self.ledger[evidence.id]
 
     def cite_own(
         self, title: str, query: str, rows_query: str | None = None, *, is_modest: bool = False
     ) -> Evidence:
         """Cite a query that this package wrote. Its constants are only workings, and support no claim."""
-        evidence = self.cite("", query, rows_query, is_modest=is_modest)
-        self.ledger[evidence.id] = replace(evidence, title=title, typed=frozenset(), terms=())
-        return self.ledger[evidence.id]
+        found = self._cached(query := self.rewrite(query), is_modest=is_modest)
+        return self.ledger.add(
+            "q",
+            title,
+            query,
+            found.frame,
+            basis=self.basis_of(found),
+            rows_query=self.rewrite(rows_query) if rows_query else found.rows_query,
+            is_cut=found.is_cut,
+            provenance=tuple(self.labels[name].provenance for name in sorted(found.tables & {*self.labels})),
+        )
+
+    def _cached(self, query: str, *, is_modest: bool = False) -> Selection:
+        def run() -> Selection:
+            return self.database.select(
+                query, timeout=self.timeout, limit=self.most_rows, is_modest=is_modest
+            )
+
+        return cached_selection(self.cache, self.database, query, run)
+
+    def _repeats(self, query: str) -> Iterator[str]:
+        """Ask the data whether the query's joins make an aggregate read a row more than once."""
+        for probe in probes(query, self._columns_of):
+            try:
+                repeats = self._cached(probe.query).frame.row(0)
+            except QueryError:
+                yield UNCHECKED_JOIN
+                continue
+            for aggregate, tables in itertools.compress(
+                zip(probe.aggregates, probe.tables, strict=True), repeats
+            ):
+                yield repeated_rows(aggregate, tables)
+
+    def _columns_of(self, table: str) -> list[str]:
+        return self.database.select(f"FROM {quote(table)} LIMIT 0", timeout=self.timeout).frame.columns
 
     def basis_of(self, found: Selection) -> Basis:
         bases = [self.basis, *(self.labels[name].basis for name in found.tables if name in self.labels)]
@@ -146,7 +170,10 @@ class Context:
             bases.append("labelled")
         return max(bases, key=BASES.index)
 
-    def checked_title(self, words: str, terms: Iterable[str], otherwise: str) -> str:
+    def checked_title(
+        self, words: str, conditions: Iterable[Condition], otherwise: str, values: Iterable[str] = ()
+    ) -> str:
         """A title reaches the reader too, so it is held to the same rule as the narrative."""
-        is_plain = words.strip() and not KnownFigures([*self.given, *terms]).unsupported(words)
+        (known := KnownFigures(values, given=self.given)).add_conditions(conditions)
+        is_plain = words.strip() and (words in self.given or not known.unsupported(words))
         return clipped(words.strip(), 120) if is_plain else otherwise

@@ -23,17 +23,15 @@ def cached_selection(
 ) -> Selection:
     if not cache or not cache.is_on or READS_THE_CLOCK.search(query):
         return run()
-    key = key_of("query", duckdb.__version__, database.fingerprint, query)
+    key = key_of("selection", duckdb.__version__, database.fingerprint, query)
     if kept := cache.get([key]).get(key):
-        frame, is_cut, typed, terms, rows_query, tables, picks_rows = kept
+        frame, is_cut, rows_query, tables, picks_rows = kept
         frame = pl.read_ipc(io.BytesIO(base64.b64decode(frame)))
-        return Selection(
-            frame, is_cut, frozenset(typed), tuple(terms), rows_query, frozenset(tables), picks_rows
-        )
+        return Selection(frame, is_cut, rows_query, frozenset(tables), picks_rows)
     found = run()
     if found.frame.estimated_size() <= _MOST_BYTES and not _holds_secret(found.frame):
         stored = base64.b64encode(found.frame.write_ipc(None, compression="zstd").getvalue()).decode()
-        facts = [found.is_cut, list(found.typed), found.terms, found.rows_query, list(found.tables)]
+        facts = [found.is_cut, found.rows_query, list(found.tables)]
         cache.put({key: [stored, *facts, found.picks_rows]})
     return found
 

@@ -3,21 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cache
-
-import duckdb
 
 from rlm_frames.engine.guard import Node, common_tables, descendants
-from rlm_frames.engine.hypothesis_tests import TESTS
-
-
-@cache
-def aggregate_names() -> frozenset[str]:
-    with duckdb.connect() as connection:
-        found = connection.sql(
-            "SELECT function_name FROM duckdb_functions() WHERE function_type = 'aggregate'"
-        )
-        return frozenset([*(name for (name,) in found.fetchall()), *TESTS])
 
 
 def grouping_columns(

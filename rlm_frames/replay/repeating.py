@@ -14,13 +14,14 @@ from rlm_frames.base.errors import QueryError, UsageError, first_line
 from rlm_frames.base.formatting import clipped
 from rlm_frames.base.progress import progress
 from rlm_frames.engine import guard
+from rlm_frames.engine.tree import aggregate_names
 from rlm_frames.evidence.facts.fact import Fact
 from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.evidence.steps import Step
 from rlm_frames.operations.context import Context
 from rlm_frames.operations.operation import Operation
 from rlm_frames.operations.registry import build, operations
-from rlm_frames.replay.grouping import aggregate_names, grouping_columns
+from rlm_frames.replay.grouping import grouping_columns
 from rlm_frames.replay.inputs import ChangedColumns, require_tables
 from rlm_frames.replay.recording import READ, SUBMIT, SURVEY
 from rlm_frames.replay.templates import RENUMBERED, LogTemplates, TemplateGone

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from rlm_frames.evidence.claims import KnownFigures
+from rlm_frames.evidence.claims.known_figures import KnownFigures
 from rlm_frames.evidence.ledger import Evidence, Ledger
 from rlm_frames.evidence.references import CELL, WHOLE, References, Unsupported
 from rlm_frames.supervisor.values import Output, value_of

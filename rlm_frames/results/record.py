@@ -54,6 +54,7 @@ def record(
         level=run_status.level(work),
         warnings=tuple(run_status.warnings(work, is_offline_by_choice)),
         remarks=(*filtered, *run_status.remarks(work)),
+        checks=narrative.checks if narrative else (),
         summary=narrative.summary if narrative else None,
         confidence=narrative.confidence if narrative else None,
         value=narrative.value if narrative else None,

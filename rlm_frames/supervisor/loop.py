@@ -21,7 +21,7 @@ from rlm_frames.supervisor.toolbox import Toolbox
 from rlm_frames.supervisor.tools import Submit, all_tools
 
 MOST_TURNS, MOST_ROUNDS = 12, 3
-_ENOUGH_COMPLETENESS, _ENOUGH_CONFIDENCE = 0.9, 0.8
+_ENOUGH_COMPLETENESS = 0.9
 _MOST_TOOLS_A_TURN, _MOST_BAD_REPLIES = 8, 2
 _LAST_CALL = (
     "No more tools can be run. Call submit now, with the best answer that the evidence so far supports, and"
@@ -197,8 +197,6 @@ class Supervisor:
             gaps.append(f"These parts have no evidence: {'; '.join(narrative.open_parts)}.")
         if len(team.lost) > (1 - _ENOUGH_COMPLETENESS) * len(team.asked) + 1e-9 and self._toolbox.can_fan_out:
             gaps.append(f"No analyst's report came for: {listed(list(team.lost), 20)}.")
-        if narrative.confidence < _ENOUGH_CONFIDENCE and not narrative.unanswerable:
-            gaps.append("Your confidence is low. Test what you doubt.")
         return gaps
 
 

@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from rlm_frames.base.errors import UsageError
-from rlm_frames.base.formatting import UNITS, clipped, figure, listed
-from rlm_frames.engine.masking import masked
-from rlm_frames.evidence.claims import KnownFigures, is_percent_column
+from rlm_frames.base.formatting import clipped
+from rlm_frames.evidence.claims.known_figures import KnownFigures
+from rlm_frames.evidence.claims.sentences import REFERENCE, SentenceWriter
 from rlm_frames.evidence.ledger import Figure, Ledger, Statement
-from rlm_frames.evidence.references import CELL, References, Unsupported
+from rlm_frames.evidence.references import CELL, Unsupported
 from rlm_frames.supervisor.tools import Claim, KeyFinding, Submit
 from rlm_frames.supervisor.values import Output, value_of
 
 SECTIONS = ("patterns", "trends", "risks", "recommendations")
-_REFERENCE = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 _SENTENCE = re.compile(r"(?:\{\{.*?\}\}|.)+?(?:(?<=[.!?])[\"”’)]*\s+(?![a-z])|$)", re.DOTALL)
-_PERCENT_SIGN = re.compile(r" ?(?:%|per ?cent\b)")
-_TIMES_100 = re.compile(r"\b100(?:\.0*)?\s*\*|\*\s*100\b")
-# With NUL for each reference: what would make a true figure read as another.
-_ALTERED = re.compile(
-    r"\0[.,]?[\d\0]|\d[.,]?\0|(?:^| )[-−]\0|\0(?: ?[KMB]|[kmb]|bn| (?:hundred|thousand|[a-z]+illion))\b"
-)
-_MOST_CLAIMS, _MOST_CHARS, _MOST_LISTED, _SAME_WORDS = 12, 4_000, 30, 0.8
+_MOST_CLAIMS, _MOST_CHARS, _SAME_WORDS = 12, 4_000, 0.8
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """A sentence that cites evidence and has passed code's check, as submitted and as written."""
+
+    submitted: str
+    evidence: tuple[str, ...]
+    parts: tuple[str | Figure, ...] = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,9 @@ class Narrative:
     """What the question asks that has no evidence yet."""
     unanswerable: tuple[str, ...]
     lacks_value: bool
+    sentences: tuple[Sentence, ...]
+    checks: tuple[str, ...] = ()
+    """What the reader is told about how the sentences were checked."""
 
     @property
     def statements(self) -> list[Statement]:
@@ -55,26 +60,28 @@ class Narrative:
 
 
 class _Writer:
-    def __init__(self, ledger: Ledger, given: Sequence[str]) -> None:
-        self.ledger, self.references, self._given = ledger, References(ledger), [*given, *ledger]
+    def __init__(self, sentences: SentenceWriter, objections: Mapping[Sentence, str]) -> None:
+        self.ledger, self._writer, self._objections = sentences.ledger, sentences, objections
         self.problems: list[str] = []
+        self.sentences: list[Sentence] = []
         self.withheld = 0
         self._said: list[tuple[set[str], set[str]]] = []
 
-    def support(self, cited: Iterable[str]) -> KnownFigures:
-        return KnownFigures(self._given, (self.ledger[name] for name in cited if name in self.ledger))
-
     def statement(self, claim: Claim, *, needs_evidence: bool, also: Sequence[str] = ()) -> Statement | None:
         text = " ".join(claim.text.split())
-        referenced = (match["id"] for inner in _REFERENCE.findall(text) if (match := CELL.fullmatch(inner)))
+        referenced = (match["id"] for inner in REFERENCE.findall(text) if (match := CELL.fullmatch(inner)))
         cited = [name for name in dict.fromkeys([*claim.evidence, *referenced]) if name in self.ledger]
         cited = cited or [name for name in dict.fromkeys(also) if name in self.ledger]
-        support, parts = self.support(cited), list[str | Figure]()
+        support, parts = self._writer.support(cited), list[str | Figure]()
         for sentence in _SENTENCE.findall(text[:_MOST_CHARS]):
             try:
-                written = self.sentence(sentence, support)
+                written = self._writer.write(sentence, support)
                 if needs_evidence and not any(self._is_computed(name) for name in cited):
                     raise Unsupported("it cites no evidence that was computed from the data.")
+                passed = Sentence(sentence.strip(), tuple(cited), tuple(written))
+                if objection := self._objections.get(passed):
+                    raise Unsupported(f"a second reader objects: {objection}")
+                self.sentences += [passed] * bool(cited)
                 parts += written
             except Unsupported as error:
                 self.problems.append(f"In “{clipped(sentence.strip(), 120)}”: {error}")
@@ -106,49 +113,6 @@ class _Writer:
         self._said.append((words, figures))
         return is_new
 
-    def sentence(self, sentence: str, support: KnownFigures) -> list[str | Figure]:
-        pieces = _REFERENCE.split(sentence)
-        words = " … ".join(pieces[::2])
-        if "{{" in words or "}}" in words:
-            raise Unsupported("a reference is not closed.")
-        if _ALTERED.search(_REFERENCE.sub("\0", sentence)):
-            raise Unsupported("a reference cannot be joined to a digit, a scale or another reference.")
-        if figures := support.unsupported(words):
-            raise Unsupported(f"the cited evidence does not hold {', '.join(figures)}.")
-        parts = (self._figure(p, pieces[i + 1], support) if i % 2 else p for i, p in enumerate(pieces))
-        return list(filter(None, parts))
-
-    def _figure(self, reference: str, following: str, support: KnownFigures) -> Figure | str:
-        cell = self.references.cell(reference)
-        column, value, unit = cell.column, cell.value, cell.unit
-        if unit and unit not in UNITS and not unit.isdigit():
-            raise Unsupported(f"the unit must be a number of decimals or one of {', '.join(UNITS)}.")
-        is_scaled = (
-            isinstance(value, float) and 1 < abs(value) <= 100 and _TIMES_100.search(cell.evidence.query)
-        )
-        if _PERCENT_SIGN.match(following) and (
-            unit == "percent" or not (is_percent_column(column) or is_scaled)
-        ):
-            raise Unsupported("write a share as {{…|percent}} of a fraction of 1, with no % after it.")
-        if (
-            unit == "percent"
-            and isinstance(value, int | float)
-            and abs(value) > 1
-            and is_percent_column(column)
-        ):
-            raise Unsupported(f"|percent multiplies by 100, and {column} seems to be in percent already.")
-        cell.require_computed(support)
-        is_code = re.search(r"(?i)(?:^|_)(?:year|id|code|port|pid|zip)$", column)
-        written = [
-            clipped(
-                masked(figure(one, unit or ("plain" if is_code and isinstance(one, int) else None))[:5_000]),
-                300,
-            )
-            for one in (value if isinstance(value, list) else [value])
-        ]
-        text = listed(written, _MOST_LISTED) if written else "none"
-        return text if column in cell.evidence.typed else Figure(text, cell.evidence.id, cell.evidence.basis)
-
 
 def _share(confidence: float) -> float:
     return min(max(confidence, 0.0), 1.0)
@@ -156,7 +120,7 @@ def _share(confidence: float) -> float:
 
 def checked_statement(claim: Claim, ledger: Ledger, given: Sequence[str]) -> Statement:
     """Write one claim whole, or raise with all that is wrong with it."""
-    writer = _Writer(ledger, given)
+    writer = _Writer(SentenceWriter(ledger, given), {})
     if len(claim.text) > _MOST_CHARS:
         raise UsageError(f"A finding has at most {_MOST_CHARS:,} characters.")
     if not (statement := writer.statement(claim, needs_evidence=True)) or writer.problems:
@@ -164,12 +128,11 @@ def checked_statement(claim: Claim, ledger: Ledger, given: Sequence[str]) -> Sta
     return statement
 
 
-def synthesise(submitted: Submit, ledger: Ledger, given: Sequence[str], output: Output | None) -> Narrative:
-    """Check a submitted answer and write its figures in.
-
-    `given` is what the user and the reader supplied, whose figures need no evidence.
-    """
-    writer, parts = _Writer(ledger, given), submitted.parts[:_MOST_CLAIMS]
+def synthesise(
+    submitted: Submit, sentences: SentenceWriter, output: Output | None, objections: Mapping[Sentence, str]
+) -> Narrative:
+    """Check a submitted answer and write its figures in. A sentence with an objection is left out."""
+    writer, parts, ledger = _Writer(sentences, objections), submitted.parts[:_MOST_CLAIMS], sentences.ledger
     is_declined = bool(parts) and not any(part.is_answerable for part in parts)
     answering = [name for part in parts for name in part.evidence]
     summary = writer.statement(submitted.summary, needs_evidence=not is_declined, also=answering)
@@ -180,15 +143,17 @@ def synthesise(submitted: Submit, ledger: Ledger, given: Sequence[str], output: 
     }
     if not submitted.summary.text.strip():
         writer.problems.append("The summary is empty.")
-    support = writer.support([*answering, *(summary.evidence if summary else ())])
+    support = sentences.support([*answering, *(summary.evidence if summary else ())])
 
     def say(text: str) -> str:
-        return Statement(tuple(writer.sentence(text, support))).text
+        return Statement(tuple(sentences.write(text, support))).text
 
     value, lacks_value = None, False
     try:
         if not is_declined:
-            value = value_of(submitted.value, writer.references, support, say, output)
+            value = value_of(
+                submitted.value, sentences.references, support, say, output, sentences.require_under
+            )
     except Unsupported as error:
         lacks_value = output is not None
         writer.problems.append(f"In value: {error}")
@@ -196,7 +161,7 @@ def synthesise(submitted: Submit, ledger: Ledger, given: Sequence[str], output: 
     def asks(words: str) -> str:
         return (
             "a part of the question"
-            if KnownFigures(given).unsupported(words)
+            if KnownFigures(sentences.given).unsupported(words)
             else clipped(words.rstrip(".?"), 200)
         )
 
@@ -216,4 +181,5 @@ def synthesise(submitted: Submit, ledger: Ledger, given: Sequence[str], output: 
         ),
         unanswerable=tuple(asks(part.asks) for part in parts if not part.is_answerable),
         lacks_value=lacks_value,
+        sentences=tuple(dict.fromkeys(writer.sentences)),
     )

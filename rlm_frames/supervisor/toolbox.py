@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,7 @@ from rlm_frames.claude.prompting import as_json, as_text
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import TABLE
 from rlm_frames.evidence.charts import Chart
+from rlm_frames.evidence.claims.sentences import ColumnFacts, SentenceWriter
 from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.evidence.steps import Step
 from rlm_frames.operations.context import Context
@@ -23,6 +24,7 @@ from rlm_frames.operations.registry import operations
 from rlm_frames.supervisor import tools
 from rlm_frames.supervisor.briefing import partition_list, shown_together, shown_whole
 from rlm_frames.supervisor.charting import charted
+from rlm_frames.supervisor.review import Reviewer
 from rlm_frames.supervisor.synthesis import Narrative, synthesise
 from rlm_frames.supervisor.values import Output
 from rlm_frames.survey.partitions.partitioning import by_condition, partition
@@ -78,6 +80,7 @@ class Toolbox(ExitStack):
         self.remarks: list[str] = []
         """What went wrong in a step or in delegated work."""
         self._delegate, self._fan_outs = delegate, 0
+        self._reviewer = Reviewer(gateway, context.ledger, [assignment.question, assignment.context or ""])
 
     def run(self, use: Arguments) -> str | tools.Submit:
         """Return what to tell the model, or the answer that it gave."""
@@ -99,7 +102,24 @@ class Toolbox(ExitStack):
         return use
 
     def narrative(self, use: tools.Submit) -> Narrative:
-        return synthesise(use, self.context.ledger, self.context.given, self.assignment.output)
+        """Check an answer by code and then by a second model. A slice's answer reaches no reader."""
+        writer, reviewer = (
+            SentenceWriter(self.context.ledger, self.context.given, self._columns),
+            self._reviewer,
+        )
+        draft = synthesise(use, writer, self.assignment.output, reviewer.problems)
+        if self.assignment.depth:
+            return draft
+        reviewer.read(draft.sentences)
+        if any(map(reviewer.problems.get, draft.sentences)):
+            draft = synthesise(use, writer, self.assignment.output, reviewer.problems)
+        return replace(draft, checks=reviewer.checks(draft.sentences))
+
+    @cached_property
+    def _columns(self) -> ColumnFacts:
+        ranges = self.survey.distributions.select("column", "min", "max").drop_nulls()
+        sizes = {name.lower(): max(-low, high) for name, low, high in ranges.iter_rows()}
+        return ColumnFacts(self.survey.frequencies.select("column", "value").rows(), sizes)
 
     @property
     def can_fan_out(self) -> bool:
@@ -122,7 +142,7 @@ class Toolbox(ExitStack):
             if name in evidence.frame.columns
             for value in evidence.frame[name].head(100)
         )
-        title = self.context.checked_title(use.title, [*evidence.terms, *values], evidence.title)
+        title = self.context.checked_title(use.title, evidence.lineage.conditions, evidence.title, values)
         self.charts.append((evidence.id, charted(use, evidence, title)))
         return "Drawn."
 

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from rlm_frames.base.errors import UsageError, first_line
-from rlm_frames.evidence.claims import KnownFigures
+from rlm_frames.evidence.claims.known_figures import KnownFigures
 from rlm_frames.evidence.references import CELL, WHOLE, References, Unsupported
 
 _MOST_SCHEMA_CHARS = 20_000
@@ -86,15 +86,17 @@ def value_of(
     support: KnownFigures,
     say: Callable[[str], str],
     output: Output | None,
+    require_under: Callable[[str, str], None] = lambda key, reference: None,
 ) -> Any:
     """Work out the direct answer from its references.
 
-    `say` writes the references into a piece of text, or raises Unsupported.
+    `say` writes the references into a piece of text, or raises Unsupported. `require_under` raises it where a
+    key names another row than that of its reference.
     """
 
-    def leaf(item: Any) -> Any:
+    def leaf(item: Any, key: str = "") -> Any:
         if isinstance(item, dict):
-            return {say(key): leaf(inner) for key, inner in item.items()}
+            return {say(name): leaf(inner, name) for name, inner in item.items()}
         if isinstance(item, list):
             return list(map(leaf, item))
         if isinstance(item, int | float) and not isinstance(item, bool):
@@ -106,6 +108,7 @@ def value_of(
         if WHOLE.fullmatch(inner) and (is_braced or inner in references.ledger):
             return references.whole(inner)
         if is_braced or (CELL.fullmatch(inner) and "{{" not in inner):
+            require_under(key, inner)
             return _plain(references.value(inner, support))
         return say(item)
 
@@ -132,4 +135,5 @@ def value_of(
 def _plain(value: Any) -> Any:
     if isinstance(value, pl.Series | list):
         return list(map(_plain, value))
-    return float(value) if isinstance(value, Decimal) else value
+    # A Decimal with more digits than a float holds stays as it is.
+    return float(value) if isinstance(value, Decimal) and Decimal(str(float(value))) == value else value

@@ -59,7 +59,7 @@ def tool_errors(standin):
 
 
 def sent(standin):
-    return json.dumps(list(standin.requests), ensure_ascii=False)
+    return json.dumps([*standin.requests, *standin.reviews], ensure_ascii=False)
 
 
 def label(name="mood", text="note", labels=("late", "fine"), using="label", **more):

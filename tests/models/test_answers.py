@@ -74,9 +74,9 @@ def test_there_are_three_rounds_at_most_and_what_is_open_is_named(standin):
     assert (result.level, result.notes[0]) == ("partial", "Left without evidence: where from.")
 
 
-def test_a_doubtful_answer_that_no_tool_can_better_is_not_asked_for_a_third_time(standin):
+def test_low_confidence_costs_no_further_round(standin):
     assert scripted(standin, [submit("Perhaps.", confidence=0.5)]).level == "full"
-    assert len(standin.requests) == 2
+    assert len(standin.requests) == 1
 
 
 def test_no_evidence_means_no_answer(standin):

@@ -17,14 +17,14 @@ def test_samples_run_through_both_models(standin, samples, name):
     result = rlm.analyze(data, "What stands out?")
     assert (result.level, result.value) == ("full", len(data))
     calls = dict(result.usage.select("model", "calls").iter_rows())
-    assert calls == {"claude-sonnet-5-6": 2, "claude-haiku-5-5": result.partitions.height}
+    assert calls == {"claude-sonnet-5-6": 2, "claude-haiku-5-5": result.partitions.height + 1}
     assert result.partitions["status"].unique().to_list() == ["analysed"]
     assert f"Analysts read {result.partitions['rows_read'].sum():,} rows" in result.answer
 
 
 def test_trace_and_usage_match_what_the_server_saw(standin):
     result = rlm.analyze(orders(), "What stands out?")
-    sent = sorted(json.dumps(request, sort_keys=True) for request in standin.requests)
+    sent = sorted(json.dumps(request, sort_keys=True) for request in (*standin.requests, *standin.reviews))
     assert sorted(json.dumps(call.request, sort_keys=True) for call in result.trace) == sent
     haiku = [usage for model, usage in standin.usages if "haiku" in model]
     dollars = sum(usage["input_tokens"] * 0.10 + usage["output_tokens"] * 0.50 for usage in haiku) / 1e6
@@ -117,7 +117,10 @@ def test_offline_and_plan_send_nothing(standin):
 def test_plan_is_near_what_the_analysts_take(standin, samples):
     plan = rlm.plan(samples / "app.log", "What failed?")
     result = rlm.analyze(samples / "app.log", "What failed?")
-    expected, used = plan.steps.filter(step="analysts"), result.usage.filter(model="claude-haiku-5-5")
+    expected, used = (
+        plan.steps.filter(model="claude-haiku-5-5").sum(),
+        result.usage.filter(model="claude-haiku-5-5"),
+    )
     assert expected["calls"].item() == used["calls"].item()
     assert 0.5 < expected["input_tokens"].item() / used["input_tokens"].item() < 2
     assert plan.partitions["rows"].equals(result.partitions["rows"])

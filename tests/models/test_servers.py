@@ -113,7 +113,7 @@ def test_an_unknown_model_in_a_batch_raises(standin):
 @pytest.mark.parametrize("density", [1.5, 4])
 def test_estimates_are_corrected_by_usage(standin, density):
     def planned():
-        return rlm.plan(orders(days=3), "Why?").steps.filter(step="analysts")["input_tokens"].item()
+        return rlm.plan(orders(days=3), "Why?").steps.filter(model="claude-haiku-5-5")["input_tokens"].sum()
 
     standin.bytes_per_token, before = density, planned()
     used = rlm.analyze(orders(days=3), "Why?").usage.filter(model="claude-haiku-5-5")

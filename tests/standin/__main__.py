@@ -36,7 +36,7 @@ if options.labels:
     with options.labels.open(newline="", encoding="utf-8-sig") as file:
         server.labels = {plain(row["text"]): row["label"] for row in csv.DictReader(file)}
 if options.relay:
-    server.script = Relay(options.relay)
+    server.script = server.review_script = Relay(options.relay)
 print(f"ANTHROPIC_BASE_URL={server.url}", flush=True)
 with contextlib.suppress(KeyboardInterrupt):
     server.serve_forever()

@@ -13,6 +13,20 @@ def is_supervisor(request):
     return any(definition["name"] == "submit" for definition in request.get("tools", []))
 
 
+def is_review(request):
+    return "verdicts" in (schema_of(request) or {}).get("properties", {})
+
+
+def verdicts(request, problem=lambda sentence: ""):
+    """Answer the check on an answer's sentences. By rote, each is sound."""
+    sentences = records(said(request["messages"][0]), "sentences")
+    return {
+        "verdicts": [
+            {"sentence": s["number"], "measures": "", "problem": problem(s["text"])} for s in sentences
+        ]
+    }
+
+
 def said(message):
     return "\n".join(str(block.get("text") or block.get("content") or "") for block in blocks(message))
 
@@ -65,9 +79,11 @@ def play(request, labels):
         return _supervise(request, labels)
     if not schema_of(request):
         return Reply([text("This is the stand-in.")])
-    answer = (
-        answer_rows(request, labels) if rows_of(request) else _analyse(said(request["messages"][0]), labels)
-    )
+    if is_review(request):
+        answer = verdicts(request)
+    else:
+        prompt = said(request["messages"][0])
+        answer = answer_rows(request, labels) if rows_of(request) else _analyse(prompt, labels)
     if "format" in request.get("output_config", {}):
         return Reply([text(answer)])
     # Where no grammar holds it back, a model likes a code fence.

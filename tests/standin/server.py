@@ -10,7 +10,7 @@ from http.server import ThreadingHTTPServer
 from tests.standin import billing, rules
 from tests.standin.batches import Batches
 from tests.standin.handler import Handler
-from tests.standin.player import play
+from tests.standin.player import is_review, play
 from tests.standin.replies import Break, Fault, Reply
 
 _THINKING_BY_EFFORT = {"low": 0.25, "medium": 1, "high": 2.5, "xhigh": 5, "max": 10}
@@ -38,8 +38,10 @@ class StandIn(ThreadingHTTPServer):
         self.bill = 0.0
         """The dollars of all that was served, whether or not it arrived."""
         self.limits, self.batches = None, Batches(self)
-        self.requests, self.refused, self.usages = (
-            collections.deque(maxlen=None if keeps_requests else 0) for _ in range(3)
+        self.review_script = None
+        """Takes the place of `script` for the checks on an answer's sentences, which go in `reviews`."""
+        self.requests, self.reviews, self.refused, self.usages = (
+            collections.deque(maxlen=None if keeps_requests else 0) for _ in range(4)
         )
         self.in_flight = self.most_in_flight = 0
         self.is_closed = threading.Event()
@@ -83,13 +85,16 @@ class StandIn(ThreadingHTTPServer):
         return request
 
     def reply_to(self, request, discount=1.0):
-        self.requests.append(request)
+        kept, script = (
+            (self.reviews, self.review_script) if is_review(request) else (self.requests, self.script)
+        )
+        kept.append(request)
         if self.output_config != "obeyed" and "output_config" in request:
             rules.require(self.output_config == "ignored", "output_config: Extra inputs are not permitted")
             request = {name: value for name, value in request.items() if name != "output_config"}
         with self._counted():
             time.sleep(self.latency)
-            scripted = self.script and self.script(request)
+            scripted = script and script(request)
             if isinstance(scripted, Fault):
                 raise scripted
             broken = scripted if isinstance(scripted, Break) else None

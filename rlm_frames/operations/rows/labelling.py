@@ -64,7 +64,7 @@ def extract(use: Extract, context: Context) -> Outcome:
     context.add(labels := selection.read_all(f"extracted_{use.name}", task))
     names = ", ".join(quote(field.name) for field in use.fields)
     first = f"SELECT {ROW}, {names} FROM {labels.table} ORDER BY 1 LIMIT 10"
-    return Outcome([context.cite("The first rows' fields", first)], remark=_remark(labels))
+    return Outcome([context.cite_own("The first rows' fields", first)], remark=_remark(labels))
 
 
 def _require_new_names(use: Label | Extract, columns: Sequence[str], context: Context) -> None:

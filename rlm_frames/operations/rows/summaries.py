@@ -10,7 +10,7 @@ from rlm_frames.base.formatting import clipped
 from rlm_frames.claude.density import bytes_per_token
 from rlm_frames.claude.prices import Tokens
 from rlm_frames.claude.prompting import as_text, prompt, tagged
-from rlm_frames.evidence.claims import KnownFigures
+from rlm_frames.evidence.claims.known_figures import KnownFigures
 from rlm_frames.operations.rows.job import RowJob
 from rlm_frames.operations.rows.packing import numbered_rows
 from rlm_frames.operations.rows.tasks import closed, require_words

@@ -1,0 +1,1 @@
+"""What the text of a query shows about its result, and whether its joins repeat rows."""

@@ -1,0 +1,1 @@
+"""The check that code makes on a model's sentences."""
