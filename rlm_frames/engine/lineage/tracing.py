@@ -174,7 +174,11 @@ class Tracer:
         return one_of(parts) if node.get("type") == "OPERATOR_COALESCE" else mixed(parts)
 
     def _inner(self, node: Node, place: _Place) -> list[Origin]:
-        inner = self.outputs(node["subquery"]["node"], place.tables, place.sources + place.outer)
+        query = node["subquery"]["node"]
+        if node["subquery_type"] == "EXISTS":
+            # It depends on the rows, whatever it selects.
+            query = query | {"select_list": [{"class": "STAR"}]}
+        inner = self.outputs(query, place.tables, place.sources + place.outer)
         return [column.origin for column in inner]
 
     def _call(self, node: Node, place: _Place) -> Origin:

@@ -84,15 +84,10 @@ class _Reading:
 
     def _paired(self, clause: Sequence[_Item], figure: Placed, place: Place) -> Name | None:
         """Return the name that is this figure's by its position, where a clause has as many of each."""
-        items = [
-            item for item in clause if isinstance(item, Name) or self._row_in(item, place.column) is not None
-        ]
-        for earlier, item in itertools.pairwise(list(items)):
-            row = None if isinstance(earlier, Name) else self._row_in(earlier, place.column)
-            if row is not None and isinstance(item, Name) and _BINDS.fullmatch(self._gap(earlier, item)):
-                items = (
-                    [other for other in items if other not in (earlier, item)] if item.fits(row) else items
-                )
+        items = [i for i in clause if isinstance(i, Name) or self._row_in(i, place.column) is not None]
+        bound = (pair for pair in itertools.pairwise(items) if self._is_bound(*pair, place.column))
+        settled = list(itertools.chain(*bound))
+        items = [item for item in items if item not in settled]
         names = [item for item in items if isinstance(item, Name)]
         figures = [item for item in items if isinstance(item, Placed)]
         if figure not in figures or len(names) != len(figures) or len(names) < 2:
@@ -101,6 +96,13 @@ class _Reading:
         is_list = all(_LIST.fullmatch(self._gap(a, b)) for a, b in itertools.pairwise(names))
         is_span = re.search(r"\b(?:between|from) \W*$", self.text[: figures[0].start])
         return names[figures.index(figure)] if in_step or (is_list and not is_span) else None
+
+    def _is_bound(self, figure: _Item, name: _Item, column: str) -> bool:
+        """Tell whether a figure is directly followed by its own name, as in "3 in the North"."""
+        if isinstance(figure, Name) or isinstance(name, Placed):
+            return False
+        row = self._row_in(figure, column)
+        return row is not None and name.fits(row) and bool(_BINDS.fullmatch(self._gap(figure, name)))
 
     def _carried_over(self, clause: Sequence[_Item]) -> list[Name]:
         """Return the name of "In the North, there were 3" or "North leads, with 3"."""

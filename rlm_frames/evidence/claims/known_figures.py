@@ -122,7 +122,7 @@ class KnownFigures:
         others = set(evidence.terms) - {condition.text for condition in conditions}
         self.add_conditions([*conditions, *map(Condition, others)])
         for name in evidence.typed:
-            for value in evidence.frame[name].head(SHOWN_ROWS).cast(pl.String, strict=False).drop_nulls():
+            for value in evidence.frame[name].head(SHOWN_ROWS).to_list():
                 if value in evidence.terms:
                     self._add_given(value)
         # A name such as db-2 is no figure, wherever in the query it stands.
