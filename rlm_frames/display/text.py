@@ -74,7 +74,7 @@ def survey_title(run: Run) -> str:
 def account(run: Run) -> list[str]:
     """Say how the run went, and that there are findings which are not shown."""
     asides = sum(finding.is_aside for finding in run.survey_findings)
-    said = f"Findings of the survey on other matters, which are only in .findings: {asides:,}."
+    said = f"Further findings of the survey, which are only in .findings: {asides:,}."
     return [*run.coverage, said] if asides else list(run.coverage)
 
 

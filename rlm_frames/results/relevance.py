@@ -13,6 +13,8 @@ from rlm_frames.results.run import Run
 from rlm_frames.survey.question import Question
 from rlm_frames.survey.roles import words_of
 
+# A column such as a log's level is in most findings, and a narrow question should still get few.
+_MOST_RELATED = 5
 # These ask for whatever there is to find.
 _OPEN = re.compile(
     r"(?i)\b(?:st(?:an|oo)d(?:s|ing)? out|going on|happen(?:ed|ing)|wrong|unusual|unexpected|odd|strange"
@@ -64,12 +66,17 @@ def with_asides(run: Run, read: ColumnsRead) -> Run:
     # The constants of the answer's conditions are what it looked for, in the data's own words.
     sought = Question(" ".join(term for name in cited for term in run.evidence[name].terms))
 
-    def marked(finding: Finding, subject: _Subject) -> Finding:
-        is_cited = any(name in cited for name in finding.statement.evidence)
+    def bears(subject: _Subject) -> bool:
         is_queried = sought.mentions(subject.words) or not queried.isdisjoint(subject.main_columns)
-        return replace(finding, is_aside=not (is_cited or is_named(subject) or is_queried))
+        return is_queried or is_named(subject)
 
-    return replace(run, survey_findings=tuple(map(marked, run.survey_findings, subjects)))
+    related = [place for place, subject in enumerate(subjects) if bears(subject)]
+    shown = related if is_open else related[:_MOST_RELATED]
+    marked = (
+        replace(finding, is_aside=place not in shown and set(cited).isdisjoint(finding.statement.evidence))
+        for place, finding in enumerate(run.survey_findings)
+    )
+    return replace(run, survey_findings=tuple(marked))
 
 
 def _subject(finding: Finding, read: ColumnsRead) -> _Subject:

@@ -86,6 +86,8 @@ def test_only_findings_that_bear_on_the_question_are_shown(standin, question, tu
     assert [words for words in shown + hidden if words in result.answer] == shown
     assert all(result.findings["text"].str.contains(words).any() for words in shown + hidden)
     assert ("only in .findings" in result.answer) == bool(hidden)
+    listed = sum(text in str(result) for text in result.findings["text"])
+    assert listed <= 5 or not question.startswith("How")
 
 
 def test_the_rejects_are_a_table_that_can_be_replayed(standin, saved):
