@@ -19,6 +19,7 @@ from rlm_frames.claude.density import bytes_per_token
 from rlm_frames.claude.prices import Tokens, price
 from rlm_frames.claude.prompting import prompt
 from rlm_frames.display.charts.dispatch import finding_of
+from rlm_frames.engine.masking import masked
 from rlm_frames.evidence.ledger import Ledger
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
@@ -70,6 +71,8 @@ class Job:
                 " data."
             )
         require_partition_spec(self.scheme)
+        object.__setattr__(self, "question", masked(self.question))
+        object.__setattr__(self, "context", self.context and masked(self.context))
 
 
 def run(dataset: Dataset, job: Job, budget: Budget | None = None, before: Run | None = None) -> Run:

@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.engine.masking import masked
+from rlm_frames.engine.masking import masked_output
 
 _MOST_ITEMS = 30
 
@@ -56,8 +56,8 @@ def _cell(value: object, most: int) -> object:
         return value
     if len(text := str(value)) <= most:
         return text
-    # Masked before it is cut, since half a secret matches no pattern. A stack trace ends in its cause.
-    head, tail = masked(text[: 2 * most])[: most * 2 // 3], masked(text[-2 * most :])[-(most // 3) :]
+    # A stack trace ends in its cause.
+    head, tail = text[: most * 2 // 3], text[-(most // 3) :]
     return f"{head} [{len(text) - len(head) - len(tail)} characters cut] {tail}"
 
 
@@ -80,9 +80,9 @@ def masked_request(request: dict[str, Any]) -> dict[str, Any]:
 
     def masked_content(content: str | list[dict[str, Any]]) -> str | list[dict[str, Any]]:
         if isinstance(content, str):
-            return masked(content)
+            return masked_output(content)
         return [
-            block | {key: masked(block[key]) for key in ("text", "content") if key in block}
+            block | {key: masked_output(block[key]) for key in ("text", "content") if key in block}
             for block in content
         ]
 

@@ -19,7 +19,7 @@ from rlm_frames.base.formatting import clipped, counted, dollars, figure, percen
 from rlm_frames.display import inline_charts
 from rlm_frames.display.tables import short, table
 from rlm_frames.display.text import SECTION_TITLES, account, key_title, survey_title, without_controls
-from rlm_frames.engine.masking import masked
+from rlm_frames.engine.masking import masked_output
 from rlm_frames.evidence.charts import Chart
 from rlm_frames.evidence.ledger import Figure
 
@@ -117,7 +117,7 @@ def _templates() -> jinja2.Environment:
     }
     templates.filters |= {"figure": figure, "counted": counted, "dollars": dollars}
     templates.filters["verbatim"] = lambda text, most: clipped(
-        without_controls(masked(text[: most + 2_000])), most
+        without_controls(masked_output(text[: most + 2_000])), most
     )
     templates.filters["across"] = lambda share: f"{100 * min(max(share, 0), 1):.1f}%"
     templates.tests["figure"] = lambda part: isinstance(part, Figure)

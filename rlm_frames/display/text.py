@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from rlm_frames.base.formatting import percent
-from rlm_frames.engine.masking import masked
+from rlm_frames.engine.masking import masked_output
 from rlm_frames.evidence.ledger import Figure, Statement
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def without_controls(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    return without_controls(" ".join(masked(text).split()))
+    return without_controls(" ".join(masked_output(text).split()))
 
 
 def _escaped(text: str) -> str:

@@ -8,8 +8,8 @@ import re
 import shutil
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from rlm_frames.base.waiting import acquired, awaited
 from rlm_frames.engine.sql import ROW, literal, numbered, quote
 
 _INSERT_ROWS, _MOST_UNCOMPRESSED_BYTES = 400_000, 350e6
+_NEW_STORE = "CREATE SCHEMA store; CREATE TABLE store.masked (stored VARCHAR, masked VARCHAR);"
 _CLOSED_DOORS = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -69,6 +70,8 @@ class Store:
         self.folder, self.zone = temporary.path, "UTC"
         self.tables: dict[str, str] = {}
         """For each table, the query for its stored rows with their numbers."""
+        self.masked: dict[str, str] = {}
+        """For each of those queries, the one that shows each cell's masked twin in its place."""
         self._copying, self._file = threading.Lock(), file
         try:
             limits = {"memory_limit": memory_limit} if memory_limit else {}
@@ -80,28 +83,30 @@ class Store:
             raise UsageError(f"memory_limit={memory_limit!r} is no size like '2GB'.") from error
         self.close = weakref.finalize(self, _discard, self._connection, temporary, shared)
         """Release the files now, without waiting for the last reference to go."""
-        self._connection.execute(
-            f"{'CREATE SCHEMA store;' * (not file)} SET GLOBAL TimeZone = 'UTC'"
-        ).fetchall()
+        self._connection.execute(f"{_NEW_STORE * (not file)} SET GLOBAL TimeZone = 'UTC'").fetchall()
+        if file:
+            # The copy of an earlier release has no twins.
+            with suppress(QueryError), self.cursor() as cursor:
+                self.masked = dict(cursor.execute("FROM store.masked").fetchall())
 
     def __reduce__(self) -> tuple[Any, ...]:
         assert self.is_shared
         return _visitor, (self._memory_limit, self.shared, self.tables, self.zone)
 
-    def refer(self, name: str, schema: pl.Schema, files: Sequence[Path]) -> None:
-        """Put Parquet files that hold `stored_names` and the row numbers behind the view `name`."""
-        self.name(
-            name,
-            f"SELECT {ROW}, {_renamed(schema)} FROM"
-            f" read_parquet([{', '.join(literal(glob.escape(str(file))) for file in files)}],"
-            " hive_partitioning = false)",
-        )
+    def refer(self, name: str, schema: pl.Schema, files: Sequence[Path], twins: Collection[str]) -> None:
+        """Put Parquet files that hold `stored_names`, any twins and row numbers behind the view `name`."""
+        paths = ", ".join(literal(glob.escape(str(file))) for file in files)
+        source = f"read_parquet([{paths}], hive_partitioning = false, union_by_name = {bool(twins)})"
+        self._add(name, ROW, schema, source, twins)
 
     def load(self, name: str, schema: pl.Schema, batches: Iterable[pl.DataFrame]) -> int:
-        """Store the batches in order behind the view `name`, and return how many rows they held."""
+        """Store the batches in order behind the view `name`, and return how many rows they held.
+
+        After the columns of the schema, a batch may have twins of some of them.
+        """
         store = f"store.t{len(self.tables)}"
         stored, self.is_shared = stored_names(schema), False
-        rows, uncompressed = 0, 0.0
+        rows, uncompressed, twins = 0, 0.0, list[str]()
         with self.cursor() as cursor:
             cursor.register(
                 "batch", pl.DataFrame(schema=list(zip(stored, schema.dtypes(), strict=True))).to_arrow()
@@ -109,14 +114,29 @@ class Store:
             cursor.execute(f"CREATE TABLE {store} AS FROM batch").fetchall()
             for batch in _regrouped(batches, self.memory_bytes / 8):
                 cursor.register("batch", batch.to_arrow(compat_level=pl.CompatLevel.newest()))
-                cursor.execute(f"INSERT INTO {store} FROM batch").fetchall()
+                for twin in (twin for twin in batch.columns[len(stored) :] if twin not in twins):
+                    kind = cursor.sql(f"SELECT {twin} FROM batch").types[0]
+                    cursor.execute(f"ALTER TABLE {store} ADD COLUMN {twin} {kind}").fetchall()
+                    twins.append(twin)
+                filled = ", ".join([*stored, *batch.columns[len(stored) :]])
+                cursor.execute(f"INSERT INTO {store} ({filled}) FROM batch").fetchall()
                 rows, uncompressed = rows + batch.height, uncompressed + batch.estimated_size()
                 # A checkpoint shrinks a log to a ninth, which only a large one is worth the time for.
                 if uncompressed > _MOST_UNCOMPRESSED_BYTES:
                     cursor.execute("CHECKPOINT").fetchall()
                     uncompressed = 0
-        self.name(name, f"SELECT rowid + 1 AS {ROW}, {_renamed(schema)} FROM {store}")
+        self._add(name, f"rowid + 1 AS {ROW}", schema, store, twins)
         return rows
+
+    def _add(self, name: str, number: str, schema: pl.Schema, source: str, twins: Collection[str]) -> None:
+        rows, masked = (f"SELECT {number}, {_renamed(schema, shown)} FROM {source}" for shown in ((), twins))
+        self.name(name, rows)
+        self.masked[rows] = masked
+        with self.cursor() as cursor:
+            cursor.execute(f"INSERT INTO store.masked VALUES ({literal(rows)}, {literal(masked)})").fetchall()
+
+    def has_twins(self, table: str) -> bool:
+        return self.masked[self.tables[table]] != self.tables[table]
 
     def name(self, name: str, rows: str) -> None:
         with self.cursor() as cursor:
@@ -188,11 +208,24 @@ def _visitor(memory_limit: str | None, shared: Path, tables: dict[str, str], zon
 
 def stored_names(schema: pl.Schema) -> list[str]:
     """Name columns by their position, so that none of the user's hides DuckDB's `rowid`."""
-    return [f"c{i}" for i in range(len(schema))]
+    return list(map(stored_name, range(len(schema))))
 
 
-def _renamed(schema: pl.Schema) -> str:
-    return ", ".join(f"{old} AS {quote(new)}" for old, new in zip(stored_names(schema), schema, strict=True))
+def stored_name(position: int) -> str:
+    return f"c{position}"
+
+
+def twin_name(position: int) -> str:
+    """Name the column that holds the masked values of another, and null for each cell without a secret."""
+    return f"_rlm_twin{position}"
+
+
+def _renamed(schema: pl.Schema, twins: Collection[str]) -> str:
+    cells = (
+        f"coalesce({twin}, {stored})" if (twin := twin_name(position)) in twins else stored
+        for position, stored in enumerate(stored_names(schema))
+    )
+    return ", ".join(f"{cell} AS {quote(name)}" for cell, name in zip(cells, schema, strict=True))
 
 
 def views_of(table: str, rows: str) -> dict[str, str]:
@@ -208,10 +241,10 @@ def _regrouped(batches: Iterable[pl.DataFrame], most_bytes: float) -> Iterator[p
         if sum(map(len, held)) >= _INSERT_ROWS or sum(b.estimated_size() for b in held) >= min(
             most_bytes, 64e6
         ):
-            yield pl.concat(held, rechunk=False)
+            yield pl.concat(held, how="diagonal", rechunk=False)
             held = []
     if held:
-        yield pl.concat(held, rechunk=False)
+        yield pl.concat(held, how="diagonal", rechunk=False)
 
 
 def _discard(connection: duckdb.DuckDBPyConnection, temporary: TempFolder, shared: Path | None) -> None:

@@ -80,9 +80,9 @@ ORDER BY _score DESC, {ROW}"""
 
 
 def excerpt(text: str, start: str, length: int) -> str:
-    """Cut out whole words, with any `Bearer` or `password:` before them, so that masking still works."""
+    """Cut out whole words."""
     before = f"substr({text}, greatest({start} - 200, 1), least({start} - 1, 200))"
-    lead = rf"regexp_extract({before}, '(?i)(?:(?:bearer|basic|\S*:) )?\S*$')"
+    lead = rf"regexp_extract({before}, '\S*$')"
     tail = rf"regexp_extract(substr({text}, {start} + {length}, 200), '^\S*')"
     return f"{lead} || substr({text}, {start}, {length}) || {tail}"
 

@@ -23,7 +23,7 @@ from rlm_frames.engine.sql import NUMBERED, ROW
 from rlm_frames.evidence.labels import with_labels
 from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.reading.dataset import Dataset, with_filters
-from rlm_frames.reading.exclusion import without
+from rlm_frames.reading.exclusion import own_values, with_own_values, without
 from rlm_frames.reading.rejects import database_with_rejects
 from rlm_frames.replay.comparison import changes_frame
 from rlm_frames.replay.inputs import in_old_order, require_portable
@@ -83,7 +83,7 @@ class Analysis:
 
     @property
     def question(self) -> str:
-        """The question as it was asked.
+        """The question as it was asked, with any secret masked.
 
         Examples
         --------
@@ -286,7 +286,7 @@ class Analysis:
         )
 
     def rows(self, evidence: str) -> pl.DataFrame:
-        """Return the source rows behind a piece of evidence that selects rows.
+        """Return the source rows behind a piece of evidence that selects rows, with their secrets unmasked.
 
         Examples
         --------
@@ -301,7 +301,10 @@ class Analysis:
             raise UsageError(
                 f"{evidence} does not select particular rows. Its result is .evidence[{evidence!r}].frame."
             )
-        return self._select(query)
+        self._match.require(query)
+        database = self._queried(with_own_values(self._dataset, self._job.exclude))
+        rows = database.select(query, timeout=current_settings().query_timeout).frame
+        return own_values(rows, [name for table in self._dataset.members for name in table.schema])
 
     def _select(self, query: str) -> pl.DataFrame:
         self._match.require(query)
@@ -310,7 +313,10 @@ class Analysis:
     @cached_property
     def _database(self) -> Database:
         """The tables as the run's queries saw them."""
-        database = database_with_rejects(without(self._dataset, self._job.exclude)[0])
+        return self._queried(without(self._dataset, self._job.exclude)[0])
+
+    def _queried(self, visible: Dataset) -> Database:
+        database = database_with_rejects(visible)
         for labels in self._match.usable_part(self._run).labels:
             database = labels.added_to(database)
         return database

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from cyclopts import Group, Parameter
 
 from rlm_frames.base.errors import UsageError
-from rlm_frames.engine.masking import masked
+from rlm_frames.engine.masking import masked_output
 from rlm_frames.reading.options import ReadOptions
 
 Reading = Annotated[ReadOptions | None, Parameter(name="*", group=Group("Reading", sort_key=3))]
@@ -36,7 +36,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     if isinstance(value, str):
-        return masked(value)
+        return masked_output(value)
     return value.isoformat() if hasattr(value, "isoformat") else value
 
 

@@ -15,7 +15,7 @@ from pydantic.fields import FieldInfo
 import rlm_frames as rlm
 from rlm_frames.base.errors import UsageError
 from rlm_frames.display.text import one_line, without_controls
-from rlm_frames.engine.masking import masked
+from rlm_frames.engine.masking import masked_output
 from rlm_frames.interfaces.command_parts import Json, Reading, print_json, require_writable
 from rlm_frames.interfaces.filtering import Filtering
 from rlm_frames.interfaces.operations import perform
@@ -105,4 +105,4 @@ def _show(result: rlm.Analysis, as_json: bool, output: Path | None) -> None:
 
 def _table(frame: pl.DataFrame) -> str:
     with pl.Config(**_WHOLE_TABLE):
-        return without_controls(masked(str(frame)).replace("\r", " "))
+        return without_controls(masked_output(str(frame)).replace("\r", " "))

@@ -10,9 +10,7 @@ import duckdb
 import polars as pl
 
 from rlm_frames.claude.cache import Cache, key_of
-from rlm_frames.claude.prompting import as_json
 from rlm_frames.engine.database import Database, Selection
-from rlm_frames.engine.masking import masked
 from rlm_frames.engine.sql import READS_THE_CLOCK
 
 _MOST_BYTES = 2_000_000
@@ -29,14 +27,8 @@ def cached_selection(
         frame = pl.read_ipc(io.BytesIO(base64.b64decode(frame)))
         return Selection(frame, is_cut, rows_query, frozenset(tables), picks_rows)
     found = run()
-    if found.frame.estimated_size() <= _MOST_BYTES and not _holds_secret(found.frame):
+    if found.frame.estimated_size() <= _MOST_BYTES:
         stored = base64.b64encode(found.frame.write_ipc(None, compression="zstd").getvalue()).decode()
         facts = [found.is_cut, found.rows_query, list(found.tables)]
         cache.put({key: [stored, *facts, found.picks_rows]})
     return found
-
-
-def _holds_secret(frame: pl.DataFrame) -> bool:
-    texts = (column for column in frame if not (column.dtype.is_numeric() or column.dtype.is_temporal()))
-    written = as_json([column.to_list() for column in texts])
-    return masked(written) != written

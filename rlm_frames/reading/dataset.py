@@ -16,7 +16,7 @@ from rlm_frames.base.formatting import counted, listed
 from rlm_frames.base.settings import current_settings
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import TABLE
-from rlm_frames.reading.filters import Filter, apply_filter
+from rlm_frames.reading.filters import Filter, apply_filter, without_secret
 from rlm_frames.reading.logs.parameters import parameter_view
 from rlm_frames.reading.table import Kind, Table
 from rlm_frames.reading.time_bounds import Bound, bound_text, duration_text
@@ -266,8 +266,10 @@ class Dataset:
 
 def with_filters(dataset: Dataset, filters: Sequence[Filter]) -> Dataset:
     """Apply the `filters` of another Dataset, apart from the first ones if this Dataset has those already."""
-    done = dataset.filters
-    for spec in filters[len(done) :] if tuple(filters[: len(done)]) == done else filters:
+    done, first = (
+        list(map(without_secret, own)) for own in (dataset.filters, filters[: len(dataset.filters)])
+    )
+    for spec in filters[len(done) :] if first == done else filters:
         dataset = _filtered(dataset, spec)
     return dataset
 

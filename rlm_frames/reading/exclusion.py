@@ -1,4 +1,4 @@
-"""A Dataset without the columns that no model may see."""
+"""A Dataset as an analysis sees it: without the excluded columns, and with its secrets masked."""
 
 from __future__ import annotations
 
@@ -11,17 +11,20 @@ import polars as pl
 from rlm_frames.base.errors import UsageError
 from rlm_frames.base.formatting import counted, listed
 from rlm_frames.engine.database import Database
-from rlm_frames.engine.masking import is_secret_column
+from rlm_frames.engine.masking import masked, masked_texts
 from rlm_frames.engine.sql import quote
+from rlm_frames.engine.store import Store, stored_name
 from rlm_frames.reading import documents
+from rlm_frames.reading.credential_columns import credential_columns
 from rlm_frames.reading.dataset import Dataset, with_tables
+from rlm_frames.reading.filters import masked_condition
 from rlm_frames.reading.logs.log_table import COLUMNS
+from rlm_frames.reading.repeats import EXCLUDED, without_repeats
+from rlm_frames.reading.state import OWN_VALUE
 from rlm_frames.reading.table import Table
 
-EXCLUDED = "[excluded]"
 _FROM_MESSAGE = {"template", "exception", "exception_message", "cause"}
-# A shorter value would be found inside unrelated words.
-_SHORTEST_SCRUBBED = 3
+_BOOKKEEPING = {"level", "source", "line", "end_line", "template_id"}
 
 
 def require_names(exclude: str | Sequence[str] | None) -> tuple[str, ...]:
@@ -31,8 +34,35 @@ def require_names(exclude: str | Sequence[str] | None) -> tuple[str, ...]:
     return tuple(names)
 
 
-def without(dataset: Dataset, exclude: Sequence[str]) -> tuple[Dataset, list[str]]:
-    """Hide these columns, and text columns named like credentials. Also return notes that say so."""
+def without(dataset: Dataset, exclude: Sequence[str], *, masks: bool = True) -> tuple[Dataset, list[str]]:
+    """Hide these columns, those of credentials, and every secret. Also return notes on the hidden columns.
+
+    Only a comparison with the figures of an earlier release does without the `masks`.
+    """
+    return _without(dataset, exclude, masks, has_own_values=False)
+
+
+def with_own_values(dataset: Dataset, exclude: Sequence[str]) -> Dataset:
+    """Show the tables as `without` does. One that it alters also carries the user's own values.
+
+    A run's query then selects the rows that it did, and `own_values` unmasks them. It is for the user alone.
+    """
+    return _without(dataset, exclude, True, has_own_values=True)[0]
+
+
+def own_values(rows: pl.DataFrame, order: Sequence[str]) -> pl.DataFrame:
+    """Put the own values that these rows carry in their columns' places, or by `order` if those are gone."""
+    own = {name: name.removeprefix(OWN_VALUE) for name in rows.columns if name.startswith(OWN_VALUE)}
+    names = [name for name in rows.columns if name not in own]
+    for name in (name for name in own.values() if name not in names):
+        later = order[order.index(name) :] if name in order else ()
+        names.insert(next((i for i, other in enumerate(names) if other in later), len(names)), name)
+    return rows.drop(own.values(), strict=False).rename(own)[names]
+
+
+def _without(
+    dataset: Dataset, exclude: Sequence[str], masks: bool, has_own_values: bool
+) -> tuple[Dataset, list[str]]:
     database = dataset.database
     types = {table: database.column_types(table) for table in database.tables}
     spellings = {
@@ -43,47 +73,82 @@ def without(dataset: Dataset, exclude: Sequence[str]) -> tuple[Dataset, list[str
         names = listed(list(dataset.schema), 30)
         raise UsageError(f"exclude names {unknown[0]!r}, which is no column. There are {names}.")
     chosen = {key for key, spelled in spellings.items() if spelled & asked}
-    secret = {(t, name) for t, name in spellings if types[t][name] == "VARCHAR" and is_secret_column(name)}
-    if not (chosen or secret):
-        return dataset, []
-    queries, hidden, has_shifted = {}, dict[str, set[str]](), False
-    for table, rows in database.tables.items():
+    queries, hidden, secret = dict[str, str](), dict[str, set[str]](), set[str]()
+    has_shifted = has_repeats = False
+    for member in dataset.members:
+        table, rows, kinds = member.name, database.tables[member.name], types[member.name]
         # The first table has two names.
-        gone = hidden[table] = {name for other, name in chosen | secret if database.tables[other] == rows}
-        is_log = types[table].keys() >= set(COLUMNS)
-        gone |= _FROM_MESSAGE & types[table].keys() if is_log and "message" in gone else set()
-        if gone == types[table].keys():
+        aliases = [name for name in database.tables if database.tables[name] == rows]
+        is_log = kinds.keys() >= set(COLUMNS)
+        excluded = {name for other, name in chosen if other in aliases}
+        excluded |= _FROM_MESSAGE & kinds.keys() if is_log and "message" in excluded else set()
+        credentials = credential_columns(database, table, kinds) - excluded
+        gone, secret = hidden.setdefault(table, excluded | credentials), secret | credentials
+        if gone == kinds.keys():
             raise UsageError(f"No column of {table} is left once {listed(sorted(gone))} is left out.")
-        if gone:
-            rows, is_shifted = _without_shifted(database, rows, types[table], gone)
-            queries[table], has_shifted = (
-                _rows_without(rows, types[table], gone, is_log),
-                has_shifted or is_shifted,
-            )
-    said = [
-        f"{words}: {listed(sorted({name for _, name in keys}), 20)}."
-        for words, keys in (
-            ("Excluded from the analysis", chosen),
-            ("Left out as they seem to hold credentials (rename a column to keep it)", secret - chosen),
+        added = _BOOKKEEPING if member.kind in ("log", "text") else {member.source_column}
+        is_altered = gone or database.store.has_twins(table)
+        own = (
+            [name for name in kinds if name not in {*excluded, *added}]
+            if has_own_values and is_altered
+            else []
         )
-        if keys
+        rows = _masked(database.store, table, rows, kinds, own) if masks else rows
+        if gone:
+            rows, is_shifted = _without_shifted(database, rows, kinds, gone)
+            kept = [name for name in kinds if name not in gone and name not in added]
+            rows, is_repeated = without_repeats(database, rows, kinds, gone - (added - {"source"}), kept)
+            rows = f"SELECT * EXCLUDE ({', '.join(map(quote, sorted(gone)))}) FROM ({rows})"
+            has_shifted, has_repeats = has_shifted or is_shifted, has_repeats or is_repeated
+        queries |= dict.fromkeys(aliases, rows)
+    said = [
+        f"{words}: {listed(sorted(names), 20)}."
+        for words, names in (
+            ("Excluded from the analysis", {name for _, name in chosen}),
+            ("Left out as they seem to hold credentials (rename a column to keep it)", secret),
+        )
+        if names
     ]
-    if any(table.kind == "log" and hidden[table.name] for table in dataset.members):
-        said.append(f"Where a record's other text repeats such a value, it reads {EXCLUDED}.")
+    if has_repeats:
+        said.append(f"Where another column of a row repeats such a value, it reads {EXCLUDED}.")
     if has_shifted:
         said.append("In rows with more cells than the header, the text after such a column is left out too.")
     all_hidden = set[str]().union(*hidden.values())
     tables = [_table_without(table, hidden[table.name], all_hidden) for table in dataset.members]
-    narrowed = with_tables(dataset, tables, database.showing(queries))
-    if dropped := len(dataset.notes) - len(narrowed.notes):
+    narrowed = with_tables(
+        dataset, [_described_masked(one, secret) for one in tables], database.showing(queries)
+    )
+    if all_hidden and (dropped := len(dataset.notes) - len(narrowed.notes)):
         said.append(f"{counted(dropped, 'note')} on how such columns were read can be seen with rlm.read.")
     return narrowed, said
 
 
+def _masked(store: Store, table: str, rows: str, columns: Collection[str], own: Sequence[str]) -> str:
+    """Put the masked cells beneath a table's filters, so that those keep the rows that they chose."""
+    stored, names = store.tables[table], list(columns)
+    carried = (f"{stored_name(names.index(name))} AS {quote(OWN_VALUE + name)}, " for name in own)
+    return rows.replace(stored, store.masked[stored].replace("SELECT ", f"SELECT {''.join(carried)}", 1))
+
+
+def _described_masked(table: Table, credentials: set[str]) -> Table:
+    """Mask the text that a table's description took from its file or from its filters."""
+    condition = table.condition and masked_condition(table.condition, credentials)
+    return replace(
+        table,
+        notes=tuple(map(masked, table.notes)),
+        condition=condition,
+        rejects=table.rejects.with_columns(masked_texts(table.rejects[name]) for name in ("text", "reason")),
+    )
+
+
 def _table_without(table: Table, hidden: set[str], all_hidden: set[str]) -> Table:
     """Describe a table without its `hidden` columns, and with no mention of those hidden in any table."""
+    if not all_hidden:
+        return table
     needed = {"log": COLUMNS, "text": documents.SCHEMA, "timeseries": table.schema}.get(table.kind, ())
     pattern = rf"(?<!\w)(?:{'|'.join(map(re.escape, all_hidden))})(?!\w)"
+    # The words for a long condition are cut, perhaps before the column's name.
+    reads_hidden = bool(re.search(pattern, table.condition or "", re.IGNORECASE))
     return replace(
         table,
         kind="table" if hidden.intersection(needed) else table.kind,
@@ -91,7 +156,9 @@ def _table_without(table: Table, hidden: set[str], all_hidden: set[str]) -> Tabl
         source_column=None if table.source_column in hidden else table.source_column,
         notes=tuple(note for note in table.notes if not re.search(pattern, note)),
         criteria=tuple(
-            "by a column that is excluded" if re.search(pattern, words, re.IGNORECASE) else words
+            "by a column that is excluded"
+            if re.search(pattern, words, re.IGNORECASE) or (reads_hidden and words.endswith("…"))
+            else words
             for words in table.criteria
         ),
         # A line that could not be split into columns may hold any of them.
@@ -116,22 +183,3 @@ def _without_shifted(
         return rows, False
     emptied = ", ".join(f"if({is_long}, NULL, {name}) AS {name}" for name in after)
     return f"SELECT * REPLACE ({emptied}) FROM ({rows})", True
-
-
-def _rows_without(rows: str, types: dict[str, str], gone: set[str], is_log: bool) -> str:
-    """Drop the columns. In a log, also scrub their values from the other text, which often repeats them."""
-    texts = [
-        quote(n) for n in types if is_log and types[n] == "VARCHAR" and n not in {*gone, "level", "source"}
-    ]
-    for name in sorted(gone - {"level", "line", "end_line", "template_id"}) if texts else ():
-        value = f"{quote(name)}::VARCHAR"
-        scrubbed = (
-            f"CASE WHEN length({value}) >= {_SHORTEST_SCRUBBED} AND contains(lower({text}), lower({value}))"
-            f" THEN CASE WHEN contains(lower(replace({text}, {value}, '')), lower({value}))"
-            # A pattern that differs by row is slow, so it is kept for a value in another case.
-            f" THEN regexp_replace({text}, regexp_escape({value}), '{EXCLUDED}', 'gi')"
-            f" ELSE replace({text}, {value}, '{EXCLUDED}') END ELSE {text} END AS {text}"
-            for text in texts
-        )
-        rows = f"SELECT * REPLACE ({', '.join(scrubbed)}) FROM ({rows})"
-    return f"SELECT * EXCLUDE ({', '.join(map(quote, sorted(gone)))}) FROM ({rows})"

@@ -8,6 +8,7 @@ A filter is a dict of JSON values, in one of three shapes:
 
 It is evaluated once, and the database then keeps the numbers of the rows that passed. A `where` whose result
 depends on chance or on the clock also records those numbers under "kept", so that it can be repeated.
+One whose condition holds a secret records them under "secret", and is saved as {"kind": "rows", "rows": ...}.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from __future__ import annotations
 import base64
 import re
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,8 +26,10 @@ from rlm_frames.base.errors import QueryError, UsageError
 from rlm_frames.base.formatting import clipped, counted, span
 from rlm_frames.base.settings import current_settings
 from rlm_frames.engine.database import Database
+from rlm_frames.engine.masking import MASK, masked
 from rlm_frames.engine.scope import row_bits
-from rlm_frames.engine.sql import NUMBERED, READS_THE_CLOCK, ROW, TABLE, numbered, quote
+from rlm_frames.engine.sql import NUMBERED, READS_THE_CLOCK, ROW, TABLE, literal, mentions, numbered, quote
+from rlm_frames.reading.credential_columns import credential_columns
 from rlm_frames.reading.table import Table
 from rlm_frames.reading.time_columns import time_column, time_columns
 from rlm_frames.reading.time_windows import Window, time_span, window_between, window_of_last
@@ -34,6 +37,7 @@ from rlm_frames.reading.time_windows import Window, time_span, window_between, w
 Filter = Mapping[str, Any]
 Filtered = tuple[list[Table], Database]
 _MOST_MASK_BYTES = 2**31 // 8
+_CONSTANT = re.compile(r"'(?:[^']|'')*'|(?<![\w.])\d{3,}(?![\w.])")
 _IS_RANDOM = re.compile(r'(?i)(?:random|uuid\w*)"?\s*\(|using\s+sample|tablesample')
 
 
@@ -41,6 +45,11 @@ def apply_filter(tables: Sequence[Table], database: Database, spec: Filter) -> F
     match spec:
         case {"kind": "where", "condition": condition}:
             return _where(tables, database, condition, spec.get("kept"))
+        case {"kind": "rows", "rows": str() as packed}:
+            rows = database.query(f"SELECT {ROW} FROM {NUMBERED}")[ROW]
+            rows = rows.filter(rows.is_in(_unpacked(packed).implode()))
+            words = "by a condition that holds a secret"
+            return [_narrowed(tables[0], rows, spec, literal(MASK), words), *tables[1:]], database.only(rows)
         case {"kind": "between", "since": None, "until": None}:
             return list(tables), database
         case {"kind": "between", "since": str() | None as since, "until": str() | None as until}:
@@ -50,6 +59,14 @@ def apply_filter(tables: Sequence[Table], database: Database, spec: Filter) -> F
             column = time_column(tables[0], database, spec.get("column"))
             return _within(tables, database, window_of_last(database, column, duration), spec)
     raise UsageError(f"{clipped(repr(spec), 200)} is no filter. Take them from Dataset.filters.")
+
+
+def masked_condition(condition: str, credentials: Collection[str] = ()) -> str:
+    """Mask the secrets in a condition. If it reads a column of `credentials`, any constant may be one."""
+    if any(mentions(condition, name) for name in credentials):
+        return _CONSTANT.sub(literal(MASK), condition)
+    # A secret ends with its constant, and the SQL around the constant is none.
+    return _CONSTANT.sub(lambda c: f"'{masked(c[0][1:-1])}'" if c[0][0] == "'" else masked(c[0]), condition)
 
 
 def _narrowed(table: Table, rows: pl.Series, spec: Filter, condition: str, words: str) -> Table:
@@ -67,7 +84,7 @@ def _where(tables: Sequence[Table], database: Database, given: object, kept: Any
     first, *others = tables
     if not isinstance(given, str) or not given.strip():
         raise UsageError("where takes an SQL condition as text, such as \"level = 'ERROR'\".")
-    shown = clipped(" ".join(given.split()), 200)
+    shown = clipped(" ".join(masked_condition(given).split()), 200)
     spec: dict[str, Any] = {"kind": "where", "condition": given}
     try:
         condition, subquery_tables = database.lone_condition(given)
@@ -78,6 +95,8 @@ def _where(tables: Sequence[Table], database: Database, given: object, kept: Any
             spec["kept"] = {"digest": digest, "rows": _packed(rows)}
         else:
             rows = _matching(first, database, condition)
+        if masked_condition(given, _credentials_in(first, database, given)) != given:
+            spec["secret"] = _packed(rows)
     except QueryError as error:
         cause = " ".join(str(error).partition("\nLINE ")[0].split())
         raise QueryError(f"Cannot filter by {shown}: {cause}") from error
@@ -85,6 +104,18 @@ def _where(tables: Sequence[Table], database: Database, given: object, kept: Any
         raise UsageError(f"No row is left: none of {counted(first.height, first.row_noun)} meets {shown}.")
     standalone = _on_unfiltered(condition, subquery_tables, tables)
     return [_narrowed(first, rows, spec, standalone, f"where {shown}"), *others], database.only(rows)
+
+
+def _credentials_in(table: Table, database: Database, condition: str) -> set[str]:
+    named = {
+        name: kind for name, kind in database.column_types(table.name).items() if mentions(condition, name)
+    }
+    return credential_columns(database, table.name, named)
+
+
+def without_secret(spec: Filter) -> Filter:
+    """Return a filter as it may be saved."""
+    return {"kind": "rows", "rows": spec["secret"]} if "secret" in spec else spec
 
 
 def _qualifier(table: Table, condition: str) -> str | None:

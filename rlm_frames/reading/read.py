@@ -23,6 +23,7 @@ from rlm_frames.reading import documents
 from rlm_frames.reading.dataset import Dataset, with_template_views
 from rlm_frames.reading.frames import read_frame
 from rlm_frames.reading.logs.log_table import COLUMNS
+from rlm_frames.reading.masked_cells import Masks
 from rlm_frames.reading.options import ReadOptions, require_options
 from rlm_frames.reading.paths import find_files
 from rlm_frames.reading.snapshots import Snapshot, if_unchanged
@@ -52,8 +53,8 @@ def read_data(data: Any, cluster: Any = None, storage: Any = None, **options: An
         assert store.shared
         (spools := store.shared / "spools").mkdir()
         workspace = Workspace(spools, 0, is_shared=True)
-    named = _named_tables(data).items()
-    tables = [_load(name, source, store, ReadState(given, workspace, executor)) for name, source in named]
+    named, masks = _named_tables(data).items(), Masks()
+    tables = [_load(name, one, store, ReadState(given, workspace, executor), masks) for name, one in named]
     if workspace.is_shared:
         shutil.rmtree(workspace.folder, ignore_errors=True)
     first = tables[0]
@@ -98,7 +99,7 @@ def _named_tables(data: Any) -> dict[str, Any]:
     return dict(data)
 
 
-def _load(table: str, data: Any, store: Store, state: ReadState) -> Table:
+def _load(table: str, data: Any, store: Store, state: ReadState, masks: Masks) -> Table:
     name = "the frame" if table == TABLE else table
     paths = [data] if isinstance(data, str | os.PathLike) else data
     snapshots: list[Snapshot | None] = []
@@ -121,7 +122,7 @@ def _load(table: str, data: Any, store: Store, state: ReadState) -> Table:
         if renamed := [new for new, old in zip(names, rows.schema, strict=True) if new != old]:
             state.note(f"Names that SQL or polars would mistake for others became {listed(renamed)}.")
         schema = pl.Schema(zip(names, rows.schema.dtypes(), strict=True))
-        height = store_rows(store, table, schema, rows.parts, state)
+        height = store_rows(store, table, schema, rows.parts, state, masks)
     except (pl.exceptions.PolarsError, duckdb.Error, QueryError, OSError) as error:
         raise ReadError(f"Cannot read {name}: {first_line(error)}") from error
     if not height:

@@ -22,6 +22,8 @@ MAX_COLUMNS = 20_000
 LINE = ROW
 # Starts the names of other columns that readers keep for themselves.
 OWN = "_rlm_"
+# Starts the name of a column that carries the unmasked values of another.
+OWN_VALUE = f"{OWN}own_"
 
 
 @dataclass(frozen=True)

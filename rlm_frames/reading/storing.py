@@ -12,20 +12,52 @@ import polars as pl
 
 from rlm_frames.base.cancellation import raise_if_cancelled
 from rlm_frames.base.progress import progress
+from rlm_frames.engine.masking import MASK
 from rlm_frames.engine.sql import ROW
 from rlm_frames.engine.store import Store, stored_names
+from rlm_frames.reading.masked_cells import CellMasker, Masks, may_hold_secrets
 from rlm_frames.reading.state import Part, ReadState
 
 
-def store_rows(store: Store, table: str, schema: pl.Schema, parts: Sequence[Part], state: ReadState) -> int:
-    """Store the parts as one table, and return its number of rows."""
+def store_rows(
+    store: Store, table: str, schema: pl.Schema, parts: Sequence[Part], state: ReadState, masks: Masks
+) -> int:
+    """Store the parts as one table with the masked twins of its cells, and return its number of rows."""
     heights = [part.height for part in parts if part.height is not None]
+    masker = CellMasker(schema.names(), masks)
     if not store.shared or len(heights) < len(parts) or not sum(heights):
-        return store.load(table, schema, _counted(parts, sum(heights), state))
+        batches = _counted(parts, sum(heights), state)
+        height = store.load(table, schema, (batch.hstack(masker.twins(batch)) for batch in batches))
+    else:
+        _refer(store, table, schema, parts, heights, masker, state)
+        height = sum(heights)
+    for name in masker.masked_columns:
+        state.note(f"secrets were found. An analysis sees each as {MASK}, numbered from the second.", name)
+    return height
+
+
+def _refer(
+    store: Store,
+    table: str,
+    schema: pl.Schema,
+    parts: Sequence[Part],
+    heights: Sequence[int],
+    masker: CellMasker,
+    state: ReadState,
+) -> None:
+    assert store.shared
     items = list(zip(parts, itertools.accumulate(heights, initial=1), strict=False))
-    files = state.map(partial(_written, store.shared, stored_names(schema)), items, "Writing Parquet")
-    store.refer(table, schema, [file for own in files for file in own])
-    return sum(heights)
+    written = state.map(partial(_written, store.shared, stored_names(schema)), items, "Writing Parquet")
+    files, twins = list[Path](), set[str]()
+    # Secrets are numbered in the order of the rows, so this process masks the files that may hold any.
+    for file, is_suspect in filter(None, written):
+        rows = pl.read_parquet(file, glob=False) if is_suspect or masker.is_inside_a_secret else None
+        if rows is not None and (own := masker.twins(rows.drop(ROW))):
+            rows.hstack(own).write_parquet(masked := file.with_suffix(".masked.parquet"), compression="lz4")
+            masked.replace(file)
+            twins.update(twin.name for twin in own)
+        files.append(file)
+    store.refer(table, schema, files, twins)
 
 
 def _counted(parts: Sequence[Part], height: int, state: ReadState) -> Iterator[pl.DataFrame]:
@@ -37,12 +69,19 @@ def _counted(parts: Sequence[Part], height: int, state: ReadState) -> Iterator[p
             progress().advance(batch.height, "rows")
 
 
-def _written(folder: Path, names: list[str], item: tuple[Part, int], state: ReadState) -> list[Path]:
-    """Write a part as Parquet under a new name, so that a dead worker's partial file is never read."""
+def _written(
+    folder: Path, names: list[str], item: tuple[Part, int], state: ReadState
+) -> tuple[Path, bool] | None:
+    """Write a part as Parquet under a new name, so that a dead worker's partial file is never read.
+
+    Also tell whether it may hold a secret.
+    """
     import pyarrow.parquet
 
     (part, first), file, writer = item, folder / f"{uuid.uuid4().hex}.parquet", None
+    is_suspect = False
     for batch in part.batches(state):
+        is_suspect = is_suspect or may_hold_secrets(batch)
         rows = batch.rename(dict(zip(batch.columns, names, strict=True)))
         rows = rows.with_columns(pl.int_range(first, first + batch.height).alias(ROW)).to_arrow()
         writer = writer or pyarrow.parquet.ParquetWriter(file, rows.schema, compression="lz4")
@@ -50,4 +89,4 @@ def _written(folder: Path, names: list[str], item: tuple[Part, int], state: Read
         first += batch.height
     if writer:
         writer.close()
-    return [file] if writer else []
+    return (file, is_suspect) if writer else None

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from rlm_frames.base.formatting import clipped, figure
-from rlm_frames.engine.masking import masked
 
 CHANGES: dict[str, Any] = {
     **dict.fromkeys(("evidence", "title", "row", "column"), pl.String),
@@ -61,7 +60,7 @@ def paired(old: pl.DataFrame, new: pl.DataFrame, groups: Sequence[str] | None) -
             row = "" if is_single else f"row {key[0]}"
         for column in (name for name in columns if name not in keys):
             cells = (side[key][column] if key in side else ABSENT for side in (before, after))
-            yield from _leaves(clipped(masked(row), _MOST_CHARS), column, *cells)
+            yield from _leaves(clipped(row, _MOST_CHARS), column, *cells)
 
 
 def _key_columns(
@@ -106,7 +105,7 @@ def _number(value: Any) -> float | None:
 def written(value: Any, unit: str | None = None) -> str:
     if value is ABSENT or value is None:
         return "absent" if value is ABSENT else "missing"
-    return clipped(masked(figure(value, unit)[: 2 * _MOST_CHARS]), _MOST_CHARS)
+    return clipped(figure(value, unit), _MOST_CHARS)
 
 
 def changes_frame(compared: Sequence[tuple[str, str, Sequence[Pair]]]) -> pl.DataFrame:

@@ -11,7 +11,7 @@ import polars as pl
 from rlm_frames.base.formatting import clipped, listed
 from rlm_frames.engine.guard import enclosed, without_semicolon
 from rlm_frames.engine.hypothesis_tests import TESTS
-from rlm_frames.engine.masking import masked
+from rlm_frames.engine.masking import masked_output
 from rlm_frames.engine.sql import ROW, TABLE, literal, mentions, numbered, quote
 from rlm_frames.evidence.labels import Labels
 from rlm_frames.evidence.ledger import Evidence
@@ -59,13 +59,13 @@ def script(run: Run) -> str:
         *map(_labels_view, labels),
         *(_query(evidence, shadows, "views" in read) for evidence in run.evidence.values()),
     ]
-    return masked("\n\n".join(blocks)) + "\n"
+    return "\n\n".join(blocks) + "\n"
 
 
 def _comment(*lines: str) -> str:
     """Each stays on its own line, so that no text of a user's or of the data can become SQL."""
     return "\n".join(
-        "-- " + clipped(re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", masked(line)), 600) for line in lines
+        "-- " + clipped(re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", masked_output(line)), 600) for line in lines
     )
 
 

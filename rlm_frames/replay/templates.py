@@ -10,7 +10,6 @@ import polars as pl
 from rlm_frames.base.errors import UsageError
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.guard import enclosed
-from rlm_frames.engine.masking import masked, masked_texts
 from rlm_frames.engine.sql import TABLE, literal, mentions, numbered, quote
 from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.reading.logs.templates import WILDCARD
@@ -50,7 +49,7 @@ class LogTemplates:
         found = self._database.query(query)
         if not found["template_id"].dtype.is_integer() or found["template"].dtype != pl.String:
             return None
-        return found.with_columns(masked_texts(found["template"]))
+        return found
 
     def named_by(self, evidence: Iterable[Evidence], arguments: str = "") -> Templates:
         """Return the templates that these queries or their results may name, by id or by text."""
@@ -123,7 +122,5 @@ def _rows_like(text: str, others: pl.DataFrame) -> str:
 
 
 def _pattern(template: str) -> str:
-    words = (
-        r"\s+".join(map(pl.escape_regex, re.split(r"\s+", part))) for part in masked(template).split(WILDCARD)
-    )
+    words = (r"\s+".join(map(pl.escape_regex, re.split(r"\s+", part))) for part in template.split(WILDCARD))
     return rf"^\s*{'.*'.join(words)}\s*$"

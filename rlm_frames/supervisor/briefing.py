@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 from rlm_frames.base.formatting import clipped
 from rlm_frames.claude.prompting import as_json, as_text, fitting, prompt, row_lines, tagged
-from rlm_frames.engine.masking import masked
 from rlm_frames.engine.sql import TABLE, quote
 from rlm_frames.evidence.labels import Labels
 from rlm_frames.evidence.ledger import SHOWN_ROWS, Evidence, Statement
@@ -127,7 +126,7 @@ def _cited(statement: Statement) -> str:
 
 
 def _example(value: object) -> str | None:
-    return None if value is None else clipped(masked(str(value)[:2_000]), 80)
+    return None if value is None else clipped(str(value), 80)
 
 
 def _columns(study: Study, survey: Survey) -> list[str]:

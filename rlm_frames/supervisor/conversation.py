@@ -8,7 +8,6 @@ from typing import Any
 from rlm_frames.base.formatting import clipped
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.models import CACHE_MARK, effort
-from rlm_frames.engine.masking import masked
 from rlm_frames.supervisor.tools import definition
 
 # The API takes four marks, and the system prompt has one. The clouds take none at the top of a request.
@@ -62,7 +61,7 @@ class Conversation:
         """Keep only the start of the results that have not been sent yet."""
         room = most_chars // len(self._unsent)
         self._unsent = [
-            block | {"content": clipped(masked(block["content"]), room)} if "content" in block else block
+            block | {"content": clipped(block["content"], room)} if "content" in block else block
             for block in self._unsent
         ]
 

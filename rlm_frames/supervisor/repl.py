@@ -16,7 +16,6 @@ from rlm_frames.base.errors import AccessError, BudgetError, Error, ModelError, 
 from rlm_frames.claude.models import quick_request
 from rlm_frames.claude.prompting import as_text, prompt
 from rlm_frames.claude.steps import Halted
-from rlm_frames.engine.masking import masked
 from rlm_frames.engine.sql import TABLE
 from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.operations.context import Context
@@ -157,12 +156,10 @@ def _plain(value: Any) -> Any:
         return list(map(_plain, value))
     if isinstance(value, Decimal):
         return float(value)
-    return value if isinstance(value, int | float | None) else masked(str(value))
+    return value if isinstance(value, int | float | None) else str(value)
 
 
 def _cut(text: str) -> str:
     if len(text) <= _PRINTED_CHARS:
         return text
-    return (
-        f"{masked(text[: 2 * _PRINTED_CHARS])[:_PRINTED_CHARS]}\nCut: {len(text):,} characters were printed."
-    )
+    return f"{text[:_PRINTED_CHARS]}\nCut: {len(text):,} characters were printed."

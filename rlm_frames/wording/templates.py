@@ -8,7 +8,6 @@ from datetime import datetime
 from typing import Any
 
 from rlm_frames.base.formatting import clipped, decimals_to_tell_apart, during, figure, number
-from rlm_frames.engine.masking import masked
 from rlm_frames.evidence.facts.fact import Fact
 from rlm_frames.evidence.ledger import Evidence, Figure, Statement
 
@@ -58,10 +57,10 @@ def for_rows(fact: Fact, template: str, most: int | None = None, start: int = 0)
 
 
 def quoted(value: object, length: int = 160) -> str:
-    """Write a value from the data in quotes, on one line and with its secrets masked."""
+    """Write a value from the data in quotes, on one line."""
     if value is None:
         return "(missing)"
-    return f"“{clipped(' '.join(masked(figure(value, 'plain')[:10_000]).split()), length)}”"
+    return f"“{clipped(' '.join(figure(value, 'plain')[:10_000].split()), length)}”"
 
 
 def joined(*statements: Statement | None) -> Statement:

@@ -1,5 +1,6 @@
 """What the server keeps on disk, where open files cannot be deleted."""
 
+import gc
 import io
 import json
 import sqlite3
@@ -7,6 +8,7 @@ import threading
 import zipfile
 from contextlib import closing
 
+import duckdb
 import polars as pl
 import pytest
 
@@ -136,6 +138,18 @@ def test_old_rows_stay_with_their_session_and_a_new_one_reads_afresh(start, rele
     (tmp_path / "orders.csv").unlink()
     assert "950.5" in call("sql", query="SELECT max(amount) FROM data", source="orders.csv", **own)
     assert '"is_outdated":true' not in call("list_findings", **own)
+
+
+@pytest.mark.parametrize("has_twins", [True, False])
+def test_stored_rows_are_masked_even_if_a_release_stored_them_bare(start, saved, tmp_path, has_twins):
+    saved("a,b\n1,password=Zq9hidden\n2,y\n")
+    session = opened(start())
+    gc.collect()
+    if not has_twins:
+        with duckdb.connect(stored(tmp_path, "*.duckdb")[0]) as rows:
+            rows.execute("DROP TABLE store.masked")
+    said = start()("sql", query="SELECT string_split(reverse(b), '=') FROM data", session=session)
+    assert "]terces[" in said and "9qZ" not in said
 
 
 def test_a_newer_state_is_refused_and_left_alone(start, tmp_path):

@@ -143,7 +143,7 @@ def test_secrets_do_not_leave(standin):
     ]
     rlm.analyze(orders().with_columns(note=pl.Series(notes * 150)), "Why?")
     sent = json.dumps(list(standin.requests))
-    assert "postgres://app:[secret]@db" in sent
+    assert "postgres://app:[secret]#3@db" in sent
     assert not [secret for secret in secrets if secret in sent]
 
 

@@ -2,14 +2,18 @@
 
 import base64
 import json
+import random
 import re
 import sqlite3
+import zipfile
 
+import duckdb
 import polars as pl
 import pytest
 
 import rlm_frames as rlm
 from tests.models.scripts import label, orders, scripted, sent, sql, tool_errors
+from tests.planted_secrets import planted
 from tests.standin import tool
 from tests.standin.player import submit
 
@@ -167,3 +171,110 @@ def test_a_secret_in_a_log_is_in_no_template_or_parameter(standin, saved, tmp_pa
 def test_credentials_are_known_however_their_column_is_spelt(standin, name):
     scripted(standin, [sql("FROM data")], data=orders(days=1).with_columns(pl.lit("letmein").alias(name)))
     assert "letmein" not in sent(standin)
+
+
+# Each takes a secret out of the text that gave it away, and has its inverse for the test to read it back.
+_DISGUISES = {
+    "reverse({})": lambda text: text[::-1],
+    "hex({})": lambda text: bytes.fromhex(text).decode(),
+    "to_base64(encode({}))": lambda text: base64.b64decode(text).decode(),
+    "array_to_string(string_split({}, ''), '~')": lambda text: text[::2],
+}
+
+
+def generated_queries(chance, column, count):
+    """Yield queries that disguise the texts twice over, each with the function that undoes that."""
+    for _ in range(count):
+        outer, inner = chance.choices(list(_DISGUISES), k=2)
+        cell, source = outer.format(inner.format(column)), chance.choice(["data", "data_numbered"])
+        yield (
+            f"SELECT DISTINCT {cell} AS t FROM {source} WHERE t IS NOT NULL",
+            lambda text, a=outer, b=inner: _DISGUISES[b](_DISGUISES[a](text)),
+        )
+
+
+def saved_bytes(result, folder):
+    result.save(folder / "a.rlm")
+    with zipfile.ZipFile(folder / "a.rlm") as archive:
+        frames = [
+            pl.read_parquet(archive.read(n)).rows() for n in archive.namelist() if n.endswith("parquet")
+        ]
+        return archive.read("result.json").decode() + str(frames) + result.to_sql()
+
+
+@pytest.mark.parametrize(("kind", "column"), [("log", "message"), ("csv", "note"), ("md", "text")])
+def test_no_query_gets_a_secret_out(standin, saved, tmp_path, kind, column):
+    chance = random.Random(kind)
+    texts, secrets = zip(*planted(chance), strict=True)
+    content = {
+        "log": "".join(f"2025-03-01 10:{i:02}:00 ERROR app: {text}\n" for i, text in enumerate(texts)),
+        "csv": f"Export,{texts[0]},\n"
+        + pl.DataFrame({"n": range(len(texts)), "note": texts, "x": 1.5}).write_csv(),
+        "md": "\n".join([f"# {texts[0]}", *texts]),
+    }
+    file, queries = saved(content[kind], f"a.{kind}"), dict(generated_queries(chance, column, 3))
+    words = f"SELECT unnest(regexp_split_to_array({column}, '\\W+')) AS word, count(*) FROM data GROUP BY ALL"
+    uses = [
+        *map(sql, [*queries, words, f"SELECT {column}::INTEGER FROM data"]),
+        label(text=f"reverse({column})"),
+    ]
+    result = scripted(standin, uses + READ_EVERYTHING[:5], data=file, question=f"Why was {texts[-2]}?")
+    undone = [
+        undo(text)
+        for query, undo in queries.items()
+        for one in result.evidence.values()
+        if one.query == query
+        for text in one.frame["t"]
+    ]
+    assert sum("[secret]" in text for text in undone) >= len(queries) * len(secrets)
+    everything = sent(standin) + kept(result, tmp_path) + saved_bytes(result, tmp_path) + str(undone)
+    assert [one for one in secrets if one[:12] in everything or one[-12:][::-1] in everything] == []
+    own = str(result.labelled.rows())
+    assert all(secret in own for secret in secrets)
+    assert rlm.load(tmp_path / "a.rlm", file).notes == result.notes
+
+
+def test_the_rows_of_evidence_are_chosen_as_masked_and_shown_as_they_are(standin):
+    rows = pl.DataFrame(
+        {"pin": [4711, 4712, 4713], "note": ["pwd=Zq1a", "pwd=Zq2b 4712", "fine"], "mail": "a@x.example"}
+    )
+    data = rlm.read(rows).where("pin > 4711")
+    result = scripted(standin, [sql("FROM data WHERE note LIKE '%[secret]%'")], data=data, exclude="mail")
+    assert result.evidence["q1"].frame.rows() == [("pwd=[secret]#2 [excluded]",)]
+    assert result.rows("q1").equals(rows[1].drop("mail"))
+
+
+def test_a_filter_on_an_excluded_column_keeps_its_constant_out_of_prompts_and_reports(standin, tmp_path):
+    data = rlm.read(orders(days=1).with_columns(owner=pl.lit("zanzibar")))
+    data = data.where("owner = 'zanzibar'").where(f"'zanzibar' = left(concat({'NULL, ' * 40}owner), 8)")
+    result = scripted(standin, READ_EVERYTHING[:1], data=data, exclude="owner")
+    assert "by a column that is excluded" in result.to_markdown()
+    assert "zanzibar" not in sent(standin) + kept(result, tmp_path)
+
+
+@pytest.mark.parametrize("condition", ["password <> 'Zq9hidden'", "note NOT LIKE 'api_key=Zq9hidden%'"])
+def test_a_filter_that_holds_a_secret_is_saved_as_its_rows(standin, tmp_path, condition):
+    rows = pl.DataFrame({"password": ["a1b", "Zq9hidden", "c2d"], "note": ["a", "api_key=Zq9hidden", "c"]})
+    data = rlm.read(rows).where(condition)
+    result = scripted(standin, READ_EVERYTHING[:1], data=data)
+    assert "Zq9" not in sent(standin) + kept(result, tmp_path) + saved_bytes(result, tmp_path)
+    for given in (rows, data):
+        assert rlm.load(tmp_path / "a.rlm", given).labelled["note"].to_list() == ["a", "c"]
+    with pytest.raises(rlm.UsageError, match="held a secret"):
+        rlm.load(tmp_path / "a.rlm").rerun(rows)
+
+
+def test_rejected_lines_are_masked_like_rows(standin, saved, tmp_path):
+    file = saved('{"n": 1}\n' * 30 + '{"n": 2, "api_key": "Zq9hidden\n', "a.jsonl")
+    result = scripted(standin, [sql("SELECT reverse(text) AS t FROM rejects")], data=file)
+    assert result.evidence["q1"].frame.item()[::-1] == '{"n": 2, "api_key": "[secret]'
+    assert "Zq9" not in sent(standin) + kept(result, tmp_path) + saved_bytes(result, tmp_path)
+    assert "Zq9" in rlm.read(file).rejects["text"].item()
+
+
+def test_work_on_rows_sends_no_secret(standin):
+    texts, secrets = zip(*planted(random.Random(0)), strict=True)
+    rows = pl.DataFrame({"text": texts, "password": "letmein"})
+    rlm.classify(rows, ["a", "b"], examples={texts[-1]: "a"})
+    rlm.sql(duckdb.connect(), f"SELECT rlm_summarize(t, 'What?') FROM unnest({list(texts[-2:])}) AS u(t)")
+    assert [secret for secret in (*secrets, "letmein") if secret in sent(standin)] == []

@@ -13,6 +13,7 @@ import pytest
 from distributed import Client, LocalCluster, get_task_stream
 
 import rlm_frames as rlm
+from rlm_frames.reading.exclusion import without
 from tests.models.scripts import orders
 
 pytestmark = pytest.mark.system
@@ -122,3 +123,13 @@ def test_a_worker_killed_mid_run_loses_no_row(cluster, saved, tmp_path):
     spread = rlm.read(file, cluster=cluster, storage=tmp_path)
     assert killed
     assert_same(spread, rlm.read(file))
+
+
+def test_secrets_are_masked_and_numbered_as_in_one_process(cluster, saved):
+    keys = ["", "api_key=Zq9first", "api_key=Zq9second"]
+    files = [saved(log(i, 50).replace(" ms", f" ms {key}"), f"{i}.log") for i, key in enumerate(keys)]
+    spread, local = rlm.read(files, cluster=cluster), rlm.read(files)
+    assert_same(spread, local)
+    assert_same(seen := without(spread, [])[0], without(local, [])[0])
+    words = seen.sql("SELECT DISTINCT unnest(regexp_extract_all(message, 'api_key=.*')) FROM data ORDER BY 1")
+    assert words.to_series().to_list() == ["api_key=[secret]", "api_key=[secret]#2"]

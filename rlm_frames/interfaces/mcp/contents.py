@@ -10,7 +10,7 @@ import uuid
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -198,7 +198,13 @@ class Contents:
             self._recent.append(store)
         tables = list(map(_table_from, about["tables"]))
         tables += [stored_table(store, name) for name in about["undescribed_tables"]]
-        return dataset_of(store, tables, about["options"])
+        dataset = dataset_of(store, tables, about["options"])
+        # An earlier release stored the rows without their masked twins, which a copy of them gets.
+        return (
+            dataset
+            if store.masked
+            else replace(read_data(dataset.tables), members=dataset.members, options=dataset.options)
+        )
 
     @property
     def undeleted(self) -> set[str]:

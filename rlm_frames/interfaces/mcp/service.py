@@ -13,7 +13,7 @@ from rlm_frames.base.errors import UsageError
 from rlm_frames.base.settings import current_settings
 from rlm_frames.claude.prompting import as_json, fitting
 from rlm_frames.display import html, text
-from rlm_frames.engine.masking import masked
+from rlm_frames.engine.masking import masked_output
 from rlm_frames.evidence.ledger import Statement
 from rlm_frames.interfaces.mcp import findings, tools
 from rlm_frames.interfaces.mcp.contents import Contents, Roots
@@ -33,7 +33,7 @@ _CUT = "\nCut: the response was too long. Ask for less."
 
 
 def capped(response: str, most: int = MOST_CHARS) -> str:
-    response = masked(response[: 2 * most]).encode(errors="replace").decode()
+    response = masked_output(response[: 2 * most]).encode(errors="replace").decode()
     return response if len(response) <= most else response[: most - len(_CUT)] + _CUT
 
 

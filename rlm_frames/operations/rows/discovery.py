@@ -11,7 +11,6 @@ from rlm_frames.base.formatting import clipped
 from rlm_frames.base.settings import require_count
 from rlm_frames.claude.cache import key_of
 from rlm_frames.claude.prompting import prompt
-from rlm_frames.engine.masking import masked
 from rlm_frames.operations.rows.job import RowJob
 from rlm_frames.operations.rows.packing import numbered_rows
 from rlm_frames.operations.rows.tasks import closed
@@ -28,10 +27,7 @@ def find_labels(row_job: RowJob, texts: pl.Series, most: int | None, context: st
     if distinct.is_empty():
         return OTHER
     # The first lines are enough to tell a theme, and each text is labelled whole afterwards.
-    sample = [
-        clipped(masked(text[: 2 * _SAMPLE_CHARS]), _SAMPLE_CHARS)
-        for text in heapq.nsmallest(_SAMPLE, distinct, key=key_of)
-    ]
+    sample = [clipped(text, _SAMPLE_CHARS) for text in heapq.nsmallest(_SAMPLE, distinct, key=key_of)]
 
     def checked(answer: Any) -> dict[str, str]:
         try:

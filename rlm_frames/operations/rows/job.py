@@ -21,6 +21,7 @@ from rlm_frames.claude.credentials import find_client
 from rlm_frames.claude.models import quick_request
 from rlm_frames.claude.prompting import as_json
 from rlm_frames.claude.providers import require_batches
+from rlm_frames.engine.masking import masked_texts
 from rlm_frames.operations.rows import packing
 from rlm_frames.operations.rows.tasks import Task
 
@@ -135,7 +136,7 @@ def _key(text: str) -> bytes:
 
 
 def texts_of(values: Any) -> pl.Series:
-    """Write each row as the text that a model reads: several columns as JSON, and a blank as null."""
+    """Write each row as the text that a model reads: masked, several columns as JSON, and a blank as null."""
     try:
         if isinstance(values, str | bytes | pl.Expr | pl.LazyFrame):
             raise TypeError
@@ -160,4 +161,4 @@ def texts_of(values: Any) -> pl.Series:
             f"Cannot take rows from a {type(values).__name__}. Pass a Series, a list or a frame, without"
             " bytes or objects."
         ) from error
-    return texts.set(texts.str.contains(_BLANK), None)
+    return masked_texts(texts.set(texts.str.contains(_BLANK), None))

@@ -6,10 +6,13 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import polars as pl
+
 from rlm_frames.base.formatting import clipped
 from rlm_frames.claude.density import bytes_per_token
 from rlm_frames.claude.prices import Tokens
 from rlm_frames.claude.prompting import as_text, prompt, tagged
+from rlm_frames.engine.masking import masked_texts
 from rlm_frames.evidence.claims.known_figures import KnownFigures
 from rlm_frames.operations.rows.job import RowJob
 from rlm_frames.operations.rows.packing import numbered_rows
@@ -49,8 +52,10 @@ def summaries(row_job: RowJob, groups: Sequence[tuple[Mapping[str, int], str]]) 
 
 def _windows(counts: Mapping[str, int]) -> Counted:
     """Read a long text in windows, so that none of it is cut."""
+    texts = masked_texts(pl.Series(list(counts), dtype=pl.String))
     ranked = sorted(
-        (item for item in counts.items() if item[0].strip()), key=lambda item: (-item[1], item[0])
+        (item for item in zip(texts, counts.values(), strict=True) if item[0].strip()),
+        key=lambda item: (-item[1], item[0]),
     )
     return [
         (text[at : at + _PART_CHARS], count)

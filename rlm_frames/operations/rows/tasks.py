@@ -13,6 +13,7 @@ import polars as pl
 
 from rlm_frames.base.errors import UsageError
 from rlm_frames.claude.prompting import as_json, prompt
+from rlm_frames.engine.masking import masked
 
 Labels = Sequence[str] | Mapping[str, str]
 MOST_LABELS, _MOST_INSTRUCTION_CHARS = 1_000, 200_000
@@ -43,7 +44,7 @@ class Task:
 
     @cached_property
     def system(self) -> str:
-        return prompt("operations", "rows") + self.instruction.encode(errors="replace").decode()
+        return prompt("operations", "rows") + masked(self.instruction).encode(errors="replace").decode()
 
     @cached_property
     def reply_schema(self) -> dict[str, Any]:

@@ -9,11 +9,11 @@ import re
 from collections.abc import Sequence
 
 from rlm_frames.engine.database import Database
-from rlm_frames.engine.masking import HINTS, MASK, masked
 from rlm_frames.engine.sql import ROW, TABLE, literal, numbered, quote
 from rlm_frames.reading.logs.templates import WILDCARD
+from rlm_frames.reading.state import OWN_VALUE
 
-_MOST_PARAMETERS, _SAMPLE = 50, 1_000
+_MOST_PARAMETERS = 50
 _WHOLE, _DECIMAL = r"-?(?:0|[1-9]\d{0,17})", r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?"
 _UNITS: dict[str, dict[str, float]] = {
     "ms": (
@@ -45,6 +45,8 @@ def parameter_view(logs: Sequence[str], database: Database, name: str) -> str | 
     if WILDCARD in words[-1]:
         words[-1] = ""
     kept = f"{ROW}, timestamp, level, source, line, message"
+    if (own := f"{OWN_VALUE}message") in database.column_types(prefixes[match[1]]):
+        kept += f", {own}"
     if len(words) == 1:
         return f"SELECT {kept} FROM {table} WHERE {where}"
     pattern = "(.*?)".join(r"\s+".join(map(re.escape, re.split(r"\s+", part))) for part in words)
@@ -54,20 +56,11 @@ def parameter_view(logs: Sequence[str], database: Database, name: str) -> str | 
         f"SELECT {kept}, unnest(regexp_extract(split_part(message, chr(10), 1), {anchored}, {names})) FROM"
         f" {table} WHERE {where}"
     )
-    hidden = _secret_parts(database, rows, names)
-    readings = [{"true": f"'{MASK}' AS {name}"} if name in hidden else _readings(name) for name in names]
+    readings = list(map(_readings, names))
     tests = (f"[{', '.join(f'bool_and({test})' for test in tried)}]" for tried in readings)
     passed = database.query(f"SELECT {', '.join(tests)} FROM ({rows})").row(0)
     typed = (list(tried.values())[holds.index(True)] for tried, holds in zip(readings, passed, strict=True))
     return f"SELECT {kept}, {', '.join(typed)} FROM ({rows})"
-
-
-def _secret_parts(database: Database, rows: str, names: list[str]) -> set[str]:
-    """Find the parts that masking would hide in their message, and could not know on their own."""
-    suspect = " OR ".join(f"contains(lower(message), {literal(hint)})" for hint in HINTS)
-    sample = database.query(f"FROM ({rows}) WHERE {suspect} ORDER BY hash({ROW}) LIMIT {_SAMPLE}")
-    pairs = ((row, masked(row["message"])) for row in sample.iter_rows(named=True))
-    return {name for row, shown in pairs for name in names if row[name] and row[name] not in shown}
 
 
 def _readings(name: str) -> dict[str, str]:

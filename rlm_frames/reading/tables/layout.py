@@ -9,6 +9,7 @@ import polars as pl
 
 from rlm_frames.base.errors import ReadError
 from rlm_frames.base.formatting import clipped, counted, listed
+from rlm_frames.engine.masking import masked
 from rlm_frames.engine.sql import distinct_names
 from rlm_frames.reading.state import LINE, ReadState
 from rlm_frames.reading.tables.columns import TextTable
@@ -31,7 +32,7 @@ def cut_out_table(grid: Grid, state: ReadState) -> TextTable:
     header_line = top.header and top.header.line
     titles = [row for row in head if row.filled and row.line < top.first_line and row.line != header_line]
     if titles:
-        first = clipped(" ".join(titles[0].filled), 120)
+        first = clipped(masked(" ".join(titles[0].filled)), 120)
         state.note(f'left out {counted(len(titles), "line")} above the table, from "{first}".', grid.source)
 
     line = pl.col(LINE)

@@ -9,6 +9,7 @@ from typing import Any
 from rlm_frames.engine.sql import ROW
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
+from rlm_frames.reading.filters import without_secret
 from rlm_frames.reading.table import Table
 from rlm_frames.results.origin.fingerprints import fingerprint
 
@@ -51,7 +52,7 @@ def origin_of(dataset: Dataset, exclude: Sequence[str]) -> Origin:
         hashes = fingerprint(dataset.database, table)
         columns = {name: hashes.columns[name] for name in (ROW, *visible.schema)}
         tables.append(TableOrigin(table.name, file_digests(table), table.height, columns, hashes.whole))
-    return Origin(dataset.options, dataset.filters, tuple(tables))
+    return Origin(dataset.options, tuple(map(without_secret, dataset.filters)), tuple(tables))
 
 
 def file_digests(table: Table) -> tuple[FileDigest, ...]:

@@ -10,6 +10,7 @@ from rlm_frames.base.formatting import counted
 from rlm_frames.engine.sql import ROW, TABLE, literal, quote
 from rlm_frames.reading.dataset import Dataset, with_filters, with_tables
 from rlm_frames.reading.exclusion import without
+from rlm_frames.reading.filters import without_secret
 from rlm_frames.reading.table import Table
 from rlm_frames.results.origin.by_figures import match_by_figures
 from rlm_frames.results.origin.fingerprints import Fingerprint, fingerprint
@@ -43,7 +44,10 @@ def recognise(dataset: Dataset, origin: Origin, run: Run, exclude: Sequence[str]
     ]
     if not changed:
         return dataset, Match()
-    if dataset.filters != origin.filters or dataset.options.get("sheet") != origin.options.get("sheet"):
+    has_other_filters = list(map(without_secret, dataset.filters)) != list(
+        map(without_secret, origin.filters)
+    )
+    if has_other_filters or dataset.options.get("sheet") != origin.options.get("sheet"):
         raise OtherData("it has other filters, or is another sheet")
     for saved, table in changed:
         if not saved.files or not table.snapshots:
@@ -95,12 +99,12 @@ def _from_format_1(
     # No reader stands between a frame and its rows.
     if run.source == "the frame" or not any(table.snapshots for table in dataset.members) or dataset.filters:
         raise OtherData(_OTHER_ROWS)
-    return renamed, match_by_figures(run, _visible(renamed, exclude))
+    return renamed, match_by_figures(run, _visible(renamed, exclude, masks=False))
 
 
-def _visible(dataset: Dataset, exclude: Sequence[str]) -> Dataset:
+def _visible(dataset: Dataset, exclude: Sequence[str], masks: bool = True) -> Dataset:
     try:
-        return without(dataset, exclude)[0]
+        return without(dataset, exclude, masks=masks)[0]
     except UsageError as error:
         raise OtherData(str(error).partition(". There are")[0].rstrip(".")) from error
 

@@ -11,7 +11,6 @@ import polars as pl
 
 from rlm_frames.base.errors import QueryError, UsageError, first_line
 from rlm_frames.base.formatting import clipped, listed
-from rlm_frames.engine.masking import masked
 from rlm_frames.engine.sql import NUMBERED, ROW, TABLE, literal, quote
 from rlm_frames.engine.text_search import searching
 from rlm_frames.reading.dataset import Dataset, require_columns
@@ -224,7 +223,7 @@ def _by_cuts(dataset: Dataset, starts: list[int], description: str, title: str =
             return f"{file}, line {first:,}, to {last_file}, line {last:,}"
         said = f"{noun}s {first:,} to {last:,}"
         if heading:
-            said = f"{noun} {first:,}: {clipped(masked(heading[:1_000].strip()), 80)}"
+            said = f"{noun} {first:,}: {clipped(heading.strip(), 80)}"
         return f"{file}, {said}" if has_files else said[0].upper() + said[1:]
 
     parts = (

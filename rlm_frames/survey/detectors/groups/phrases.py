@@ -8,7 +8,6 @@ from functools import partial
 
 import polars as pl
 
-from rlm_frames.engine.masking import masked_texts
 from rlm_frames.engine.sql import literal
 from rlm_frames.evidence.facts.columns import CommonIdentifier, CommonPhrases
 from rlm_frames.evidence.facts.groups import PhraseTrend
@@ -38,7 +37,7 @@ def phrases(profile: Profile) -> Iterator[Candidate]:
     step = math.ceil(profile.sample.height / _MOST_TEXTS)
     for field in profile.shortlist(profile.roles.texts)[:_MOST_COLUMNS]:
         texts = profile.sample[field.name].cast(pl.String).gather_every(step)
-        texts = masked_texts(texts.str.head(2 * _MOST_CHARS))
+        texts = texts.str.head(2 * _MOST_CHARS)
         uses = _uses(texts)
         common = _distinct_phrases(uses.sort("rows", "length", "phrase", descending=[True, True, False]))
         if common:

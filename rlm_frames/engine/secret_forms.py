@@ -1,0 +1,314 @@
+"""The forms in which text holds a secret."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from rlm_frames.engine.secret_names import (
+    certainty_of,
+    is_id_name,
+    is_secret_under,
+    is_stand_in,
+    is_word,
+    looks_generated,
+)
+
+Span = tuple[int, int]
+_LONG_VALUE = 200
+
+
+@dataclass(frozen=True)
+class Form:
+    """One way to write a secret."""
+
+    hint: str
+    """A pattern for polars that every such text matches. It spares nearly all rows the slow `find`."""
+    find: Callable[[str], Iterator[Span]]
+
+
+def _matches(pattern: str, holds: Callable[[str], object] = bool) -> Callable[[str], Iterator[Span]]:
+    """Find the last group of each match, where it `holds`."""
+    compiled = re.compile(pattern)
+
+    def find(text: str) -> Iterator[Span]:
+        for match in compiled.finditer(text):
+            value = match[group := match.lastindex or 0]
+            if not is_stand_in(value) and holds(value):
+                yield match.span(group)
+
+    return find
+
+
+# Text may be JSON inside JSON, so a quote may have backslashes before it.
+_QUOTE = r"""\\{0,7}["']"""
+_QUOTED = (
+    r"""[bru]?(?:"((?:[^"\\\n]|\\.){0,4000})"|'((?:[^'\\\n]|\\.){0,4000})'"""
+    r"""|\\{1,7}["']([^\n]{0,4000}?)\\{1,7}["'])"""
+)
+# A password may hold any mark, so one ends it only before the next field or at the end of the word.
+_BARE = r"""["']?((?:(?![&;,|][\w.-]{1,60}[=:]|%26|\\{1,7}["'nr]|["'](?:[\s,;:)\]}>]|$)|</)[^\s⏎]){1,4000})"""
+_VALUE = f"(?:{_QUOTED}|{_BARE})"
+_STEMS = (
+    "pass(?:wor?d|wd|phrase|code)?s?|pswd?|pwd?|secrets?|token|auth|authorization|credentials?|creds|jwt|psk"
+    "|cookies?|bearer|signature|cv[cv]|otp|pin|sessid|jsessionid"
+    "|(?:card|cc)[_ .-]?(?:number|num|no)|[_.-]?phrase"
+    "|(?:recovery|backup|otp|security)[_-]?(?:codes?|answer)"
+)
+_KEYS = "[a-z][_.-]?keys?|(?:api|access|secret|private|license) key"
+_ENDINGS = (
+    "(?:[_-]?(?:hash|digest|value|plain|plaintext|encrypted|base|b64|confirm|confirmation|header|[0-9]))*"
+)
+_STEM = f"(?:{_STEMS}|{_KEYS}){_ENDINGS}"
+NAME_HINT = f"(?i-u:{_STEM})$"
+_SIGN = r"(?::=|=>|[:=]|%3[ad])"
+_ASSIGNMENT = re.compile(rf"(?:{_QUOTE}\]?)?([ \t]{{0,30}}(?:(?i:{_SIGN})[ \t]{{0,30}}|>)){_VALUE}")
+# Looking for the sign first is several times as fast as looking for the names.
+_SIGNS = re.compile(r"[:=>]|%3[ADad]")
+_NAME_REVERSED = re.compile(r"""[ \t]{0,30}(?:\]?["']\\{0,7})?((?:[yY][eE][kK] )?[\w.-]{1,80})""")
+_FIELD_START = re.compile(r"(?:^|[\n⏎{]|\\n|\w[:=] ?[^\s:]+ )[ \t-]*$")
+_FIELD_END = re.compile(r"""[ \t]*(?:$|[\r\n⏎#,;})"]|\\n|[\w.-]+[:=])""")
+_CODE = re.compile(
+    r"[A-Za-z_][\w.]*[(\[].*|(?:self|this|os|env|config|settings|args|process)\.[\w.]+|[{\[|>].*"
+)
+
+
+def _value_span(match: re.Match[str]) -> Span:
+    """Return where the value of a match is. The marks that close a bare one are no part of it."""
+    start, end = match.span(group := match.lastindex or 0)
+    return (
+        (start, start + len(match[group].rstrip(",;)]}") or match[group]))
+        if _is_bare(match)
+        else (start, end)
+    )
+
+
+def _is_bare(match: re.Match[str]) -> bool:
+    return match.lastindex == match.re.groups
+
+
+def _assigned(text: str) -> Iterator[Span]:
+    """Find `name=value` in all its spellings: JSON, YAML, XML, headers, URLs, settings and code."""
+    done = 0
+    for sign in _SIGNS.finditer(text):
+        at = sign.start()
+        if at < done or not (named := _NAME_REVERSED.match(text[max(at - 120, 0) : at][::-1])):
+            continue
+        if not certainty_of(name := named[1][::-1]):
+            continue
+        if not (match := _ASSIGNMENT.match(text, at - named.start(1))):
+            continue
+        start, end = _value_span(match)
+        before = text[max(at - named.end() - 40, 0) : at - named.end()]
+        if match[1] == ">" and not before.endswith("<"):
+            continue
+        if _is_bare(match) and not _is_bare_value(name, before, match, text[start:end]):
+            continue
+        if "cookie" in name.lower() and "=" in text[start:end].rstrip("="):
+            # A list of cookies keeps its names.
+            continue
+        if is_secret_under(name, text[start:end]):
+            done = end
+            yield start, end
+        elif _is_bare(match) and end - start > _LONG_VALUE:
+            # Reading it again from each sign inside it would take a long time.
+            done = end - _LONG_VALUE
+
+
+def _is_bare_value(name: str, before: str, match: re.Match[str], value: str) -> bool:
+    """Tell a value without quotes from code, and from the next word of a sentence."""
+    if match[1].endswith(" ") and (
+        _CODE.fullmatch(match[match.re.groups]) or value == name.rpartition(".")[2]
+    ):
+        return False
+    if not match[1].endswith(" ") or not is_word(value):
+        return not (value.startswith(("{", "[")) and value[1:2] in "\"'\\")
+    is_setting = _FIELD_START.search(before) or not is_word(name) or "=" in match[1]
+    return bool(is_setting and _FIELD_END.match(match.string, match.start(match.re.groups) + len(value)))
+
+
+def _named_values(pattern: str) -> Callable[[str], Iterator[Span]]:
+    """Find the value after each match of a pattern whose one group is a name."""
+    compiled = re.compile(pattern + _VALUE)
+
+    def find(text: str) -> Iterator[Span]:
+        for match in compiled.finditer(text):
+            start, end = _value_span(match)
+            if is_secret_under(match[1], text[start:end]):
+                yield start, end
+
+    return find
+
+
+_COOKIE_LINE = re.compile(rf"""(?i)cookies?(?:{_QUOTE})? ?[:=] ?\[?(?:{_QUOTE})?([^\n⏎]{{1,8000}})""")
+_COOKIE = re.compile(
+    r"""([^\s=;"']{1,100})=(?:\\?")?([^\s;,"'\\]*)(?:\\?"(?=;))?"""
+    r"""(?:, [^;]{1,40})?(?:;[^=;]{1,20}(?=;))*(?:; ?)?"""
+)
+_COOKIE_ATTRIBUTES = {"path", "domain", "expires", "max-age", "samesite"}
+
+
+def _cookies(text: str) -> Iterator[Span]:
+    for line in _COOKIE_LINE.finditer(text):
+        at = line.start(1)
+        while cookie := _COOKIE.match(text, at, line.end()):
+            is_setting = cookie[1].lower() in _COOKIE_ATTRIBUTES or is_stand_in(cookie[2])
+            if len(cookie[2]) >= 8 and not is_setting:
+                yield cookie.span(2)
+            at = cookie.end()
+
+
+_CARD_DIGITS = (
+    r"[2-6][0-9]{3}(?:[0-9]{10,12}|(?:[ -][0-9]{4}){3}(?:[ -][0-9]{3})?|[ -][0-9]{6}[ -][0-9]{4,5})"
+)
+_CARD = re.compile(rf"(?<![\w-])(?<!\d[. ]){_CARD_DIGITS}(?!\w|[.-]\w)")
+_ISSUED = re.compile(
+    r"(?:4\d{3}|5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720|6011|64[4-9]\d|6[25]\d\d|352[89]|35[3-8]\d)"
+    r"\d{12}(?:\d{3})?|3[47]\d{13}|3(?:0[0-5]|[689]\d)\d{11}"
+)
+
+
+def is_card_number(digits: str) -> bool:
+    """Tell whether these digits have an issuer's prefix and length, and the right check digit."""
+    if not _ISSUED.fullmatch(digits):
+        return False
+    doubled = (sum(divmod(2 * int(digit), 10)) for digit in digits[-2::-2])
+    return (sum(map(int, digits[::-2])) + sum(doubled)) % 10 == 0
+
+
+def _cards(text: str) -> Iterator[Span]:
+    for match in _CARD.finditer(text):
+        name = re.search(r"([\w-]+)\W{1,5}$", text[max(match.start() - 40, 0) : match.start()])
+        if name and is_id_name(name[1]) and match[0].isdigit():
+            continue
+        # A fifth group may be the card's code rather than a part of its number.
+        if any(is_card_number(re.sub("[ -]", "", number)) for number in (match[0], match[0][:19])):
+            yield match.span()
+
+
+# The keys that services issue start with a fixed prefix, so that they can be known anywhere.
+_ISSUED_KEYS = "|".join(
+    prefix + rest.replace("W", "[A-Za-z0-9_-]").replace("N", "[A-Za-z0-9]")
+    for prefix, rest in (
+        ("(?:sk|glpat|glrt|xox[abeprs]|xapp|pypi|xai)-", "W{18,}"),
+        ("(?:[sr]k_(?:live|test)|whsec)_", "N{10,}"),
+        ("(?:gh[pousr]|hf|npm|gsk|shp(?:at|ss|ca)|do[opr]_v1)_", "N{20,}"),
+        ("(?:github|dckr)_pat_", "W{20,}"),
+        ("A[KS]IA", "[0-9A-Z]{16}"),
+        (r"(?:AIza|ya29\.|hvs\.|GOCSPX-)", "W{24,}"),
+        (r"SG\.", r"W{16,}\.W{16,}"),
+        ("dapi", "[0-9a-f]{32}"),
+        ("eyJ", r"W{8,}\.W{2,}(?:\.W*){1,3}"),
+    )
+)
+_PRIVATE_KEY = "-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----"
+_KEY_BODY = r"(?:(?!-----)[\w+/=\s:,⏎.-]|\\{1,7}[nr]){1,20000}(?=-----END)"
+_CUT_KEY_BODY = r"(?:(?:[\s⏎]|\\{1,7}[nr]){0,40}(?:[A-Za-z0-9+/=]{8,}|[\w-]+: \S+))+"
+_WEBHOOKS = r"hooks\.slack\.com/[a-z]+/|discord(?:app)?\.com/api/webhooks/|api\.telegram\.org/bot"
+_IN_A_URL = r"(?:(?:[?&]|&amp;|\\u0026)(?:key|code|hmac|ticket|sig|[Ss]ignature)|, ?Signature)="
+_CLIENTS = "sshpass|docker login|podman login|az login|mongo(?:sh|dump|restore)?"
+_SAID = "(?:password|passphrase|passcode|api key|secret key)(?: is| was| to)?"
+_BLOCK = r": [|>][+-]?"
+
+PRIVATE_KEY = Form(_PRIVATE_KEY, _matches(f"{_PRIVATE_KEY}({_KEY_BODY}|{_CUT_KEY_BODY})"))
+NAME_AND_VALUE = Form(
+    rf"(?i-u:{_STEM}(?:{_QUOTE})?,?\s+(?:{_QUOTE})?value|{_STEM}{_QUOTE},{_QUOTE}value)",
+    _named_values(
+        rf"(?i:name|key)(?:{_QUOTE})?[:=] ?(?:{_QUOTE})?([\w.-]{{1,80}})(?:{_QUOTE})?,?\s*"
+        rf"(?:{_QUOTE})?(?i:value)(?:{_QUOTE})?[:=] ?"
+    ),
+)
+YAML_BLOCK = Form(
+    rf"(?i-u:{_STEM}{_BLOCK})", _named_values(rf"(?<![\w.-])([\w.-]{{1,80}}){_BLOCK}\r?\n\s+(?!-----)")
+)
+MULTILINE_FORMS = (PRIVATE_KEY, NAME_AND_VALUE, YAML_BLOCK)
+OPENING_LINE = rf"(?:{_PRIVATE_KEY}|(?i-u:name: [\w.\"'-]*{_STEM}[\"']?|{_STEM}{_BLOCK}))[ \r]*$"
+"""Matches a line whose secret is on the lines after it."""
+
+CARD = Form(rf"(?-u:\b){_CARD_DIGITS}(?-u:\b)", _cards)
+KEY_LINE = Form(
+    "^[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?$",
+    _matches(
+        "^[A-Za-z0-9+/]{64}(?:[A-Za-z0-9+/]{6})?$", lambda line: line not in (line.lower(), line.upper())
+    ),
+)
+LIKE_IDS = (CARD, KEY_LINE)
+"""The forms that a random id or a computed number can have by chance."""
+
+FORMS = (
+    Form(rf"(?i-u:{_STEM}(?:(?:{_QUOTE}\]?)?[ \t]*{_SIGN}|>))", _assigned),
+    Form(
+        _ISSUED_KEYS,
+        _matches(
+            rf"(?:(?<![A-Za-z0-9])|(?<=\\n)|(?<=%3D|%20))(?:{_ISSUED_KEYS})", re.compile("[0-9A-Z]").search
+        ),
+    ),
+    # Flags, also as items of a list.
+    Form(
+        rf"""(?i-u:(?:^|[\s"'])--?[a-z_.-]*{_STEM}(?: |{_QUOTE},))""",
+        _named_values(rf"""(?<![^\s"'])--?([\w.-]{{2,80}})(?: +|{_QUOTE}, ?)(?!(?:{_QUOTE})?-)"""),
+    ),
+    Form(
+        f"(?:mysql|mariadb|{_CLIENTS}|redis-cli).* -[pa]",
+        _matches(
+            rf"(?:(?:mysql|mariadb)\w* (?:[^\n|;]{{0,300}}? )?-p|(?:{_CLIENTS}) (?:[^\n|;]{{0,300}}? )??-p ?"
+            rf"|redis-cli (?:[^\n|;]{{0,300}}? )?-a ){_VALUE}"
+        ),
+    ),
+    Form(
+        "(?:curl.* -u|--(?:proxy-)?user)[ =]?[^ :]*:",
+        _matches(
+            r"""(?:curl (?:[^\n|;]{0,500}? )?-u ?|(?<!\S)--(?:proxy-)?user[ =])["']?"""
+            r"(?!\d+:\d+\b)[^\s:]{0,100}:" + _BARE
+        ),
+    ),
+    # Headers.
+    Form(
+        rf"(?i-u:authorization(?:{_QUOTE})? ?[:=])",
+        _matches(
+            rf"(?i)authorization(?:{_QUOTE})? ?[:=] ?\[?(?:{_QUOTE})?"
+            r"(?:basic|bearer|token|api-?key|key|negotiate|ntlm|bot|oauth|ssws|splunk) +([\w.~+/:-]{6,}=*)"
+        ),
+    ),
+    Form(
+        "(?i-u:bearer)(?: |%20)",
+        _matches(
+            r"(?i)\bbearer(?: |%20)([\w.~+/-]{8,}=*)", lambda value: not is_word(value) or len(value) >= 16
+        ),
+    ),
+    Form(rf"(?i-u:cookies?(?:{_QUOTE})? ?[:=])", _cookies),
+    # URLs.
+    Form(
+        r"://[^ /@]*@|://[^ /:@]*:[^ @0-9][^ @]*@",
+        _matches(r"""://[^\s:/"]{0,100}:(?!\d+[/?])([^\s/"]{1,300}|[^\s@"]{1,300})(?=@[\w\[])"""),
+    ),
+    Form(r"://[^ /:@]{16,}:?@", _matches(r"""://([^\s:/@"]{16,300}):?(?=@)""", re.compile(r"\d").search)),
+    Form(r"@(?:tcp|unix)\(", _matches(r"(?<![\w.-])[\w.-]{1,60}:([^\s/]{1,200})(?=@(?:tcp|unix)\()")),
+    Form(
+        f"{_IN_A_URL}[^ &]{{16}}",
+        _matches(rf"{_IN_A_URL}([\w.~%+/=-]{{16,}})", looks_generated),
+    ),
+    Form(_WEBHOOKS, _matches(rf"(?:{_WEBHOOKS})([\w/:-]{{20,}})")),
+    # SQL, and sentences.
+    Form(
+        "(?i-u:phrase|mnemonic) ?[:=]",
+        _matches(r"(?i:(?:pass|seed|recovery)[_ -]?phrase|mnemonic) ?[:=] ?([a-z]{2,}(?: [a-z]{2,}){3,23})"),
+    ),
+    Form(
+        "(?i-u:(?:identified(?: with [a-z0-9_]+)? by|password) ['\"])",
+        _matches(
+            r"""(?i)(?:identified(?: with \w+)? by|password) """
+            r"""(?:'([^'\s][^'\n]{3,200})'|"([^"\s,:\]}][^"\n]{3,200})")"""
+        ),
+    ),
+    Form(
+        f"(?i-u:{_SAID}):? [^ ]*[0-9]",
+        _matches(
+            rf"(?i)\b{_SAID}:? (?=[^\s\"\\]{{0,100}}\d)([^\s\"\\]{{5,200}}[^\s\"\\.,;)])",
+            lambda value: re.search("[A-Za-z]{2}", value) and not re.search(r"=|\d-[a-z]+$|^[(\[/]", value),
+        ),
+    ),
+    *MULTILINE_FORMS,
+    *LIKE_IDS,
+)

@@ -1,0 +1,35 @@
+"""Take a secret out of a template, which holds it as fixed words where it never varies."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from rlm_frames.reading.logs.shapes import BREAK, SLOT
+from rlm_frames.reading.logs.templates import WILDCARD
+
+_BREAK = re.compile(BREAK)
+# A shorter word of a secret would be found inside other words.
+_SHORTEST_INSIDE = 4
+
+
+def template_without(template: str, secrets: Sequence[str], masked_message: str) -> str:
+    """Make a wildcard of each word of the secrets, in those parts of the template that masking has broken."""
+    words = {word for secret in secrets for word in _BREAK.split(secret) if word and word in template}
+    if not words:
+        return template
+    spelt = (
+        re.escape(word) if len(word) >= _SHORTEST_INSIDE else rf"(?<!\w){re.escape(word)}(?!\w)"
+        for word in sorted(words, key=len, reverse=True)
+    )
+    pattern, shown = "|".join(spelt), " ".join(masked_message.split())
+    parts = (
+        part if " ".join(part.split()) in shown else re.sub(pattern, SLOT, part)
+        for part in template.split(WILDCARD)
+    )
+    # A secret of several words has become one mask.
+    inner = "".join({re.escape(mark) for secret in secrets for mark in _BREAK.findall(secret)})
+    slot, gap = f"(?:{SLOT}|{re.escape(WILDCARD)})", f"[{inner}]*?" if inner else ""
+    return re.sub(
+        f"{slot}(?:{gap}{slot})*", lambda run: WILDCARD if SLOT in run[0] else run[0], WILDCARD.join(parts)
+    )

@@ -1,0 +1,266 @@
+"""Give each cell that holds a secret a masked twin, as the rows are stored."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from rlm_frames.engine.masking import MASK, UNMISTAKABLE, any_hint, replaced, secrets_in
+from rlm_frames.engine.secret_forms import (
+    FORMS,
+    MULTILINE_FORMS,
+    NAME_HINT,
+    OPENING_LINE,
+    Form,
+    Span,
+    is_card_number,
+)
+from rlm_frames.engine.secret_names import certainty_of, is_id_name, is_secret_under
+from rlm_frames.engine.store import twin_name
+from rlm_frames.reading.logs.log_table import COLUMNS
+from rlm_frames.reading.logs.masked_templates import template_without
+
+# A private key of 8,192 bits has about a hundred lines.
+_MOST_LINES = 120
+# A shorter secret would be found again by chance.
+_SHORTEST_REPEATED = 8
+_NAME_COLUMN = re.compile(r"(?i)(?:name|key|setting|parameter|property|variable|option|header)$")
+_VALUE_COLUMN = re.compile(r"(?i)value$")
+_TEXTS = (pl.String, pl.Categorical, pl.Enum, pl.Binary)
+
+
+class Masks:
+    """Numbers secrets as they first appear, so that different ones stay different in counts and joins.
+
+    Unlike a hash, such a number gives no way to test a guess.
+    """
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, int] = {}
+
+    def of(self, secret: str) -> str:
+        number = self._numbers.setdefault(secret, len(self._numbers) + 1)
+        return MASK if number == 1 else f"{MASK}#{number}"
+
+
+class CellMasker:
+    """Masks the batches of one table, which must come in order."""
+
+    def __init__(self, names: Sequence[str], masks: Masks) -> None:
+        self._names, self._masks = list(names), masks
+        is_log = set(names) >= set(COLUMNS)
+        self._message, self._template = (names.index(n) if is_log else -1 for n in ("message", "template"))
+        self._masked_positions: set[int] = set()
+        self._open_lines: dict[int, list[list[str]]] = {}
+        """For each column, the runs of lines at the end of the last batch in which a secret may go on."""
+
+    @property
+    def masked_columns(self) -> list[str]:
+        return [self._names[position] for position in sorted(self._masked_positions)]
+
+    @property
+    def is_inside_a_secret(self) -> bool:
+        return bool(self._open_lines)
+
+    def twins(self, batch: pl.DataFrame) -> list[pl.Series]:
+        """Return a column for each that has secrets: its masked values, and null where nothing is masked."""
+        batch = _plain(batch)
+        texts = {
+            position: _as_text(column)
+            for position, column in enumerate(batch)
+            if isinstance(column.dtype, _TEXTS) and position != self._template
+        }
+        found = defaultdict[int, dict[int, Any]](dict)
+        for position, column in enumerate(batch):
+            if position in texts:
+                for row, spans in self._spans(position, texts[position]):
+                    found[row][position] = [*found[row].get(position, ()), *spans]
+            elif column.dtype.is_nested():
+                for row in _suspect_rows(column):
+                    found[row][position] = None
+        for row, position, length in self._settings(texts):
+            found[row][position] = [(0, length)]
+        return self._masked(batch, texts, found) if found else []
+
+    def _settings(self, texts: dict[int, pl.Series]) -> Iterator[tuple[int, int, int]]:
+        """In a table of names and values, yield the row, column and length of each value that is a secret."""
+        names = (texts[p] for p in texts if _NAME_COLUMN.search(self._names[p]))
+        values = [p for p in texts if _VALUE_COLUMN.search(self._names[p])]
+        for column, position in itertools.product(names, values):
+            rows = _names_a_secret(column).arg_true()
+            for row, name, value in zip(rows, column.gather(rows), texts[position].gather(rows), strict=True):
+                if value and is_secret_under(name, value):
+                    yield row, position, len(value)
+
+    def _spans(self, position: int, texts: pl.Series) -> Iterator[tuple[int, list[Span]]]:
+        suspects = _suspects(texts)
+        if suspects.is_empty() and position not in self._open_lines:
+            return
+        if spans := secrets_in(suspects, _forms_under(self._names[position])):
+            rows = texts.is_in(pl.Series(list(spans)).implode()).arg_true()
+            yield from zip(rows.to_list(), map(spans.__getitem__, texts.gather(rows).to_list()), strict=True)
+        has_openings = suspects.str.contains(OPENING_LINE).any()
+        openings = texts.str.contains(OPENING_LINE).arg_true().to_list() if has_openings else []
+        runs = [(-len(lines), lines) for lines in self._open_lines.pop(position, [])]
+        for first, lines in [*runs, *((row, list[str]()) for row in openings)]:
+            lines += texts.slice(max(first, 0), _MOST_LINES - len(lines)).fill_null("").to_list()
+            yield from ((first + i, [span]) for i, span in _spans_by_line(lines) if first + i >= 0)
+            if len(lines) < _MOST_LINES:
+                self._open_lines.setdefault(position, []).append(lines)
+
+    def _masked(
+        self, batch: pl.DataFrame, texts: dict[int, pl.Series], found: dict[int, dict[int, Any]]
+    ) -> list[pl.Series]:
+        rows = pl.Series(sorted(found))
+        read = {*texts, *(position for cells in found.values() for position in cells), self._template} - {-1}
+        values = {p: (texts[p] if p in texts else batch[:, p]).gather(rows).to_list() for p in sorted(read)}
+        changed = defaultdict[int, dict[int, Any]](dict)
+        # Going by rows makes the numbers the same however the rows were cut into batches.
+        for i, row in enumerate(rows):
+            cells = {position: column[i] for position, column in values.items()}
+            for position, value in self._masked_row(cells, found[row]).items():
+                changed[position][row] = value
+        self._masked_positions.update(changed)
+        return [_twin(batch[:, position], position, cells) for position, cells in changed.items()]
+
+    def _masked_row(self, cells: dict[int, Any], found: dict[int, Any]) -> dict[int, Any]:
+        secrets: list[str] = []
+
+        def mask_for(secret: str) -> str:
+            secrets.append(secret)
+            return self._masks.of(secret)
+
+        new = {
+            position: replaced(cells[position], spans, mask_for)
+            if spans
+            else _masked_value(cells[position], self._names[position], mask_for)
+            for position, spans in found.items()
+        }
+        # A field that a reader cut out of a message has lost the words that gave the secret away.
+        for secret in secrets:
+            for position, value in cells.items() if len(secret) >= _SHORTEST_REPEATED else ():
+                value = new.get(position, value)
+                if isinstance(value, str) and secret in value and position != self._template:
+                    new[position] = value.replace(secret, self._masks.of(secret))
+        if self._message in new and isinstance(template := cells[self._template], str):
+            new[self._template] = template_without(template, secrets, new[self._message])
+        return {position: value for position, value in new.items() if value != cells[position]}
+
+
+def may_hold_secrets(batch: pl.DataFrame) -> bool:
+    return any(_VALUE_COLUMN.search(name) for name in batch.columns) or any(
+        len(_suspect_rows(c) if c.dtype.is_nested() else _suspects(_as_text(c)))
+        for c in _plain(batch)
+        if c.dtype.is_nested() or isinstance(c.dtype, _TEXTS)
+    )
+
+
+def _plain(batch: pl.DataFrame) -> pl.DataFrame:
+    """Show a column of an Arrow extension type, such as JSON, as the values beneath it."""
+    if not any(isinstance(dtype, pl.BaseExtension) for dtype in batch.dtypes):
+        return batch
+    return pl.DataFrame([c.ext.storage() if isinstance(c.dtype, pl.BaseExtension) else c for c in batch])
+
+
+def _as_text(values: pl.Series) -> pl.Series:
+    if values.dtype != pl.Binary:
+        return values.cast(pl.String)
+    # Any bytes are Latin-1, and come back from it as they were.
+    return pl.Series([None if one is None else one.decode("latin-1") for one in values], dtype=pl.String)
+
+
+def _suspects(texts: pl.Series) -> pl.Series:
+    # Most columns repeat a few values, and dropping repeats takes a third of the time of a search.
+    texts = texts.unique() if len(texts) > 1_000 and texts.head(1_000).n_unique() < 200 else texts
+    return texts.filter(texts.str.contains(f"{any_hint()}|{OPENING_LINE}"))
+
+
+def _names_a_secret(names: pl.Series) -> pl.Series:
+    likely = names.filter(names.str.contains(NAME_HINT)).unique()
+    return names.is_in([name for name in likely if certainty_of(name)])
+
+
+def _forms_under(name: str) -> tuple[Form, ...]:
+    return UNMISTAKABLE if is_id_name(name) else FORMS
+
+
+def _spans_by_line(lines: list[str]) -> Iterator[tuple[int, Span]]:
+    spans = [span for form in MULTILINE_FORMS for span in form.find("\n".join(lines))]
+    offset = 0
+    for i, line in enumerate(lines):
+        for start, end in spans:
+            if (own := (max(start - offset, 0), min(end - offset, len(line))))[0] < own[1]:
+                yield i, own
+        offset += len(line) + 1
+
+
+def _suspect_rows(column: pl.Series) -> list[int]:
+    return sorted(
+        {row for rows in _suspect_leaves(pl.int_range(len(column), eager=True), column) for row in rows}
+    )
+
+
+def _suspect_leaves(rows: pl.Series, values: pl.Series) -> Iterator[list[int]]:
+    """Yield the rows in which some value, at any depth, has a hint of a secret or the name of one."""
+    if certainty_of(values.name):
+        yield rows.filter(values.is_not_null()).to_list()
+    elif isinstance(values.dtype, pl.Struct):
+        for field in values.struct.unnest():
+            yield from _suspect_leaves(rows, field)
+    elif isinstance(values.dtype, pl.Array) and isinstance(values.dtype.inner, pl.Enum | pl.Categorical):
+        # DuckDB is given only their codes.
+        return
+    elif values.dtype.is_nested():
+        lists = values.map.entries() if isinstance(values.dtype, pl.Map) else values
+        items = pl.DataFrame({"row": rows, "item": lists}).explode("item")
+        yield from _suspect_leaves(items["row"], items["item"])
+    elif isinstance(values.dtype, _TEXTS) or values.dtype in (pl.Int64, pl.UInt64):
+        texts = _as_text(values)
+        # It may be the name of the value beside it.
+        if values.name.lower() in ("name", "key"):
+            yield rows.filter(_names_a_secret(texts)).to_list()
+        yield rows.filter(texts.str.contains(any_hint())).to_list()
+
+
+def _masked_value(value: Any, name: str, mask_for: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        keys = (item for key, item in value.items() if str(key).lower() in ("name", "key"))
+        label = str(next(keys, name))
+        names = {key: label if str(key).lower() == "value" else str(key) for key in value}
+        return {key: _masked_value(item, names[key], mask_for) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked_value(item, name, mask_for) for item in value]
+    if isinstance(value, bytes):
+        return _masked_value(value.decode("latin-1"), name, mask_for).encode("latin-1")
+    if isinstance(value, int) and not isinstance(value, bool):
+        is_card = is_card_number(str(value)) and not is_id_name(name)
+        return None if is_card or is_secret_under(name, str(value)) else value
+    if not isinstance(value, str):
+        return value
+    if is_secret_under(name, value):
+        return mask_for(value)
+    return replaced(value, [span for form in _forms_under(name) for span in form.find(value)], mask_for)
+
+
+def _twin(column: pl.Series, position: int, cells: dict[int, Any]) -> pl.Series:
+    values = pl.Series(
+        list(cells.values()), dtype=_with_free_text(column.dtype) if column.dtype.is_nested() else pl.String
+    )
+    places = pl.repeat(None, len(column), dtype=pl.UInt32, eager=True).scatter(list(cells), range(len(cells)))
+    if column.dtype == pl.Binary:
+        values = pl.Series([text.encode("latin-1") for text in values])
+    return values.gather(places).alias(twin_name(position))
+
+
+def _with_free_text(dtype: Any) -> Any:
+    """An Enum has no room for a mask. DuckDB holds it as text anyway."""
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({field.name: _with_free_text(field.dtype) for field in dtype.fields})
+    if isinstance(dtype, pl.List):
+        return pl.List(_with_free_text(dtype.inner))
+    return pl.String if isinstance(dtype, pl.Enum | pl.Categorical) else dtype

@@ -1,0 +1,70 @@
+"""Secrets made by a seeded generator, in the forms in which logs and tables hold them."""
+
+import string
+
+_FORMS = [
+    "deploy --password {0} --force",
+    "deploy --api-key={0}",
+    '["run", "--token", "{0}"]',
+    "mysql -u root -p{0} shop",
+    "sshpass -p {0} ssh db",
+    "curl -s -u bo:{0} https://example.com",
+    "java -Ddb.password={0} -jar a.jar",
+    "Authorization: Basic {0}==",
+    "authorization: token {0}",
+    "sent Bearer {0}",
+    "X-Api-Key: {0}",
+    "X-Auth-Token: {0}",
+    "Cookie: theme=dark; sid={0}; lang=en",
+    "Set-Cookie: s={0}; Path=/; HttpOnly",
+    "redis://:{0}@cache:6379/0",
+    "https://{0}@git.example.com/a.git",
+    "postgres://app:{0}@db/shop",
+    "app:{0}@tcp(db:3306)/shop",
+    "https://b.example.com/a.csv?X-Amz-Expires=60&X-Amz-Signature={0}",
+    "https://b.example.com/a.csv?sv=2024&sig={0}%3D",
+    "GET /cb?next=%2Fa%3Faccess_token%3D{0}%26a",
+    "https://hooks.slack.com/services/T01/B02/{0}",
+    '{{"user": "bo", "clientSecret": "{0}"}}',
+    "{{'refresh_token': '{0}'}}",
+    '{{"name": "DB_PASSWORD", "value": "{0}"}}',
+    "aws_secret_access_key: {0}",
+    "passphrase = {0}",
+    "<password>{0}</password>",
+    "AccountName=a;AccountKey={0}==;",
+    "CREATE USER bo IDENTIFIED BY '{0}'",
+    "my password is {0}, please help",
+    "found ghp_{0}",
+    "found sk_live_{0}",
+    "found eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJibyJ9.{0}",
+    "-----BEGIN PRIVATE KEY-----\n{0}\n-----END PRIVATE KEY-----",
+]
+
+
+def random_text(chance, length):
+    characters = [
+        chance.choice(string.digits),
+        *chance.choices(string.ascii_letters + string.digits, k=length - 1),
+    ]
+    return "".join(chance.sample(characters, length))
+
+
+def card_number(chance):
+    prefix, length = chance.choice([("4", 16), ("53", 16), ("37", 15), ("6011", 16)])
+    digits = prefix + "".join(chance.choices(string.digits, k=length - 1 - len(prefix)))
+    weighted = (int(digit) * (2 - i % 2) for i, digit in enumerate(reversed(digits)))
+    return digits + str(-sum(value - 9 * (value > 9) for value in weighted) % 10)
+
+
+def planted(chance):
+    """Return a text in each form, with its secret."""
+    secrets = [random_text(chance, chance.randint(20, 40)) for _ in _FORMS]
+    plain, card = card_number(chance), card_number(chance)
+    grouped = " ".join(
+        [card[:4], card[4:10], card[10:]] if len(card) == 15 else (card[i : i + 4] for i in (0, 4, 8, 12))
+    )
+    return [
+        *((form.format(secret), secret) for form, secret in zip(_FORMS, secrets, strict=True)),
+        (f"charged {plain} twice", plain),
+        (f"card: {grouped}", grouped),
+    ]
