@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from rlm_frames.engine.database import Database
-from rlm_frames.engine.sql import ROW, distinct_names
+from rlm_frames.engine.sql import ROW, distinct_names, quote
 from rlm_frames.evidence.ledger import Basis, Provenance
 
 
@@ -40,6 +40,32 @@ class Labels:
     @property
     def basis(self) -> Basis:
         return "labelled" if self.estimates is None else "estimated"
+
+    @property
+    def has_several(self) -> bool:
+        """Whether each row has a list of labels."""
+        return self.rows.dtypes[1] == pl.List
+
+    def counts_query(self, groups: Sequence[str], names: Sequence[str]) -> str:
+        """Write the query for each label's `count` and `share` within `groups`, which SQL calls `names`.
+
+        A row counts once under each of its labels, and under null if it has no answer. A share is of rows.
+        """
+        label, keys = quote(self.rows.columns[1]), ", ".join(map(quote, names))
+        # Each on a line of its own, in case it ends in a comment.
+        cells, window = "".join(f"{group}\n, " for group in groups), f"PARTITION BY {keys}"
+        counted = (
+            f"SELECT *, count / sum(count) OVER ({window}) AS share\n"
+            f"FROM (SELECT {cells}{label}, count(*) AS count FROM {quote(self.table)} GROUP BY ALL)"
+        )
+        if self.has_several:
+            counted = (
+                "SELECT * EXCLUDE (_rows), count(*) AS count, count(*) / any_value(_rows) AS share\n"
+                f"FROM (SELECT * REPLACE (unnest(coalesce({label}, [NULL])) AS {label}),"
+                f" count(*) OVER ({window}) AS _rows\n"
+                f"FROM (SELECT {cells}{label} FROM {quote(self.table)}))\nGROUP BY ALL"
+            )
+        return f"{counted}\nORDER BY {keys}, count DESC, {label}"
 
     def added_to(self, database: Database) -> Database:
         if self.estimates is None:

@@ -153,7 +153,7 @@ def estimate(
         task = tasks.classifying(known, context=context)
         counts, answered = estimated(row_job, task, list(known), groups, sample)
     warn_of_failures(answered["reason"], "The intervals allow for them.")
-    return counts.rename({f"g{i}": name for i, name in enumerate(keys)})
+    return counts.drop("rows").rename({f"g{i}": name for i, name in enumerate(keys)})
 
 
 def warn_of_failures(reasons: pl.Series, remark: str) -> None:

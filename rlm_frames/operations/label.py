@@ -22,7 +22,7 @@ class Choice(BaseModel):
 
 
 class Label(Operation):
-    """Have every chosen row read and given one label, and count the labels, overall and by group.
+    """Have every chosen row read and given a label, and count the labels, overall and by group.
 
     Makes the table labelled_<name>: the chosen rows with all their columns, `_row`, and the label in the
     column <name>. Where that is over the budget, it estimates from a sample instead, and says so.
@@ -37,6 +37,9 @@ class Label(Operation):
     )
     labels: list[Choice] = Field(
         [], description="Empty to have them found from a sample, with 'other' added."
+    )
+    several: bool = Field(
+        False, description="True to give each row a list of all the labels that fit, which may be none."
     )
     by: list[str] = Field([], description="Groups to count within, as SQL, such as: year(day) AS year.")
     where: Where = ""

@@ -127,6 +127,11 @@ def _rejects_view(name: str, rejects: pl.DataFrame) -> str:
 
 def _values(frame: pl.DataFrame) -> str:
     def column(values: pl.Series) -> str:
+        if values.dtype == pl.List:
+            lists = (
+                "NULL" if one is None else f"[{', '.join(map(literal, one))}]" for one in values.to_list()
+            )
+            return f"unnest([{', '.join(lists)}]::VARCHAR[][]) AS {quote(values.name)}"
         cast = f"::{kind}[]" if (kind := _SQL_TYPES.get(type(values.dtype))) else ""
         return f"unnest([{', '.join(map(literal, values))}]{cast}) AS {quote(values.name)}"
 

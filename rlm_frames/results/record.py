@@ -11,7 +11,7 @@ import polars as pl
 from rlm_frames.base.formatting import counted
 from rlm_frames.claude.calls import Call, Meter
 from rlm_frames.engine.database import Database
-from rlm_frames.engine.sql import TABLE, quote
+from rlm_frames.engine.sql import TABLE
 from rlm_frames.evidence.charts import Chart
 from rlm_frames.evidence.facts.anomaly import Anomaly
 from rlm_frames.evidence.labels import Labels
@@ -121,11 +121,8 @@ def _by_partition(survey: Survey, labels: Sequence[Labels], database: Database) 
     found, parts = [survey.by_partition.drop("number")], survey.partitioning.parts
     for one in labels:
         if one.counts is not None and one.estimates is None and database.is_first(one.source):
-            counts = one.added_to(database).query(
-                "SELECT *, count / sum(count) OVER (PARTITION BY key) AS share FROM (SELECT"
-                f" {survey.partitioning.key} AS key, {quote(one.rows.columns[1])} AS value, count(*) AS"
-                f" count, FROM {quote(one.table)} GROUP BY 1, 2) ORDER BY key, count DESC, value"
-            )
+            query = one.counts_query([f"{survey.partitioning.key} AS key"], ["key"])
+            counts = one.added_to(database).query(query).rename({one.rows.columns[1]: "value"})
             named = {part.key: part.label for part in parts}
             partition = pl.Series("partition", [named[key] for key in counts["key"]], pl.String)
             counts = counts.with_columns(

@@ -43,12 +43,25 @@ def answer_rows(request, labels):
     if "labels" in schema["properties"]:
         names = sorted({label for _, label in found if label}) or ["text"]
         return {"labels": [{"name": name, "description": "From the stand-in."} for name in names]}
+    if schema["properties"]["answers"]["items"]["type"] == "string":
+        return {"answers": _coded(found, request)}
     wanted = schema["properties"]["answers"]["items"]["properties"]["answer"]
     return {
         "answers": [
             {"id": number, "answer": _shaped(label, wanted, schema, request)} for number, label in found
         ]
     }
+
+
+def _coded(found, request):
+    """Answer with the numbers that the prompt gives to the labels."""
+    system = blocks({"content": request["system"]})[0]["text"]
+    listed = re.search(r"(?s)<labels>\n(.*)\n</labels>", system)[1].split("\n")
+    codes = {name: str(number) for number, name, _ in map(json.loads, listed)}
+    return [
+        f"{number}:{','.join(codes[name] for name in (label or '').split(';') if name in codes)}"
+        for number, label in found
+    ]
 
 
 def _shaped(label, node, root, request):

@@ -67,16 +67,25 @@ def draw_sample(
 def estimated(
     row_job: RowJob, task: Task, labels: Sequence[str], groups: pl.DataFrame, sample: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return the counts with the columns of `groups`, and the sample with its `value` and `reason`."""
-    sample = sample.hstack(row_job.answers(task, texts_of(sample["text"])))
+    """Return the counts with the columns of `groups`, and the sample with its `value` and `reason`.
+
+    The counts also have `rows`, the size of the group. A row with several labels counts under each.
+    """
+    sample = sample.hstack(row_job.answers(task, texts_of(sample["text"]), is_shuffled=True))
+    has_value = pl.col("value").is_not_null()
+    each = sample.filter(has_value).explode("value") if task.dtype == pl.List else sample
     seen = {
         (group, value): weight
-        for group, value, weight in sample.group_by("group", "value").agg(pl.col("weight").sum()).iter_rows()
+        for group, value, weight in each.group_by("group", "value").agg(pl.col("weight").sum()).iter_rows()
     }
+    sampled, unanswered = (
+        dict(part.group_by("group").agg(pl.col("weight").sum()).iter_rows())
+        for part in (sample, sample.filter(~has_value))
+    )
     rows: list[tuple[object, ...]] = []
     for group, size, blank in groups.select("group", "rows", "blank").iter_rows():
-        hits, failed = {label: seen.get((group, label), 0) for label in labels}, seen.get((group, None), 0)
-        read = sum(hits.values()) + failed
+        hits = {label: seen.get((group, label), 0) for label in labels}
+        read, failed = sampled.get(group, 0), unanswered.get(group, 0)
         basis = "labelled" if read == size and not failed else "estimated"
         for label in sorted(labels, key=lambda label: -hits[label]):
             count = round(size * hits[label] / max(read - failed, 1))
@@ -88,6 +97,9 @@ def estimated(
             rows.append((group, None, blank, blank, blank, blank / (size + blank), "exact"))
     counts = pl.DataFrame(rows, schema={"group": pl.Int64, **COLUMNS}, orient="row")
     return (
-        groups.drop("rows", "blank").join(counts, on="group", maintain_order="right").drop("group"),
+        groups.with_columns(rows=pl.col("rows") + pl.col("blank"))
+        .drop("blank")
+        .join(counts, on="group", maintain_order="right")
+        .drop("group"),
         sample,
     )

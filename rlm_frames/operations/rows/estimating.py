@@ -26,8 +26,8 @@ def estimate(use: Label, selection: RowSelection, task: Task, names: list[str]) 
         groups, sample = draw_sample(context.frame, selection.query, TEXT, by, margin, 0)
         counts, answered = estimated(selection.job, task, names, groups, sample)
         shown = distinct_names(by, [*COLUMNS, use.name, "share_low", "share_high"])
-        counts = counts.rename({f"g{i}": name for i, name in enumerate(shown)})
-        total = pl.col("count").sum().over(shown or pl.lit(0))
+        total = counts["rows"]
+        counts = counts.drop("rows").rename({f"g{i}": name for i, name in enumerate(shown)})
         frames.append(counts)
         samples.append(answered.select("text", "value", "reason"))
         found.append(

@@ -81,15 +81,19 @@ class RowJob:
             self._labellers[task.identity] = Labeller(task, gateway, in_batches=self._in_batches)
         return self._labellers[task.identity]
 
-    def answers(self, task: Task, texts: pl.Series) -> pl.DataFrame:
-        """Return `value, reason` for each text. A null is not sent, and has neither."""
+    def answers(self, task: Task, texts: pl.Series, *, is_shuffled: bool = False) -> pl.DataFrame:
+        """Return `value, reason` for each text. A null is not sent, and has neither.
+
+        Shuffled texts are sent in the order of their hashes. A reader's drift from one request to the next
+        then cannot pass for a difference between times or groups.
+        """
         distinct = texts.drop_nulls().unique(maintain_order=True)
         listed, known = distinct.to_list(), self._known.setdefault(task.digest, {})
         if earlier := self._earlier.get(task.digest):
             known |= {text: json.loads(earlier[key]) for text in listed if (key := _key(text)) in earlier}
         failed: Mapping[str, str] = {}
         if wanted := [text for text in listed if text not in known]:
-            (labeller := self.labeller(task)).label(wanted)
+            (labeller := self.labeller(task)).label(sorted(wanted, key=_key) if is_shuffled else wanted)
             known |= {text: labeller.answers[text] for text in wanted if text in labeller.answers}
             failed = labeller.reasons
         values = [known.get(text) for text in listed]

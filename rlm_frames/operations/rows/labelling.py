@@ -23,6 +23,7 @@ from rlm_frames.operations.rows.estimating import estimate
 from rlm_frames.operations.rows.extraction import extracting
 from rlm_frames.operations.rows.job import texts_of
 from rlm_frames.operations.rows.row_selection import TEXT, RowSelection
+from rlm_frames.operations.rows.tagging import tagging
 from rlm_frames.operations.rows.tasks import classifying
 
 _TYPES = {"text": str, "integer": int, "number": float, "boolean": bool, "date": date}
@@ -40,15 +41,15 @@ def label(use: Label, context: Context) -> Outcome:
         known = find_labels(selection.job, texts_of(context.frame(some)["t"]), None, use.instruction)
         use = use.model_copy(update={"labels": [Choice(name=n, description=d) for n, d in known.items()]})
         found_labels = f" The labels found: {known}"
-    task = classifying(known, context=use.instruction.strip() or None)
+    task = (tagging if use.several else classifying)(known, context=use.instruction.strip() or None)
     if isinstance(use, Estimate) or not selection.pay_for(task, selection.distinct):
         return estimate(use, selection, task, list(known))
     context.add(labels := selection.read_all(f"labelled_{use.name}", task))
-    found = [_totals(context, labels.table, use.name, list(known))]
+    found = [_totals(context, labels, list(known))]
     counts = found[0].frame.rename({use.name: "value"})
     counts = counts.with_columns(basis=pl.lit("labelled"), low="count", high="count")
     context.labels[labels.table] = replace(labels, counts=counts)
-    found += [_counts_by_group(context, labels.table, use, selection.by)] if use.by else []
+    found += [_counts_by_group(context, labels, use, selection.by)] if use.by else []
     return Outcome(found, remark=_remark(labels) + found_labels, replay=use)
 
 
@@ -78,27 +79,34 @@ def _require_new_names(use: Label | Extract, columns: Sequence[str], context: Co
         raise UsageError("A name is that of a column, or is given twice. Choose another.")
 
 
-def _totals(context: Context, table: str, name: str, labels: Sequence[str]) -> Evidence:
+def _totals(context: Context, labels: Labels, names: Sequence[str]) -> Evidence:
     """Count each label, even one that no row has."""
-    listed, column = ", ".join(map(literal, labels)), quote(name)
+    name, table = labels.rows.columns[1], labels.table
+    listed, column = ", ".join(map(literal, names)), quote(name)
+    rows, whole = table, f"sum(count({ROW})) OVER ()"
+    if labels.has_several:
+        rows = f"(SELECT {ROW}, unnest(coalesce({column}, [NULL])) AS {column} FROM {table})"
+        whole = f"(SELECT count(*) FROM {table})"
     query = (
-        f"SELECT {column}, count({ROW}) AS count, count({ROW}) / sum(count({ROW})) OVER () AS share\n"
-        f"FROM {table} FULL JOIN (SELECT unnest([{listed}]) AS {column}) USING ({column})\n"
+        f"SELECT {column}, count({ROW}) AS count, count({ROW}) / {whole} AS share\n"
+        f"FROM {rows} FULL JOIN (SELECT unnest([{listed}]) AS {column}) USING ({column})\n"
         "GROUP BY 1 ORDER BY 2 DESC, 1"
     )
     return context.cite_own(f"Rows by {name}", query, f"FROM {table}")
 
 
-def _counts_by_group(context: Context, table: str, use: Label, names: Sequence[str]) -> Evidence:
-    cells, groups = "".join(f"{group}\n, " for group in use.by), ", ".join(map(quote, names))
-    query = (
-        f"SELECT *, count / sum(count) OVER (PARTITION BY {groups}) AS share\n"
-        f"FROM (SELECT {cells}{quote(use.name)}, count(*) AS count FROM {table} GROUP BY ALL)\n"
-        f"ORDER BY {groups}, count DESC, {quote(use.name)}"
-    )
-    return context.cite(f"Rows by {' and '.join([*names, use.name])}", query, f"FROM {table}")
+def _counts_by_group(context: Context, labels: Labels, use: Label, names: Sequence[str]) -> Evidence:
+    title = f"Rows by {' and '.join([*names, use.name])}"
+    return context.cite(title, labels.counts_query(use.by, names), f"FROM {labels.table}")
 
 
 def _remark(labels: Labels) -> str:
     said = f"The table {labels.table} is ready. A null means that the text was blank or got no answer."
+    if labels.has_several:
+        column = quote(labels.rows.columns[1])
+        said += (
+            f" {column} is a list, empty where no label fits. Filter with list_contains({column}, 'a label'),"
+            f" and group by unnest({column}) in a subquery. A row counts under each of its labels, so never"
+            " add up the counts or shares of different labels."
+        )
     return f"{said} {labels.remark}".strip()

@@ -14,18 +14,26 @@ from rlm_frames.claude.prices import Tokens
 from rlm_frames.claude.prompting import as_text
 from rlm_frames.operations.rows.tasks import Task
 
-MOST_ROWS, _PACK_BYTES, _PACK_ANSWER_TOKENS = 100, 24_000, 4_000
-_TOKENS_AROUND_AN_ANSWER, _MOST_REPLY_TOKENS = 12, 16_000
+_MOST_ROWS, _MOST_ROWS_WITH_CODES = 100, 200
+_BYTES_FOR_A_ROW, _PACK_ANSWER_TOKENS = 240, 4_000
+_TOKENS_AROUND_AN_ANSWER, _TOKENS_AROUND_CODES, _MOST_REPLY_TOKENS = 12, 4, 16_000
+_CODED_ANSWER = re.compile(r"\s*([0-9]{1,9})\s*:(.*)", re.DOTALL)
 _LINE_ENDS = re.compile(r"\r\n|[\n\r\x0b\x0c\x1c-\x1e\x85\u2028\u2029]")
+
+
+def most_rows(task: Task) -> int:
+    return _MOST_ROWS_WITH_CODES if task.expanded else _MOST_ROWS
 
 
 def packs(task: Task, texts: Sequence[str]) -> Iterator[list[str]]:
     pack: list[str] = []
-    size = answers = 0
+    size, answers, most = 0, 0, most_rows(task)
     for text in texts:
         length, answer = len(text.encode()), _answer_tokens(task, text)
         if pack and (
-            len(pack) == MOST_ROWS or size + length > _PACK_BYTES or answers + answer > _PACK_ANSWER_TOKENS
+            len(pack) == most
+            or size + length > most * _BYTES_FOR_A_ROW
+            or answers + answer > _PACK_ANSWER_TOKENS
         ):
             yield pack
             pack, size, answers = [], 0, 0
@@ -36,7 +44,8 @@ def packs(task: Task, texts: Sequence[str]) -> Iterator[list[str]]:
 
 
 def _answer_tokens(task: Task, text: str) -> int:
-    return _TOKENS_AROUND_AN_ANSWER + task.answer_tokens + task.quotes_text * len(text) // 20
+    around = _TOKENS_AROUND_CODES if task.expanded else _TOKENS_AROUND_AN_ANSWER
+    return around + task.answer_tokens + task.quotes_text * len(text) // 20
 
 
 def expected_tokens(task: Task, pack: Sequence[str], bytes_per_token: float) -> Tokens:
@@ -74,11 +83,17 @@ def reply_field(call: Call, name: str, kind: type | tuple[type, ...]) -> Any:
     return value
 
 
+def _entries(task: Task, answers: list[Any]) -> list[dict[str, Any]]:
+    """Return the `id` and `answer` of each of a reply's answers that has an id."""
+    if task.expanded:
+        found = (_CODED_ANSWER.fullmatch(answer) for answer in answers if isinstance(answer, str))
+        return [{"id": int(match[1]), "answer": task.expanded(match[2])} for match in found if match]
+    return [answer for answer in answers if isinstance(answer, dict) and type(answer.get("id")) is int]
+
+
 def unpacked(task: Task, call: Call, size: int) -> tuple[dict[int, Any], dict[int, str]]:
     """Return the valid answers, and why each other row has none, both by position in the pack."""
-    entries = [
-        e for e in reply_field(call, "answers", list) if isinstance(e, dict) and type(e.get("id")) is int
-    ]
+    entries = _entries(task, reply_field(call, "answers", list))
     given = Counter(entry["id"] for entry in entries)
     # Numbered in some other way, the rest would land on the wrong rows.
     if not all(1 <= number <= size for number in given):

@@ -69,7 +69,9 @@ class RowSelection:
     def pay_for(self, task: Task, count: int) -> bool:
         """Take the price of reading `count` texts from the allowance, if it is there."""
         settings = self.job.settings
-        pack = next(packing.packs(task, ["x" * round(self._mean_bytes)] * min(count, packing.MOST_ROWS)))
+        pack = next(
+            packing.packs(task, ["x" * round(self._mean_bytes)] * min(count, packing.most_rows(task)))
+        )
         tokens = packing.expected_tokens(task, pack, USUAL_BYTES_PER_TOKEN)
         each = price(settings.analyst, tokens, settings.client) or 0.0
         return self._allowance.take(each * count / len(pack), math.ceil(count / len(pack)))
@@ -78,7 +80,7 @@ class RowSelection:
         texts = self.context.frame(
             f"SELECT {TEXT}, list({ROW}) AS {ROW} FROM {self.query} GROUP BY 1 ORDER BY 1"
         )
-        answers = self.job.answers(task, texts_of(texts[TEXT]))
+        answers = self.job.answers(task, texts_of(texts[TEXT]), is_shuffled=True)
         return self.labels(table, task, answers.with_columns(texts[ROW]).explode(ROW))
 
     def labels(self, table: str, task: Task, answered: pl.DataFrame) -> Labels:

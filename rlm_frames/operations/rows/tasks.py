@@ -35,6 +35,8 @@ class Task:
     quotes_text: bool = False
     finished: Callable[[Any], Any] | None = None
     """Turns a stored answer into its value, where the two differ."""
+    expanded: Callable[[str], Any] | None = None
+    """Where each answer is the short string `id:codes`, turns the codes into what `checked` takes."""
 
     def __post_init__(self) -> None:
         if len(self.instruction) > _MOST_INSTRUCTION_CHARS:
@@ -48,6 +50,8 @@ class Task:
 
     @cached_property
     def reply_schema(self) -> dict[str, Any]:
+        if self.expanded:
+            return closed(answers={"type": "array", "items": {"type": "string"}})
         answer = dict(self.schema)
         shared = {"$defs": answer.pop("$defs")} if "$defs" in answer else {}
         return (
