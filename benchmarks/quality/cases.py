@@ -122,6 +122,3 @@ def open_ended(folder, _seed):
         if one["file"] in TICKETS:
             asked = Question(f"tickets/{one['file']}", one["goal"], expected=one["insights"])
             yield Case("open", folder / "tickets" / one["file"], [asked])
-
-
-SUITES = {"closed": closed, "counting": counting, "open": open_ended}
