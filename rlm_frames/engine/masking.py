@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
 
 import polars as pl
 
@@ -13,22 +12,29 @@ MASK = "[secret]"
 UNMISTAKABLE = tuple(form for form in FORMS if form not in LIKE_IDS)
 
 
-@cache
-def any_hint(forms: tuple[Form, ...] = FORMS) -> str:
+def _any_hint(forms: tuple[Form, ...]) -> str:
     return "|".join(f"(?:{form.hint})" for form in forms)
 
 
-def secrets_in(texts: pl.Series, forms: tuple[Form, ...] = FORMS) -> dict[str, list[Span]]:
+ANY_HINT = _any_hint(FORMS)
+
+
+def secrets_among(suspects: pl.Series, forms: tuple[Form, ...] = FORMS) -> dict[str, list[Span]]:
     """Return each distinct text that holds a secret, with where its secrets are."""
-    suspects = texts.filter(texts.str.contains(any_hint(forms)))
-    if suspects.is_empty():
-        return {}
-    suspects, found = suspects.unique(), dict[str, list[Span]]()
-    for form in forms:
-        for text in suspects.filter(suspects.str.contains(form.hint)).to_list():
+    found = dict[str, list[Span]]()
+    for form, texts in _by_form(suspects.drop_nulls().unique(), forms):
+        for text in texts:
             if spans := list(form.find(text)):
                 found.setdefault(text, []).extend(spans)
     return found
+
+
+def _by_form(texts: pl.Series, forms: tuple[Form, ...]) -> Iterator[tuple[Form, list[str]]]:
+    """Pair each form with the texts that may have it. The first form is by far the commonest."""
+    yield forms[0], texts.to_list()
+    if len(texts := texts.filter(texts.str.contains(_any_hint(forms[1:])))):
+        for form in forms[1:]:
+            yield form, texts.filter(texts.str.contains(form.hint)).to_list()
 
 
 def replaced(text: str, spans: Iterable[Span], mask_for: Callable[[str], str] = lambda _: MASK) -> str:
@@ -47,7 +53,7 @@ def replaced(text: str, spans: Iterable[Span], mask_for: Callable[[str], str] = 
 
 
 def masked_texts(texts: pl.Series) -> pl.Series:
-    found = secrets_in(texts)
+    found = secrets_among(texts.filter(texts.str.contains(ANY_HINT)))
     return texts.replace({text: replaced(text, spans) for text, spans in found.items()}) if found else texts
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from rlm_frames.engine.masking import MASK, UNMISTAKABLE, any_hint, replaced, secrets_in
+from rlm_frames.engine.masking import ANY_HINT, MASK, UNMISTAKABLE, replaced, secrets_among
 from rlm_frames.engine.secret_forms import (
     FORMS,
     MULTILINE_FORMS,
@@ -24,6 +25,7 @@ from rlm_frames.engine.secret_names import certainty_of, is_id_name, is_secret_u
 from rlm_frames.engine.store import twin_name
 from rlm_frames.reading.logs.log_table import COLUMNS
 from rlm_frames.reading.logs.masked_templates import template_without
+from rlm_frames.reading.spool import in_parallel
 
 # A private key of 8,192 bits has about a hundred lines.
 _MOST_LINES = 120
@@ -55,6 +57,11 @@ class CellMasker:
         self._names, self._masks = list(names), masks
         is_log = set(names) >= set(COLUMNS)
         self._message, self._template = (names.index(n) if is_log else -1 for n in ("message", "template"))
+        kinds = (
+            [p for p, name in enumerate(names) if kind.search(name)] for kind in (_NAME_COLUMN, _VALUE_COLUMN)
+        )
+        self._settings = list(itertools.product(*kinds))
+        """The pairs of columns that may hold names and their values, as in a table of settings."""
         self._masked_positions: set[int] = set()
         self._open_lines: dict[int, list[list[str]]] = {}
         """For each column, the runs of lines at the end of the last batch in which a secret may go on."""
@@ -67,48 +74,62 @@ class CellMasker:
     def is_inside_a_secret(self) -> bool:
         return bool(self._open_lines)
 
-    def twins(self, batch: pl.DataFrame) -> list[pl.Series]:
-        """Return a column for each that has secrets: its masked values, and null where nothing is masked."""
-        batch = _plain(batch)
+    def with_twins(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """Add a column for each that has secrets: its masked values, and null where nothing is masked."""
+        # The search takes nearly all the time, and only what follows it depends on the order.
+        first = list(itertools.islice(batches := iter(batches), 2))
+        each: Callable[..., Iterator[Any]] = in_parallel if first[1:] else map
+        batches = itertools.chain(first, batches)
+        for batch, suspects in each(lambda batch: (batch, self.suspects(batch)), batches):
+            yield batch.hstack(self._twins(_plain(batch), suspects))
+
+    def suspects(self, batch: pl.DataFrame) -> dict[int, pl.Series]:
+        """Return the rows that have a hint of a secret, by the position of each column that has any."""
+        found = {
+            position: _suspect_rows(column)
+            for position, column in enumerate(_plain(batch))
+            if position != self._template and (column.dtype.is_nested() or isinstance(column.dtype, _TEXTS))
+        }
+        for name, value in self._settings:
+            if isinstance(batch.dtypes[name], _TEXTS) and value in found:
+                named = _names_a_secret(_as_text(batch.to_series(name))).arg_true()
+                found[value] = found[value].append(named).unique().sort()
+        return {position: rows for position, rows in found.items() if len(rows)}
+
+    def _twins(self, batch: pl.DataFrame, suspects: dict[int, pl.Series]) -> list[pl.Series]:
+        if not (suspects or self._open_lines):
+            return []
         texts = {
             position: _as_text(column)
             for position, column in enumerate(batch)
             if isinstance(column.dtype, _TEXTS) and position != self._template
         }
         found = defaultdict[int, dict[int, Any]](dict)
-        for position, column in enumerate(batch):
+        for position in sorted({*suspects, *self._open_lines}):
+            rows = suspects.get(position, pl.Series(dtype=pl.UInt32))
             if position in texts:
-                for row, spans in self._spans(position, texts[position]):
+                for row, spans in self._spans(position, texts, rows):
                     found[row][position] = [*found[row].get(position, ()), *spans]
-            elif column.dtype.is_nested():
-                for row in _suspect_rows(column):
+            else:
+                for row in rows:
                     found[row][position] = None
-        for row, position, length in self._settings(texts):
-            found[row][position] = [(0, length)]
         return self._masked(batch, texts, found) if found else []
 
-    def _settings(self, texts: dict[int, pl.Series]) -> Iterator[tuple[int, int, int]]:
-        """In a table of names and values, yield the row, column and length of each value that is a secret."""
-        names = (texts[p] for p in texts if _NAME_COLUMN.search(self._names[p]))
-        values = [p for p in texts if _VALUE_COLUMN.search(self._names[p])]
-        for column, position in itertools.product(names, values):
-            rows = _names_a_secret(column).arg_true()
-            for row, name, value in zip(rows, column.gather(rows), texts[position].gather(rows), strict=True):
-                if value and is_secret_under(name, value):
-                    yield row, position, len(value)
-
-    def _spans(self, position: int, texts: pl.Series) -> Iterator[tuple[int, list[Span]]]:
-        suspects = _suspects(texts)
-        if suspects.is_empty() and position not in self._open_lines:
-            return
-        if spans := secrets_in(suspects, _forms_under(self._names[position])):
-            rows = texts.is_in(pl.Series(list(spans)).implode()).arg_true()
-            yield from zip(rows.to_list(), map(spans.__getitem__, texts.gather(rows).to_list()), strict=True)
-        has_openings = suspects.str.contains(OPENING_LINE).any()
-        openings = texts.str.contains(OPENING_LINE).arg_true().to_list() if has_openings else []
+    def _spans(
+        self, position: int, texts: dict[int, pl.Series], rows: pl.Series
+    ) -> Iterator[tuple[int, list[Span]]]:
+        suspects = texts[position].gather(rows)
+        spans = secrets_among(suspects, _forms_under(self._names[position]))
+        cells = list(zip(rows.to_list(), suspects.to_list(), strict=True))
+        yield from ((row, spans[text]) for row, text in cells if text in spans)
+        for names in (texts[name] for name, value in self._settings if value == position and name in texts):
+            for (row, text), name in zip(cells, names.gather(rows), strict=True):
+                if text and name and is_secret_under(name, text):
+                    yield row, [(0, len(text))]
+        openings = rows.filter(suspects.str.contains(OPENING_LINE)).to_list()
         runs = [(-len(lines), lines) for lines in self._open_lines.pop(position, [])]
         for first, lines in [*runs, *((row, list[str]()) for row in openings)]:
-            lines += texts.slice(max(first, 0), _MOST_LINES - len(lines)).fill_null("").to_list()
+            lines += texts[position].slice(max(first, 0), _MOST_LINES - len(lines)).fill_null("").to_list()
             yield from ((first + i, [span]) for i, span in _spans_by_line(lines) if first + i >= 0)
             if len(lines) < _MOST_LINES:
                 self._open_lines.setdefault(position, []).append(lines)
@@ -118,7 +139,9 @@ class CellMasker:
     ) -> list[pl.Series]:
         rows = pl.Series(sorted(found))
         read = {*texts, *(position for cells in found.values() for position in cells), self._template} - {-1}
-        values = {p: (texts[p] if p in texts else batch[:, p]).gather(rows).to_list() for p in sorted(read)}
+        values = {
+            p: (texts[p] if p in texts else batch.to_series(p)).gather(rows).to_list() for p in sorted(read)
+        }
         changed = defaultdict[int, dict[int, Any]](dict)
         # Going by rows makes the numbers the same however the rows were cut into batches.
         for i, row in enumerate(rows):
@@ -126,7 +149,7 @@ class CellMasker:
             for position, value in self._masked_row(cells, found[row]).items():
                 changed[position][row] = value
         self._masked_positions.update(changed)
-        return [_twin(batch[:, position], position, cells) for position, cells in changed.items()]
+        return [_twin(batch.to_series(position), position, cells) for position, cells in changed.items()]
 
     def _masked_row(self, cells: dict[int, Any], found: dict[int, Any]) -> dict[int, Any]:
         secrets: list[str] = []
@@ -152,14 +175,6 @@ class CellMasker:
         return {position: value for position, value in new.items() if value != cells[position]}
 
 
-def may_hold_secrets(batch: pl.DataFrame) -> bool:
-    return any(_VALUE_COLUMN.search(name) for name in batch.columns) or any(
-        len(_suspect_rows(c) if c.dtype.is_nested() else _suspects(_as_text(c)))
-        for c in _plain(batch)
-        if c.dtype.is_nested() or isinstance(c.dtype, _TEXTS)
-    )
-
-
 def _plain(batch: pl.DataFrame) -> pl.DataFrame:
     """Show a column of an Arrow extension type, such as JSON, as the values beneath it."""
     if not any(isinstance(dtype, pl.BaseExtension) for dtype in batch.dtypes):
@@ -172,12 +187,6 @@ def _as_text(values: pl.Series) -> pl.Series:
         return values.cast(pl.String)
     # Any bytes are Latin-1, and come back from it as they were.
     return pl.Series([None if one is None else one.decode("latin-1") for one in values], dtype=pl.String)
-
-
-def _suspects(texts: pl.Series) -> pl.Series:
-    # Most columns repeat a few values, and dropping repeats takes a third of the time of a search.
-    texts = texts.unique() if len(texts) > 1_000 and texts.head(1_000).n_unique() < 200 else texts
-    return texts.filter(texts.str.contains(f"{any_hint()}|{OPENING_LINE}"))
 
 
 def _names_a_secret(names: pl.Series) -> pl.Series:
@@ -199,10 +208,19 @@ def _spans_by_line(lines: list[str]) -> Iterator[tuple[int, Span]]:
         offset += len(line) + 1
 
 
-def _suspect_rows(column: pl.Series) -> list[int]:
-    return sorted(
-        {row for rows in _suspect_leaves(pl.int_range(len(column), eager=True), column) for row in rows}
-    )
+def _suspect_rows(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested():
+        leaves = _suspect_leaves(pl.int_range(len(column), eager=True), column)
+        return pl.Series(sorted({row for rows in leaves for row in rows}), dtype=pl.UInt32)
+    texts, hint = _as_text(column), f"{ANY_HINT}|{OPENING_LINE}"
+    # Most columns repeat a few values, and dropping repeats takes a third of the time of a search.
+    if (
+        len(texts) > 1_000
+        and texts.head(1_000).n_unique() < 200
+        and not texts.unique().str.contains(hint).any()
+    ):
+        return pl.Series(dtype=pl.UInt32)
+    return texts.str.contains(hint).arg_true()
 
 
 def _suspect_leaves(rows: pl.Series, values: pl.Series) -> Iterator[list[int]]:
@@ -224,7 +242,7 @@ def _suspect_leaves(rows: pl.Series, values: pl.Series) -> Iterator[list[int]]:
         # It may be the name of the value beside it.
         if values.name.lower() in ("name", "key"):
             yield rows.filter(_names_a_secret(texts)).to_list()
-        yield rows.filter(texts.str.contains(any_hint())).to_list()
+        yield rows.filter(texts.str.contains(ANY_HINT)).to_list()
 
 
 def _masked_value(value: Any, name: str, mask_for: Callable[[str], str]) -> Any:
@@ -248,13 +266,13 @@ def _masked_value(value: Any, name: str, mask_for: Callable[[str], str]) -> Any:
 
 
 def _twin(column: pl.Series, position: int, cells: dict[int, Any]) -> pl.Series:
-    values = pl.Series(
-        list(cells.values()), dtype=_with_free_text(column.dtype) if column.dtype.is_nested() else pl.String
+    values = (
+        [text.encode("latin-1") for text in cells.values()] if column.dtype == pl.Binary else cells.values()
     )
-    places = pl.repeat(None, len(column), dtype=pl.UInt32, eager=True).scatter(list(cells), range(len(cells)))
-    if column.dtype == pl.Binary:
-        values = pl.Series([text.encode("latin-1") for text in values])
-    return values.gather(places).alias(twin_name(position))
+    places = np.full(len(column), len(cells), np.uint32)
+    places[list(cells)] = range(len(cells))
+    twin = pl.Series(twin_name(position), [*values, None], dtype=_with_free_text(column.dtype))
+    return twin.gather(places)
 
 
 def _with_free_text(dtype: Any) -> Any:

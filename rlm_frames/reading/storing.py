@@ -15,7 +15,7 @@ from rlm_frames.base.progress import progress
 from rlm_frames.engine.masking import MASK
 from rlm_frames.engine.sql import ROW
 from rlm_frames.engine.store import Store, stored_names
-from rlm_frames.reading.masked_cells import CellMasker, Masks, may_hold_secrets
+from rlm_frames.reading.masked_cells import CellMasker, Masks
 from rlm_frames.reading.state import Part, ReadState
 
 
@@ -26,8 +26,7 @@ def store_rows(
     heights = [part.height for part in parts if part.height is not None]
     masker = CellMasker(schema.names(), masks)
     if not store.shared or len(heights) < len(parts) or not sum(heights):
-        batches = _counted(parts, sum(heights), state)
-        height = store.load(table, schema, (batch.hstack(masker.twins(batch)) for batch in batches))
+        height = store.load(table, schema, masker.with_twins(_counted(parts, sum(heights), state)))
     else:
         _refer(store, table, schema, parts, heights, masker, state)
         height = sum(heights)
@@ -47,15 +46,17 @@ def _refer(
 ) -> None:
     assert store.shared
     items = list(zip(parts, itertools.accumulate(heights, initial=1), strict=False))
-    written = state.map(partial(_written, store.shared, stored_names(schema)), items, "Writing Parquet")
+    written = state.map(partial(_written, store.shared, schema), items, "Writing Parquet")
     files, twins = list[Path](), set[str]()
     # Secrets are numbered in the order of the rows, so this process masks the files that may hold any.
     for file, is_suspect in filter(None, written):
-        rows = pl.read_parquet(file, glob=False) if is_suspect or masker.is_inside_a_secret else None
-        if rows is not None and (own := masker.twins(rows.drop(ROW))):
-            rows.hstack(own).write_parquet(masked := file.with_suffix(".masked.parquet"), compression="lz4")
-            masked.replace(file)
-            twins.update(twin.name for twin in own)
+        if is_suspect or masker.is_inside_a_secret:
+            rows = pl.read_parquet(file, glob=False)
+            (twinned,) = masker.with_twins([rows.drop(ROW)])
+            if own := twinned.columns[len(schema) :]:
+                twinned.hstack([rows[ROW]]).write_parquet(new := file.with_suffix(".new"), compression="lz4")
+                new.replace(file)
+                twins.update(own)
         files.append(file)
     store.refer(table, schema, files, twins)
 
@@ -70,7 +71,7 @@ def _counted(parts: Sequence[Part], height: int, state: ReadState) -> Iterator[p
 
 
 def _written(
-    folder: Path, names: list[str], item: tuple[Part, int], state: ReadState
+    folder: Path, schema: pl.Schema, item: tuple[Part, int], state: ReadState
 ) -> tuple[Path, bool] | None:
     """Write a part as Parquet under a new name, so that a dead worker's partial file is never read.
 
@@ -79,9 +80,9 @@ def _written(
     import pyarrow.parquet
 
     (part, first), file, writer = item, folder / f"{uuid.uuid4().hex}.parquet", None
-    is_suspect = False
+    names, masker, is_suspect = stored_names(schema), CellMasker(schema.names(), Masks()), False
     for batch in part.batches(state):
-        is_suspect = is_suspect or may_hold_secrets(batch)
+        is_suspect = is_suspect or bool(masker.suspects(batch))
         rows = batch.rename(dict(zip(batch.columns, names, strict=True)))
         rows = rows.with_columns(pl.int_range(first, first + batch.height).alias(ROW)).to_arrow()
         writer = writer or pyarrow.parquet.ParquetWriter(file, rows.schema, compression="lz4")
