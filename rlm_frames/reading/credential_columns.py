@@ -38,9 +38,9 @@ def credential_columns(database: Database, table: str, types: Mapping[str, str])
     if wide := [
         name for name, kind in types.items() if _WIDE_NUMBER.fullmatch(kind) and not is_id_name(name)
     ]:
-        tests = ", ".join(f"max({quote(name)}) BETWEEN 1e13 AND 1e19" for name in wide)
-        are_long = database.query(f"SELECT [{tests}] FROM {quote(table)}").item()
-        for name in (name for name, is_long in zip(wide, are_long, strict=True) if is_long):
+        cells = ", ".join(f"max({quote(name)}) AS {quote(name)}" for name in wide)
+        largest = database.fetch(f"SELECT {cells} FROM {quote(table)}").row(0, named=True)
+        for name in (name for name in wide if 1e13 <= (largest[name] or 0) < 1e19):
             cards = list(map(is_card_number, sample(name)))
             if sum(cards) > _LEAST_CARD_SHARE * len(cards):
                 found.add(name)

@@ -28,8 +28,8 @@ def without_repeats(
     if not pairs:
         return rows, False
     # Every query pays for the columns that are scrubbed, so those that need it are found once.
-    tests = ", ".join(f"bool_or({test})" for *_, test in pairs)
-    found = database.query(f"SELECT [{tests}] FROM ({rows})").item()
+    tests = ", ".join(f"bool_or({test}) AS t{i}" for i, (*_, test) in enumerate(pairs))
+    found = database.fetch(f"SELECT {tests} FROM ({rows})").row(0)
     pairs = [pair for pair, is_found in zip(pairs, found, strict=True) if is_found]
     for name in dict.fromkeys(name for name, *_ in pairs):
         cells = (
