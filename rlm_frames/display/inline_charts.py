@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from rlm_frames.claude.calls import Call
     from rlm_frames.results.run import Frames
 
-_MOST_VALUES, _MOST_SPANS = 5, 150
+_MOST_VALUES, _MOST_SPANS, _ROUNDING = 5, 150, 0.005
 _LANES = {
     "answer": "supervisor",
     "slice": "delegated slices",
@@ -45,14 +45,22 @@ def columns(frames: Frames, most: int) -> list[Column]:
         if (name,) in counts:
             top = counts[(name,)].head(_MOST_VALUES).select("value", "share", "basis")
             values = [(figure(value), share, basis) for value, share, basis in top.iter_rows()]
-            rest = 1 - float(top["share"].sum())
-            found.append(Column(name, values, [], (), f"others: {percent(rest)}" if rest > 1e-6 else ""))
+            found.append(Column(name, values, [], (), _others(counts[(name,)])))
         elif (row := spreads[name])["min"] is not None:
             reach = (row["max"] - row["min"]) or 1
             box = tuple((row[part] - row["min"]) / reach for part in ("p25", "median", "p75"))
             spread = [(part, figure(row[part])) for part in ("min", "median", "max")]
             found.append(Column(name, [], spread, box, f"missing: {row['nulls']:,}" if row["nulls"] else ""))
     return found
+
+
+def _others(counts: pl.DataFrame) -> str:
+    """Say what the values that are not shown hold. Rows with several labels would be counted twice."""
+    if (counts["basis"] != "exact").any() and abs(float(counts["share"].sum()) - 1) > _ROUNDING:
+        more = int((counts["count"][_MOST_VALUES:] > 0).sum())
+        return counted(more, "more label") if more else ""
+    rest = 1 - float(counts["share"].head(_MOST_VALUES).sum())
+    return f"others: {percent(rest)}" if rest > 1e-6 else ""
 
 
 @dataclass(frozen=True)

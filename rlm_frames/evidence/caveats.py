@@ -9,12 +9,16 @@ from decimal import Decimal
 import polars as pl
 
 from rlm_frames.base.formatting import clipped, listed
+from rlm_frames.engine.guard import descendants
 from rlm_frames.engine.lineage.origins import Origin
 from rlm_frames.engine.lineage.result import Lineage
+from rlm_frames.engine.tree import mentioned_names, operands, parse
 from rlm_frames.evidence.claims.mentions import mentions
 from rlm_frames.evidence.ledger import Basis, Evidence
 
 UNCHECKED_JOIN = "It could not be checked whether the join repeats rows."
+_REPEATED_ROWS = "The join repeats rows of"
+_AVERAGES = ("avg", "mean", "favg", "median")
 _UNITS = {
     *(Decimal(10) ** power for power in range(-12, 13)),
     *(Decimal(1_024) ** power for power in range(1, 5)),
@@ -53,9 +57,26 @@ def formula_caveats(
 
 def repeated_rows(aggregate: str, tables: Sequence[str]) -> str:
     return (
-        f"The join repeats rows of {listed(tables)}, so {clipped(aggregate, 80)} counts some of them"
-        " more than once."
+        f"{_REPEATED_ROWS} {listed(tables)}, so {clipped(aggregate, 80)} counts some of them more than once."
     )
+
+
+def is_about_a_join(caveat: str) -> bool:
+    return caveat == UNCHECKED_JOIN or caveat.startswith(_REPEATED_ROWS)
+
+
+def pooling_caveats(query: str) -> Iterator[str]:
+    """Tell where a query on estimates by group pools their shares or bounds without regard to size."""
+    for node in descendants(parse(query)):
+        if (function := node.get("function_name", "").lower()) in (*_AVERAGES, "sum"):
+            names = mentioned_names(list(operands(node)))
+            if "share" in names and function in _AVERAGES:
+                yield (
+                    "An average of the groups' shares counts a small group as much as a large one, so it is"
+                    " not the share of all rows."
+                )
+            if names & {"low", "high", "share_low", "share_high"}:
+                yield "The bounds of separate estimates were combined, which gives no 95% interval."
 
 
 def _own_constants(origin: Origin) -> set[Decimal]:

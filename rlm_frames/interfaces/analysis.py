@@ -325,6 +325,8 @@ class Analysis:
     def labelled(self) -> pl.DataFrame:
         """Your rows, with a column for each label or field that a model gave, null where it gave none.
 
+        After an estimate only a random sample has labels, each standing for `<name>_weight` rows.
+
         Examples
         --------
         >>> result.labelled.columns
@@ -333,7 +335,7 @@ class Analysis:
         own = [one for one in self._run.labels if self._dataset.database.is_first(one.source)]
         self._match.require(" ".join(one.table for one in own))
         numbers = self._dataset.database.fetch(f"SELECT {ROW} FROM {NUMBERED}")
-        return with_labels(self._dataset.to_polars(), numbers, [one.rows for one in own])
+        return with_labels(self._dataset.to_polars(), numbers, own)
 
     def ask(
         self, question: str, *, output: Any = None, context: str | None = None, **settings: Any

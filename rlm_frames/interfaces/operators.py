@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal, overload
 
 import polars as pl
 
@@ -110,6 +110,7 @@ def extract(values: Any, schema: Schema, **options: Any) -> Any:
     return _applied(values, lambda *_: extracting(schema), None, **options)
 
 
+@overload
 def estimate(
     data: Any,
     column: str,
@@ -119,13 +120,46 @@ def estimate(
     seed: int | None = None,
     *,
     context: str | None = None,
+    total: Literal[False] = False,
     **options: Any,
-) -> pl.DataFrame:
+) -> pl.DataFrame: ...
+
+
+@overload
+def estimate(
+    data: Any,
+    column: str,
+    labels: Labels | int | None = None,
+    by: str | Sequence[str] | None = None,
+    margin: float = 0.02,
+    seed: int | None = None,
+    *,
+    context: str | None = None,
+    total: Literal[True],
+    **options: Any,
+) -> tuple[pl.DataFrame, pl.DataFrame]: ...
+
+
+def estimate(
+    data: Any,
+    column: str,
+    labels: Labels | int | None = None,
+    by: str | Sequence[str] | None = None,
+    margin: float = 0.02,
+    seed: int | None = None,
+    *,
+    context: str | None = None,
+    total: bool = False,
+    **options: Any,
+) -> pl.DataFrame | tuple[pl.DataFrame, pl.DataFrame]:
     """Count the rows with each label from a random sample of each group.
 
     Returns the `by` columns and `value, count, low, high, share, basis`. `low` and `high` bound the count at
     95%, and `margin` holds for the share in each group. The same `seed` draws the same rows, as does None.
     `data` is anything that `read` takes, and the other arguments are as for `classify`.
+
+    With ``total=True`` it returns two frames: those counts, and the counts over all groups. The totals weight
+    each group by its rows, have intervals of their own, and cost nothing more.
 
     Examples
     --------
@@ -134,7 +168,7 @@ def estimate(
     ['value', 'count', 'low', 'high', 'share', 'basis']
     """
     from rlm_frames.interfaces.reading import read
-    from rlm_frames.operations.rows.estimates import COLUMNS, draw_sample, estimated
+    from rlm_frames.operations.rows.estimates import COLUMNS, GROUP_ROWS, draw_sample, estimated
     from rlm_frames.reading.dataset import require_columns
 
     if not isinstance(margin, float) or not 0 < margin < 0.5:
@@ -151,9 +185,10 @@ def estimate(
         groups, sample = draw_sample(dataset.database.query, NUMBERED, column, keys, margin, seed or 0)
         known = _known(labels, row_job, texts_of(sample["text"]), context)
         task = tasks.classifying(known, context=context)
-        counts, answered = estimated(row_job, task, list(known), groups, sample)
-    warn_of_failures(answered["reason"], "The intervals allow for them.")
-    return counts.drop("rows").rename({f"g{i}": name for i, name in enumerate(keys)})
+        found = estimated(row_job, task, list(known), groups, sample)
+    warn_of_failures(found.sample["reason"], "The intervals allow for them.")
+    counts = found.by_group.drop(GROUP_ROWS).rename({f"g{i}": name for i, name in enumerate(keys)})
+    return (counts, found.total.drop(GROUP_ROWS)) if total else counts
 
 
 def warn_of_failures(reasons: pl.Series, remark: str) -> None:

@@ -16,7 +16,13 @@ from rlm_frames.base.settings import current_settings
 from rlm_frames.engine.lineage.conditions import Condition
 from rlm_frames.engine.lineage.repeats import probes
 from rlm_frames.engine.sql import TABLE, numbered, quote
-from rlm_frames.evidence.caveats import UNCHECKED_JOIN, basis_of_formulas, formula_caveats, repeated_rows
+from rlm_frames.evidence.caveats import (
+    UNCHECKED_JOIN,
+    basis_of_formulas,
+    formula_caveats,
+    pooling_caveats,
+    repeated_rows,
+)
 from rlm_frames.evidence.claims.known_figures import KnownFigures
 from rlm_frames.evidence.ledger import BASES, Basis, Evidence, Ledger
 from rlm_frames.evidence.steps import Step
@@ -120,7 +126,11 @@ class Context:
             basis=max(evidence.basis, basis_of_formulas(lineage), key=BASES.index),
             typed=lineage.typed_columns(frame),
             terms=tuple(dict.fromkeys(condition.text for condition in lineage.conditions)),
-            caveats=(*self._repeats(evidence.query), *formula_caveats(lineage, frame, self.given, earlier)),
+            caveats=(
+                *self.join_caveats(evidence.query),
+                *self._pooling_caveats(evidence),
+                *formula_caveats(lineage, frame, self.given, earlier),
+            ),
         )
         return self.ledger[evidence.id]
 
@@ -148,7 +158,12 @@ class Context:
 
         return cached_selection(self.cache, self.database, query, run)
 
-    def _repeats(self, query: str) -> Iterator[str]:
+    def _pooling_caveats(self, evidence: Evidence) -> Iterable[str]:
+        read = (one for one in self.labels.values() if one.provenance in evidence.provenance)
+        is_by_group = any(one.is_estimated_by_group for one in read)
+        return dict.fromkeys(pooling_caveats(evidence.query)) if is_by_group else ()
+
+    def join_caveats(self, query: str) -> Iterator[str]:
         """Ask the data whether the query's joins make an aggregate read a row more than once."""
         for probe in probes(query, self._columns_of):
             try:

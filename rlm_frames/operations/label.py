@@ -55,7 +55,7 @@ class Label(Operation):
 class Estimate(Label):
     """Count labels from a random sample of each group, with 95% intervals. For when rough shares will do.
 
-    Makes the table estimated_<name> of the counts by group.
+    Gives the weighted totals too, and makes the table estimated_<name> of the counts by group.
     """
 
     margin: float = Field(description="The error allowed in each share, such as 0.03.")

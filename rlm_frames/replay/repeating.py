@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from rlm_frames.base.formatting import clipped
 from rlm_frames.base.progress import progress
 from rlm_frames.engine import guard
 from rlm_frames.engine.tree import aggregate_names
+from rlm_frames.evidence.caveats import is_about_a_join
 from rlm_frames.evidence.facts.fact import Fact
 from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.evidence.steps import Step
@@ -144,8 +146,15 @@ class Repeater:
             rows_query=rows_query and context.rewrite(rows_query),
             frame=pl.DataFrame([*words, *found.frame]) if words.height == found.frame.height else found.frame,
             is_cut=found.is_cut,
+            caveats=self._caveats(old, context.rewrite(query)),
         )
         return context.ledger[old.id]
+
+    def _caveats(self, old: Evidence, query: str) -> tuple[str, ...]:
+        """Whether a supervisor's join repeats rows depends on the data. Other caveats go with the query."""
+        if not re.fullmatch(r"(d\d+)*q\d+", old.id):
+            return old.caveats
+        return (*self._context.join_caveats(query), *itertools.filterfalse(is_about_a_join, old.caveats))
 
     @contextmanager
     def _explained(self, names: Sequence[str], title: str, is_needed: bool = True) -> Iterator[None]:

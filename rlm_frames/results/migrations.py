@@ -58,6 +58,7 @@ def _from_2(document: Document) -> Document:
     """Version 2 did not tell its warnings apart, so they all stay above the answer, as they were shown."""
     run = document["run"] | {"checks": [], "remarks": [], "doubts": []}
     run["evidence"] = {name: one | {"caveats": []} for name, one in run["evidence"].items()}
+    run["labels"] = [one | {"weight": None} for one in run["labels"]]
     for findings in ("key_findings", "survey_findings"):
         run[findings] = [one | {"is_aside": False} for one in run[findings]]
     return document | {"run": run}

@@ -143,6 +143,7 @@ class Labels(Model):
     failed: int
     remark: str
     answers: Frame | None
+    weight: float | None
 
 
 class Earlier(Model):

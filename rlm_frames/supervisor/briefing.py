@@ -72,10 +72,8 @@ def opening(
     before = dict.fromkeys(
         n for one in reversed(earlier) for s in one.said for n in s.evidence if n not in surveyed | elsewhere
     )
-    made = (
-        as_json({"table": one.table, "adds": one.rows.columns[1:], "where": one.chosen, "basis": one.basis})
-        for one in labels
-    )
+    made = (as_json(one.description) for one in labels)
+    totals = [name for one in labels if (name := one.total_in(study.ledger))]
     sections = [
         tagged("question", as_text(question)) if question else "",
         tagged("meaning_of_columns", as_text(context)) if context else "",
@@ -103,7 +101,9 @@ def opening(
             for one in earlier
         ),
         tagged("tables_made_earlier", *fitting(made, _LIST_CHARS)),
-        *shown_together([study.ledger[name] for name in itertools.islice(before, 10)]),
+        *shown_together(
+            [study.ledger[name] for name in dict.fromkeys([*totals, *itertools.islice(before, 10)])]
+        ),
     ]
     return "\n".join(filter(None, sections))
 

@@ -1,11 +1,14 @@
 """`label` and `estimate` with several labels for a row."""
 
+from types import SimpleNamespace
+
 import duckdb
 import numpy as np
 import polars as pl
 import pytest
 
 import rlm_frames as rlm
+from rlm_frames.display.inline_charts import columns
 from tests.models.scripts import label, scripted, sql, supervisor_says
 from tests.standin import Reply, text
 from tests.standin.player import submit
@@ -85,3 +88,15 @@ def test_an_answer_that_names_no_label_by_number_is_asked_for_again(standin, spo
     result = rlm.analyze(notes(1), "Why?")
     assert result.labelled["mood"].to_list() == [["late", "broken"], ["late"], [], None]
     assert [len(rows) for rows in map(rows_of, standin.requests) if rows] == [3, 1]
+
+
+def test_a_page_adds_up_no_shares_of_labels_that_overlap():
+    counts = {
+        "value": list("abcdefgh"),
+        "count": [10] * 7 + [0],
+        "share": [0.1] * 7 + [0],
+        "basis": "labelled",
+    }
+    frequencies = pl.DataFrame(counts).with_columns(column=pl.lit("theme"), label=None)
+    frames = SimpleNamespace(frequencies=frequencies, distributions=pl.DataFrame())
+    assert columns(frames, 1)[0].remark == "2 more labels"

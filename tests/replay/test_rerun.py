@@ -97,6 +97,21 @@ def test_the_labels_and_queries_of_a_slice_are_repeated(standin):
     assert figures(new, "d1q1")["mood = late", "count"] == (10, 20)
 
 
+def test_a_join_in_a_slice_is_tested_again_for_repeated_rows(standin):
+    def tables(*regions):
+        return {"orders": orders(days=1), "areas": pl.DataFrame({"region": regions})}
+
+    joined = sql("SELECT sum(amount) * 1.19 AS total FROM orders JOIN areas USING (region)")
+    slices = [{"question": "Why?", "where": "amount > 5"}]
+    turns = [[tool("delegate", slices=slices)], [joined], [submit("Sum.", "q1")], [submit("Done.", "d1q1")]]
+    standin.script = supervisor_says(*turns)
+    old = rlm.analyze(tables("north", "south"), "Why?")
+    (about_the_constant,) = old.evidence["d1q1"].caveats
+    doubled = old.rerun(tables("north", "north", "south"))
+    assert "The join repeats rows" in doubled.answer
+    assert doubled.rerun(tables("north")).evidence["d1q1"].caveats == (about_the_constant,)
+
+
 def test_what_analysts_read_is_not_repeated_but_their_filters_are_counted(standin):
     new = rlm.analyze(orders(days=2), "Why?").rerun(orders(days=4))
     (counted,) = (one for one in new.evidence.values() if one.id.startswith("a"))

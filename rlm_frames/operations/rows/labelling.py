@@ -27,7 +27,7 @@ from rlm_frames.operations.rows.tagging import tagging
 from rlm_frames.operations.rows.tasks import classifying
 
 _TYPES = {"text": str, "integer": int, "number": float, "boolean": bool, "date": date}
-_RESULT_COLUMNS = ("count", "share", "low", "high", "key", "share_low", "share_high")
+_RESULT_COLUMNS = ("count", "share", "low", "high", "key", "share_low", "share_high", "group_rows")
 
 
 def label(use: Label, context: Context) -> Outcome:
