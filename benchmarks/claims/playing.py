@@ -49,7 +49,7 @@ def play(case, relay=None):
     cited = [f"q{number}" for number, _ in enumerate(case.queries, 1)]
     supervisor = supervisor_says(*([sql(query)] for query in case.queries), [submit(case.says, *cited)])
     with PatientStandIn() as standin, anthropic.Anthropic(base_url=standin.url, api_key="dummy") as client:
-        standin.script = lambda request: supervisor(request) or (relay and relay(request))
+        standin.script, standin.review_script = supervisor, relay
         result = rlm.analyze(case.data, case.question, client=client, cache=False)
     is_flagged, needs_flag = has_warning(result, cited), case.kind in KINDS_TO_FLAG
     is_shown = shows(result.answer, case)

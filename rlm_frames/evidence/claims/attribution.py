@@ -23,6 +23,7 @@ _COMPARES = re.compile(
 )
 _SPANS_TIME = re.compile(r"\b(?:from|since|between|and|to|until|through|by|(?:up|down) on) $|[-–] ?$")
 _OPENS = re.compile(r"(?:in|for|at|on|among|within|during) (?:\w+ ){0,2}")
+_LEADS_IN = re.compile(r"(?:with|at) (?:only |just )?[$€£¥]?")
 _CONTINUES = re.compile(r"[^,;:]*(?:, (?:with|at)|:) ")
 
 
@@ -105,7 +106,12 @@ class _Reading:
         return row is not None and name.fits(row) and bool(_BINDS.fullmatch(self._gap(figure, name)))
 
     def _carried_over(self, clause: Sequence[_Item]) -> list[Name]:
-        """Return the name of "In the North, there were 3" or "North leads, with 3"."""
+        """Return the name of "In the North, there were 3" or "North leads, with 3".
+
+        In "With 3, North leads" it comes afterwards.
+        """
+        if _LEADS_IN.fullmatch(self.text[: clause[0].start]):
+            return [min(self.names, key=lambda name: name.start)]
         earlier = [name for name in self.names if name.end <= clause[0].start]
         if not earlier or any(
             figure.end <= clause[0].start for figure in self.figures if not self._is_name(figure)

@@ -101,6 +101,8 @@ class KnownFigures:
             return [] if any(mention.when <= known for known in self._times) else None
         if mention.text in self._names or is_quoted(mention, text, self._quoted):
             return []
+        if mention.is_ordinal and any(("day", int(mention.text[:-2])) in known for known in self._times):
+            return []
         known = self._percents if mention.is_percent else self._numbers
         places = [place for number, place in known if mention.equals(number)]
         return None if not places else list(filter(None, places)) if all(places) else []

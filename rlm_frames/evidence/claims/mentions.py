@@ -32,8 +32,8 @@ _TOKEN = re.compile(
     r"(?:[a-z_][a-z_]*-?|(?<![\w.])\.)?\d(?:\w|[.,](?=\d))*(?: ?%| per ?cent\b| [a-z]+illion\b| thousand\b)?"
 )
 _NUMBER = re.compile(r"(?P<digits>\d{1,3}(?:,\d{3})+(?:\.\d+)?|\d*\.?\d+)(?P<unit>[ a-z%]*)")
-_SCALES = {"k": 10**3, "thousand": 10**3, "m": 10**6, "million": 10**6, "trillion": 10**12}
-_SCALES |= dict.fromkeys(("b", "bn", "billion"), 10**9)
+SCALES = {"k": 10**3, "thousand": 10**3, "m": 10**6, "million": 10**6, "trillion": 10**12}
+SCALES |= dict.fromkeys(("b", "bn", "billion"), 10**9)
 _SMALL = (
     "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
     " seventeen eighteen nineteen"
@@ -70,6 +70,10 @@ class Mention:
     value: Decimal | None = None
     tolerance: Decimal = Decimal(0)
     is_percent: bool = False
+
+    @property
+    def is_ordinal(self) -> bool:
+        return bool(re.fullmatch(r"\d+(?:st|nd|rd|th)", self.text))
 
     def equals(self, number: Decimal) -> bool:
         """Tell whether this is the number, rounded as it is written. Words give the sign."""
@@ -133,7 +137,7 @@ def _digit_mention(token: re.Match[str]) -> Mention:
     match = _NUMBER.fullmatch(token[0])
     if match is None or (unit := match["unit"].replace(" ", "")) == "xx":
         return Mention(token[0], *token.span())
-    digits, scale = match["digits"].replace(",", ""), _SCALES.get(unit, 1)
+    digits, scale = match["digits"].replace(",", ""), SCALES.get(unit, 1)
     step = Decimal(10) ** -len(digits.partition(".")[2])
     value, is_percent = Decimal(digits) * scale, unit in ("%", "percent")
     return Mention(token[0], *token.span(), None, value, step * scale / 2, is_percent)

@@ -41,12 +41,13 @@ _BOUND = (
 )
 _SETTING = (
     _before(r"per|every|each|nearest|(?:band|bin|bucket|step|group|width|factor|range)s? of|times|by|[×*]"),
-    re.compile(r"-[a-z]| ?(?:times|×|standard dev|sigma|confidence|interval|ci\b|percentile|iqr)"),
+    re.compile(r" ?(?:times|×|standard dev|sigma|confidence|interval|ci\b|percentile|iqr)"),
 )
 _RANKED = re.compile(r" (?:\w+est|most|least|best|worst|top|leading|main|shown|listed)\b")
 _DEFINITE = _before(r"the|these|those|your|its|their")
 _NAMING = _before(
-    r"the|an?|with|for|in|on|at|from|contain\w*|mention\w*|match\w*|return\w*|rated|equal(?:s| to)"
+    r"the(?: \w+(?:est|st|mon|ent|ing))?|an?|with|for|in|on|at|from"
+    r"|contain\w*|mention\w*|match\w*|return\w*|rated|equal(?:s| to)"
     r"|code|status|http|error|port|id|number|version|[#=\"“‘']"
 )
 _STATUS = re.compile(r" (?:errors?|responses?|status|codes?|repl(?:y|ies))\b")
@@ -123,7 +124,7 @@ def is_quoted(mention: Mention, sentence: str, quoted: Sequence[Quoted]) -> bool
 
 
 def _is_same(mention: Mention, value: Decimal, after: str) -> bool:
-    if mention.is_percent or mention.text.endswith(("th", "st", "nd", "rd")):
+    if mention.is_percent or mention.is_ordinal:
         return mention.value in (value, value * 100)
     has_unit = _UNIT.match(after) or mention.text[-1].isalpha()
     steps = UNIT_STEPS if has_unit else (1,)
@@ -131,7 +132,8 @@ def _is_same(mention: Mention, value: Decimal, after: str) -> bool:
 
 
 def _fits(one: Quoted, mention: Mention, before: str, after: str, is_bound: bool) -> bool:
-    if mention.text.endswith(("th", "st", "nd", "rd")) or _is_framed(_SETTING, before, after):
+    is_setting = one.relation in ("setting", None) and _is_framed(_SETTING, before, after)
+    if mention.is_ordinal or is_setting or re.match("-[a-z]", after):
         return True
     if one.relation == "setting":
         return bool(_UNIT.match(after) and (is_bound or _NAMING.search(before)))
@@ -153,7 +155,7 @@ def _fits(one: Quoted, mention: Mention, before: str, after: str, is_bound: bool
     is_status = (_STATUS.match(after) or mention.text.endswith("s")) and not _STATING.intersection(
         previous[-1:]
     )
-    is_named = not is_amount and _NAMING.search(before) and not after.startswith(" of ")
+    is_named = not is_amount and _NAMING.search(before) and not after.startswith((" of ", " times"))
     return bool(one.names.intersection([*name, *_words(after)[:1]]) or is_status or is_named)
 
 

@@ -124,16 +124,20 @@ def _typed(text: str, known: set[_Words], column: str) -> Iterator[tuple[int, in
         spans = (tuple(words[position : position + length]) for length in range(_MOST_WORDS, 0, -1))
         forms = (form for span in spans for form in (span, (*span[:-1], span[-1].removesuffix("s"))))
         value = next((form for form in forms if form in known), ())
-        follows_column = position > 0 and words[position - 1] in _words(column)
+        follows_column = position > 0 and _is_word_for(words[position - 1], column)
         if value and (follows_column or _stands_alone(value, tokens[position])):
             start, end = tokens[position].start(), tokens[position + len(value) - 1].end()
             yield start, end, text[start:end], value
         position += len(value) or 1
 
 
+def _is_word_for(word: str, column: str) -> bool:
+    return word in _words(column) or (len(word) > 3 and word in column.casefold())
+
+
 def _stands_alone(value: _Words, token: re.Match[str]) -> bool:
     if all(word.isdigit() for word in value):
-        return len(value) > 2 or token.string[token.end() :][:1] in ("-", "–", "+")
+        return len(value) > 2 or token.string[token.end() :][:1] in ("-", "–", "+") or token[0][-1] == "s"
     if value[1:] or (len(value[0]) > 2 and value[0] not in _EVERYDAY):
         return True
     # The first word of a sentence has a capital anyway.

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 
 from rlm_frames.base.formatting import UNITS, clipped, figure, listed
+from rlm_frames.engine.lineage.origins import Origin
 from rlm_frames.evidence.claims.attribution import require_own_rows
 from rlm_frames.evidence.claims.directions import require_true_direction
 from rlm_frames.evidence.claims.known_figures import KnownFigures, Place
-from rlm_frames.evidence.claims.mentions import normalised
+from rlm_frames.evidence.claims.mentions import SCALES, normalised
 from rlm_frames.evidence.claims.row_names import Placed, RowNames
 from rlm_frames.evidence.ledger import Figure, Ledger
 from rlm_frames.evidence.references import Cell, References, Unsupported
@@ -19,9 +21,8 @@ from rlm_frames.evidence.references import Cell, References, Unsupported
 REFERENCE = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 _PERCENT_SIGN = re.compile(r" ?(?:%|per ?cent\b)")
 # With NUL for each reference: what would make a true figure read as another.
-_ALTERED = re.compile(
-    r"\0[.,]?[\d\0]|\d[.,]?\0|(?:^| )[-−]\0|\0(?: ?[KMB]|[kmb]|bn| (?:hundred|thousand|[a-z]+illion))\b"
-)
+_ALTERED = re.compile(r"\0[.,]?[\d\0]|\d[.,]?\0|(?:^| )[-−]\0")
+_SCALE = re.compile(r"(?: ?[KMB]|[kmb]|bn| (?:hundred|thousand|[a-z]+illion))\b")
 _CODE_NAME = re.compile(r"(?i)(?:^|_)(?:year|id|code|port|pid|zip)$")
 _MOST_LISTED = 30
 
@@ -53,7 +54,7 @@ class SentenceWriter:
         if any("{{" in words or "}}" in words for words in pieces[::2]):
             raise Unsupported("a reference is not closed.")
         if _ALTERED.search(REFERENCE.sub("\0", sentence)):
-            raise Unsupported("a reference cannot be joined to a digit, a scale or another reference.")
+            raise Unsupported("a reference cannot be joined to a digit, a sign or another reference.")
         cells = {i: self.references.cell(pieces[i]) for i in range(1, len(pieces), 2)}
         parts = [self._written(cells[i], pieces[i + 1]) if i in cells else p for i, p in enumerate(pieces)]
         # A cell that was typed into its query is held to the same rules as the words around it.
@@ -82,6 +83,8 @@ class SentenceWriter:
             raise Unsupported(f"the unit must be a number of decimals or one of {', '.join(UNITS)}.")
         self._require_percent(cell, bool(_PERCENT_SIGN.match(following)))
         origin = cell.evidence.lineage.origin(cell.column)
+        if scale := _SCALE.match(following):
+            _require_scaled(cell, origin, scale[0].strip().lower())
         is_code = _CODE_NAME.search(cell.column) or origin.time_part == "year"
         written = [
             clipped(figure(one, cell.unit or ("plain" if is_code and isinstance(one, int) else None)), 300)
@@ -118,6 +121,13 @@ class SentenceWriter:
             for text in self.given
         )
         return False if is_small and not (is_said and origin.keeps_unit) else None
+
+
+def _require_scaled(cell: Cell, origin: Origin, word: str) -> None:
+    """A word such as million may follow a cell only if its formula or its stored column is in that unit."""
+    is_divided = math.prod(origin.divisors) == SCALES.get(word, 0) * math.prod(origin.factors)
+    if not is_divided and not (len(word) > 2 and any(word in name for name in origin.columns)):
+        raise Unsupported(f"“{word}” would change the size of {cell.column}. Leave it out.")
 
 
 def _placed(cell: Cell, start: int) -> list[Placed]:
