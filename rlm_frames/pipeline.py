@@ -1,13 +1,11 @@
-"""The steps in order, and the estimate of what they will take."""
+"""The steps of an analysis, or of one operation, in order."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
-
-from rlm_frames.analysts.briefs import MOST_PARTITIONS_AT_ONCE, briefs
+from rlm_frames.analysts.texts import text_source
 from rlm_frames.base.errors import UsageError, require_extra
 from rlm_frames.base.executors import Cluster, Executor
 from rlm_frames.base.progress import progress
@@ -15,9 +13,6 @@ from rlm_frames.base.settings import Settings
 from rlm_frames.claude.budget import Budget, budget_for
 from rlm_frames.claude.calls import Call
 from rlm_frames.claude.credentials import find_client
-from rlm_frames.claude.density import bytes_per_token
-from rlm_frames.claude.prices import Tokens, price
-from rlm_frames.claude.prompting import prompt
 from rlm_frames.display.charts.dispatch import finding_of
 from rlm_frames.engine.masking import masked
 from rlm_frames.evidence.ledger import Ledger
@@ -25,11 +20,9 @@ from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
 from rlm_frames.replay.recording import all_steps, submit_step
 from rlm_frames.results.outcomes import record_outcome
-from rlm_frames.results.plan import Plan
 from rlm_frames.results.record import record
 from rlm_frames.results.run import Run
-from rlm_frames.results.run_status import ModelWork, filtering
-from rlm_frames.supervisor.briefing import opening, system_prompt
+from rlm_frames.results.run_status import ModelWork
 from rlm_frames.supervisor.values import Output
 from rlm_frames.survey.all_tables import DatasetSurvey, TableSurvey, survey_tables
 from rlm_frames.survey.partitions.partitioning import require_partition_spec
@@ -41,9 +34,6 @@ if TYPE_CHECKING:
     from rlm_frames.operations.operation import Operation
 
 MOST_QUESTION_CHARS = 20_000
-# What a plan assumes of the number of turns, of replies and results in tokens, and of schemas in bytes.
-_TURNS, _TURN_REPLY, _TURN_RESULT, _REPORT = 4, 1_200, 2_500, 1_000
-_TOOLS, _REPORT_SCHEMAS, _REVIEWED, _VERDICTS = 10_000, 3_400, 4_000, 600
 
 
 @dataclass(frozen=True)
@@ -90,6 +80,8 @@ def run(dataset: Dataset, job: Job, budget: Budget | None = None, before: Run | 
     for finding in tables.findings[:3]:
         progress().found(finding.statement.text)
     work, calls = _ask_models(client, budget, study, surveyed, tables, job, before) if client else (None, [])
+    if work:
+        tables = replace(tables, findings=(*map(finding_of, work.team.facts), *tables.findings))
     recorded = record(
         job.question, study, surveyed, tables, work, calls, job.settings.offline, exclusions, before
     )
@@ -134,6 +126,20 @@ def _executor(dataset: Dataset, settings: Settings) -> Executor:
     return cluster if cluster and cluster.is_running else Executor()
 
 
+def starts_with_analysts(study: Study, job: Job, before: Run | None = None) -> bool:
+    """By default they go where the question is open and the data has text that SQL cannot judge.
+
+    A follow-up has what they found before, and its supervisor can send them again.
+    """
+    if job.settings.analysts != "auto":
+        return job.settings.analysts
+    if before and any(step.operation == "ask_analysts" for step in before.steps):
+        return False
+    return (job.scheme != "auto" and not before) or (
+        study.question.is_open and text_source(study) is not None
+    )
+
+
 def _ask_models(
     client: Any,
     budget: Budget | None,
@@ -152,7 +158,14 @@ def _ask_models(
     settings = job.settings
     gateway = Gateway(client, settings, budget or budget_for(settings, settings.supervisor, settings.analyst))
     ending, toolbox = inquire(
-        Assignment(job.question, job.context, job.output, job.repl),
+        Assignment(
+            job.question,
+            job.context,
+            job.output,
+            job.repl,
+            has_analysts=settings.analysts is not False,
+            starts_with_analysts=starts_with_analysts(study, job, before),
+        ),
         study,
         surveyed,
         gateway,
@@ -168,61 +181,7 @@ def _ask_models(
         team=toolbox.team,
         labels=tuple(toolbox.context.labels.values()),
         charts=tuple(toolbox.charts),
-        remarks=tuple(toolbox.remarks),
+        remarks=(*toolbox.team.troubles, *toolbox.remarks),
         steps=(*toolbox.context.steps, *submit_step(ending.narrative)),
     )
     return work, gateway.calls
-
-
-def plan(dataset: Dataset, job: Job) -> Plan:
-    """Size the real prompts, and assume the number of turns and the length of replies."""
-    study, settings = Study(without(dataset, job.exclude)[0], job.question, Ledger()), job.settings
-    surveyed, tables = survey_dataset(study, job.question, job.scheme)
-    numbers = surveyed.partitioning.wanted[:MOST_PARTITIONS_AT_ONCE]
-    reports = [
-        Tokens(
-            _tokens(prompt("analysts", "report") + one.text, _REPORT_SCHEMAS, settings.analyst, settings),
-            _REPORT,
-        )
-        for one in briefs(study, surveyed, numbers, job.question, job.context)
-    ]
-    said = system_prompt(job.repl) + opening(
-        study, surveyed, job.question, job.context, job.output, others=tables.others
-    )
-    first = _tokens(said, _TOOLS, settings.supervisor, settings)
-    growth = _TURN_REPLY + _TURN_RESULT
-    turns = [Tokens(output=_TURN_REPLY, cache_write=first)]
-    turns += [
-        Tokens(output=_TURN_REPLY, cache_write=growth, cache_read=first + i * growth)
-        for i in range(_TURNS - 1)
-    ]
-    review = Tokens(_tokens(prompt("supervisor", "review"), _REVIEWED, settings.analyst, settings), _VERDICTS)
-    steps = [
-        _step("supervisor", settings.supervisor, turns, settings),
-        _step("analysts", settings.analyst, reports, settings),
-        _step("review", settings.analyst, [review], settings),
-    ]
-    frame = pl.DataFrame(steps, schema_overrides={"dollars": pl.Float64})
-    return Plan(
-        surveyed.partitioning.description,
-        surveyed.partitioning.frame,
-        frame.clear() if settings.offline else frame,
-        settings.budget,
-        tuple(filtering(study.dataset)),
-    )
-
-
-def _tokens(text: str, more_bytes: int, model: str, settings: Settings) -> int:
-    return int((len(text.encode(errors="replace")) + more_bytes) / bytes_per_token(settings.client, model))
-
-
-def _step(name: str, model: str, calls: list[Tokens], settings: Settings) -> dict[str, object]:
-    prices = [price(model, tokens, settings.client) for tokens in calls]
-    return {
-        "step": name,
-        "model": model,
-        "calls": len(calls),
-        "input_tokens": sum(tokens.prompt for tokens in calls),
-        "output_tokens": sum(tokens.output for tokens in calls),
-        "dollars": None if None in prices else sum(filter(None, prices)),
-    }

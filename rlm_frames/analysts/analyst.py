@@ -24,7 +24,7 @@ from rlm_frames.reading.dataset import Dataset
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.study import Study
 
-_REPLY_TOKENS, _TOO_LONG = 4_000, "model_context_window_exceeded"
+_REPLY_TOKENS, _TOO_LONG = 6_000, "model_context_window_exceeded"
 _ASK_AGAIN = {
     "max_tokens": "Give at most three items in each list, and keep the words short.",
     "refusal": (

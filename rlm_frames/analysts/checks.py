@@ -12,7 +12,7 @@ from pandera.errors import SchemaErrors
 from rlm_frames.analysts.report import Distribution, Report, RowSelection
 from rlm_frames.base.formatting import clipped
 
-MOST_ITEMS, MOST_CONDITIONS = 12, 6
+MOST_ITEMS, MOST_CONDITIONS = 30, 6
 LISTS = ("frequencies", "distributions", "anomalies")
 _LINES = {
     "item": pl.String,

@@ -9,14 +9,13 @@ import polars as pl
 
 from rlm_frames.analysts.analyst import Outcome
 from rlm_frames.analysts.report import RowSelection
+from rlm_frames.analysts.texts import text_source
 from rlm_frames.base.formatting import clipped, listed
 from rlm_frames.engine.sql import NUMBERED, ROW, TABLE, literal
 from rlm_frames.evidence.facts.anomaly import Anomaly
 from rlm_frames.evidence.ledger import Evidence, Provenance
-from rlm_frames.reading.dataset import Dataset
-from rlm_frames.survey.profile import Profile
-from rlm_frames.survey.runner import QueryRunner
 from rlm_frames.survey.sql import aggregate_rows, lines
+from rlm_frames.survey.study import Study
 
 _MOST_FILTERS, _MOST_ANOMALIES = 25, 30
 _QUANTILES = {"min": 0, "median": 0.5, "p95": 0.95, "max": 1}
@@ -31,20 +30,21 @@ class Merger:
     order of rows. `method` names the other columns.
     """
 
-    def __init__(self, dataset: Dataset, profile: Profile, runner: QueryRunner, partition_key: str) -> None:
-        self._profile, self._runner, self._key = profile, runner, partition_key
-        self._types = dataset.database.column_types(TABLE)
+    def __init__(self, study: Study, partition_key: str) -> None:
+        self._profile, self._runner, self._key = study.profile, study.runner, partition_key
+        self._types, self._source = study.dataset.database.column_types(TABLE), text_source(study)
         self.anomalies: dict[str, Anomaly] = {}
         self.frequencies: dict[str, tuple[str, int]] = {}
 
-    def add(self, outcomes: Sequence[Outcome]) -> list[Evidence]:
+    def add(self, outcomes: Sequence[Outcome], *, with_named_rows: bool) -> list[Evidence]:
+        """Rows that analysts named by id are listed only where they were not counted as themes."""
         if not outcomes:
             return []
         steps = (
             self._summaries,
             self._filters,
             self._disagreements,
-            self._labelled,
+            *[self._labelled] * with_named_rows,
             self._distributions,
             self._anomalies,
         )
@@ -88,7 +88,7 @@ class Merger:
             ({"partition": literal(p.label), "rows": _count(p.where)} for p in parts), NUMBERED
         )
         title, added = "What each analyst made of its partition", ["rows_read", "summary", "confidence"]
-        yield self._record(outcomes, title, query, pl.DataFrame(rows), added)
+        yield self._record(outcomes, title, query, pl.DataFrame(rows), added, basis="labelled")
 
     def _filters(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
         proposals: dict[str, list[RowSelection]] = {}
@@ -100,7 +100,7 @@ class Merger:
         if not chosen:
             return
         cells = ["sum(n) AS rows", "sum(n) / sum(size) AS share"]
-        for digest in (outcome.brief.digest for outcome in outcomes):
+        for digest in {o.brief.digest.number: o.brief.digest for o in outcomes[:_MOST_FILTERS]}.values():
             is_inside = f"key IS NOT DISTINCT FROM {literal(digest.partition.key)}"
             cells.append(f"sum(n) FILTER ({is_inside}) AS in_partition_{digest.number}")
         query = lines(
@@ -207,6 +207,8 @@ class Merger:
             "start": f"min({time})",
             "end": f"max({time})",
         }
+        if self._source:
+            cells["first_text"] = f"arg_min(left({self._source.example}, 500), {ROW})"
         counts = ({name: f"{cell} FILTER ({where})" for name, cell in cells.items()} for where in found)
         query = aggregate_rows(counts, NUMBERED)
         words = [

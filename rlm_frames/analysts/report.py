@@ -67,7 +67,9 @@ class RowSelection(_Model):
 
 
 class Frequency(RowSelection):
-    """A recurring kind of row. `text` is a short label for it."""
+    """A recurring kind of row. `text` is a short label for it, and `meaning` says which rows belong."""
+
+    meaning: str = ""
 
 
 class Oddity(RowSelection):

@@ -7,15 +7,45 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from rlm_frames.analysts.briefs import Brief, briefs
+from rlm_frames.analysts.sizing import SHARE_OF_BUDGET, Means
+from rlm_frames.analysts.texts import text_source
+from rlm_frames.base.errors import BudgetError, ModelError, QueryError, UsageError
+from rlm_frames.base.formatting import listed
 from rlm_frames.base.progress import progress
 from rlm_frames.engine.sql import ROW
 from rlm_frames.evidence.facts.anomaly import Anomaly
+from rlm_frames.evidence.facts.fact import Fact
 from rlm_frames.evidence.ledger import Evidence
+from rlm_frames.survey.partitions.digests import numbering
+from rlm_frames.wording.sentences import sentence_of
 
 if TYPE_CHECKING:
+    from rlm_frames.analysts.analyst import Outcome
     from rlm_frames.claude.gateway import Gateway
+    from rlm_frames.operations.context import Context
+    from rlm_frames.survey.candidates import Trend
     from rlm_frames.survey.study import Study
     from rlm_frames.survey.survey import Survey
+
+
+@dataclass(frozen=True)
+class Errand:
+    """What a round of analysts is to read, and what for. `numbers` are those of the survey's partitions."""
+
+    study: Study
+    survey: Survey
+    numbers: Sequence[int]
+    question: str
+    meanings: str | None
+
+
+@dataclass
+class Round:
+    """What one round of analysts brought, for the supervisor."""
+
+    evidence: list[Evidence] = field(default_factory=list)
+    facts: Sequence[Fact] = ()
+    remarks: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -25,47 +55,101 @@ class Team:
     rows_read: set[int] = field(default_factory=set)
     asked: set[str] = field(default_factory=set)
     lost: dict[str, str] = field(default_factory=dict)
-    """Why the last analyst sent to a partition brought no report."""
+    """Why an analyst of the last round over a partition brought no report."""
     dropped: int = 0
     anomalies: dict[str, Anomaly] = field(default_factory=dict)
     filters: dict[str, tuple[str, int]] = field(default_factory=dict)
     """For each filter in words, the analyst's label and the count over all rows."""
+    facts: list[Fact] = field(default_factory=list)
+    trends: list[Trend] = field(default_factory=list)
+    troubles: list[str] = field(default_factory=list)
 
-    def ask(
-        self,
-        study: Study,
-        survey: Survey,
-        gateway: Gateway,
-        numbers: Sequence[int],
-        question: str,
-        context: str | None,
-    ) -> list[Evidence]:
+    def ask(self, errand: Errand, context: Context, gateway: Gateway) -> Round:
         # pandera is slow to import, and a question that SQL answers never needs it.
-        from rlm_frames.analysts.analyst import Outcome, report_on
         from rlm_frames.analysts.merging import Merger
 
+        study, before, result = errand.study, set(context.ledger), Round()
+        outcomes = [outcome for outcome in self._read(errand, context, gateway) if outcome.report]
+        has_themes = self._count_themes(errand, outcomes, context, gateway, result)
+        merger = Merger(study, errand.survey.partitioning.key)
+        merger.add(outcomes, with_named_rows=not has_themes)
+        self.anomalies, self.filters = merger.anomalies | self.anomalies, self.filters | merger.frequencies
+        result.evidence = [evidence for name, evidence in context.ledger.items() if name not in before]
+        return result
+
+    def _read(self, errand: Errand, context: Context, gateway: Gateway) -> list[Outcome]:
+        from rlm_frames.analysts.analyst import report_on
+
         def read(brief: Brief) -> Outcome:
-            outcome = report_on(brief, study, gateway, question)
+            outcome = report_on(brief, errand.study, gateway, errand.question)
             if outcome.report and (said := outcome.report.anomalies[:1] or outcome.report.frequencies[:1]):
                 progress().found(f"{brief.digest.partition.label}: {said[0].text}")
-            progress().advance(1, "partitions")
+            progress().advance(1, "parts")
             return outcome
 
-        written = briefs(study, survey, numbers, question, context)
-        progress().begin("Analysts are reading", len(numbers), "partitions", is_slow=True)
+        assert context.model
+        allowance = context.model[1]
+        means = Means.within(gateway.settings, allowance)
+        written = briefs(errand.study, errand.survey, errand.numbers, errand.question, errand.meanings, means)
+        allowance.spend(
+            means.cost_of([len(brief.text.encode(errors="replace")) for brief in written]), len(written)
+        )
+        progress().begin("Analysts are reading", len(written), "parts", is_slow=True)
         outcomes = gateway.in_parallel(read, written)
-        for outcome in outcomes:
-            self.asked.add(label := outcome.brief.digest.partition.label)
-            self.lost.pop(label, None)
+        labels = [outcome.brief.digest.partition.label for outcome in outcomes]
+        if (sent := len({brief.digest.number for brief in written})) < len(errand.numbers):
+            self.troubles.append(
+                f"Analysts were sent to {sent:,} of {len(errand.numbers):,} partitions, which is what"
+                " their share of the caps pays for; budget= and max_calls= raise it."
+            )
+        self.asked.update(labels)
+        self.lost = {label: reason for label, reason in self.lost.items() if label not in labels}
+        for label, outcome in zip(labels, outcomes, strict=True):
             if outcome.report:
                 self.rows_read.update(outcome.brief.shown[ROW])
                 self.dropped += outcome.dropped
             else:
                 self.lost[label] = outcome.failure or "no reply"
-        merger = Merger(study.dataset, study.profile, study.runner, survey.partitioning.key)
-        evidence = merger.add([outcome for outcome in outcomes if outcome.report])
-        self.anomalies, self.filters = merger.anomalies | self.anomalies, self.filters | merger.frequencies
-        return evidence
+        return outcomes
+
+    def _count_themes(
+        self, errand: Errand, outcomes: Sequence[Outcome], context: Context, gateway: Gateway, result: Round
+    ) -> bool:
+        """Merge the themes, label the rows with them and test them. Return whether that was done."""
+        from rlm_frames.analysts.counting import free_name, labelled, theme_label
+        from rlm_frames.analysts.theme_queries import ThemeQueries
+        from rlm_frames.analysts.theme_tests import tested_themes
+        from rlm_frames.analysts.themes import MOST_THEMES, Theme, by_name, merged
+
+        study, partitioning, source = errand.study, errand.survey.partitioning, text_source(errand.study)
+        items = (item for outcome in outcomes if outcome.report for item in outcome.report.frequencies)
+        themes = by_name(Theme(item.text, item.meaning, frozenset(item.rows)) for item in items if item.rows)
+        if not themes or not source or study.dataset.kind == "text":
+            return False
+        progress().begin("Merging the analysts' themes")
+        themes = merged(themes, gateway, errand.question) if outcomes[1:] else themes[:MOST_THEMES]
+        is_all = len(errand.numbers) == len(partitioning.parts)
+        step = theme_label(
+            themes, source, free_name(context), "" if is_all else numbering(partitioning, errand.numbers)[1]
+        )
+        try:
+            labels, remark = labelled(context, step, SHARE_OF_BUDGET * gateway.settings.budget)
+        except (BudgetError, ModelError, QueryError, UsageError) as error:
+            self.troubles.append(f"The analysts' themes were not counted: {str(error).rstrip('.')}.")
+            result.remarks.append(self.troubles[-1])
+            return False
+        found = tested_themes(study, ThemeQueries(study, labels, source))
+        self.facts += found.facts
+        self.trends += found.trends
+        self.anomalies |= {f"{anomaly.kind} {anomaly.where}": anomaly for anomaly in found.anomalies}
+        for fact in found.facts[:3]:
+            progress().found(sentence_of(fact).text)
+        result.facts, tested = found.facts, listed(found.tested, 20)
+        result.remarks += [
+            remark,
+            f"Each theme was tested against {tested}. What held is listed." * bool(tested),
+        ]
+        return True
 
     def absorb(self, other: Team, name: str) -> None:
         """Take in the account of a slice's analysts. Their filters were counted in the slice alone."""
@@ -74,3 +158,4 @@ class Team:
         self.lost |= {f"{label} ({name})": reason for label, reason in other.lost.items()}
         self.dropped += other.dropped
         self.anomalies = other.anomalies | self.anomalies
+        self.troubles += other.troubles

@@ -7,11 +7,21 @@ import math
 import os
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 from rlm_frames.base.errors import UsageError
 
-CALL_SETTINGS = ("budget", "max_calls", "client", "supervisor", "analyst", "offline", "cache", "cluster")
+CALL_SETTINGS = (
+    "budget",
+    "max_calls",
+    "client",
+    "supervisor",
+    "analyst",
+    "analysts",
+    "offline",
+    "cache",
+    "cluster",
+)
 """The settings that one call of `analyze` can override."""
 
 
@@ -24,6 +34,7 @@ class Settings:
     client: Any = None
     supervisor: str = "claude-sonnet-5-6"
     analyst: str = "claude-haiku-5-5"
+    analysts: bool | Literal["auto"] = "auto"
     offline: bool = False
     concurrency: int = 32
     retries: int | None = None
@@ -43,6 +54,8 @@ class Settings:
                 continue
             if not isinstance(value, Real) or not 0 < float(value) < math.inf:
                 raise UsageError(f"{name} must be a number above zero, not {value!r}.")
+        if not isinstance(self.analysts, bool) and self.analysts != "auto":
+            raise UsageError(f"analysts takes 'auto', True or False, not {self.analysts!r}.")
         require_count("max_calls", 1 if self.max_calls is None else self.max_calls)
         require_count("concurrency", self.concurrency)
         require_count("retries", 0 if self.retries is None else self.retries, 0)
@@ -75,7 +88,7 @@ def configure(**settings: Any) -> Settings:
 
     Parameters
     ----------
-    budget, max_calls, client, supervisor, analyst, offline
+    budget, max_calls, client, supervisor, analyst, analysts, offline
         As for `analyze`.
     concurrency : int
         The most requests in flight at once. Fewer are sent while the API pushes back.

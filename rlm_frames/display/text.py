@@ -68,6 +68,8 @@ def key_title(run: Run) -> str:
 def survey_title(run: Run) -> str:
     if run.level == "rerun":
         return "What the survey found in the new data"
+    if any(finding.kind == "theme" for finding in run.survey_findings):
+        return "Also found by the analysts and the survey" if run.summary else "What was found"
     return "Also found by the survey" if run.summary or run.key_findings else "What the survey found"
 
 

@@ -72,11 +72,13 @@ class Ledger(dict[str, Evidence]):
         ledger.taken = earlier.taken if isinstance(earlier, Ledger) else ()
         return ledger
 
-    def add(self, prefix: str, title: str, query: str, frame: pl.DataFrame, **details: Any) -> Evidence:
+    def free_id(self, prefix: str) -> str:
         names = (f"{prefix}{number}" for number in itertools.count(1))
         free = (name for name in names if name not in self.taken)
-        name = next(name for name in itertools.chain(self.next_ids, free) if name not in self)
-        evidence = Evidence(name, title, query, frame, **details)
+        return next(name for name in itertools.chain(self.next_ids, free) if name not in self)
+
+    def add(self, prefix: str, title: str, query: str, frame: pl.DataFrame, **details: Any) -> Evidence:
+        evidence = Evidence(self.free_id(prefix), title, query, frame, **details)
         self[evidence.id] = evidence
         return evidence
 

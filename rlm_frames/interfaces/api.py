@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from rlm_frames import pipeline
 from rlm_frames.base.settings import CALL_SETTINGS, Settings, current_settings
@@ -12,6 +12,7 @@ from rlm_frames.display import html
 from rlm_frames.display.progress import shown_progress
 from rlm_frames.interfaces.analysis import Analysis
 from rlm_frames.interfaces.reading import read
+from rlm_frames.planning import plan as estimate
 from rlm_frames.reading.exclusion import require_names
 from rlm_frames.results import plan as planning
 from rlm_frames.supervisor.values import Output
@@ -30,6 +31,7 @@ def analyze(
     question: str,
     *,
     partition: PartitionSpec | str = "auto",
+    analysts: bool | Literal["auto"] | None = None,
     context: str | None = None,
     output: Any = None,
     exclude: str | Sequence[str] | None = None,
@@ -53,7 +55,9 @@ def analyze(
     question : str
     partition
         ``"auto"``, or one of `by_rows`, `by_time`, `by_lines`, `by_chars`, `by_pattern`, `by_column` and
-        `by_search`.
+        `by_search`. Any but ``"auto"`` sends an analyst to each partition.
+    analysts : "auto" or bool
+        Whether analysts read the rows. By default they do where the question is open and the data has text.
     context : str
         What the columns mean, in words.
     output : type
@@ -86,7 +90,7 @@ def analyze(
     """
     models = {"client": client, "supervisor": supervisor, "analyst": analyst, "offline": offline}
     settings = current_settings().overridden(
-        budget=budget, max_calls=max_calls, cache=cache, cluster=cluster, **models
+        budget=budget, max_calls=max_calls, cache=cache, cluster=cluster, analysts=analysts, **models
     )
     job = _job(question, settings, partition, context, output, exclude, repl)
     with shown_progress():
@@ -113,7 +117,7 @@ def plan(data: Any, question: str, **options: Any) -> Plan:
     }
     job = _job(question, settings, **asked)
     with shown_progress():
-        return Plan(**vars(pipeline.plan(read(data, cluster=settings.cluster, **options), job)))
+        return Plan(**vars(estimate(read(data, cluster=settings.cluster, **options), job)))
 
 
 def load(path: str | os.PathLike[str], data: Any = None, **options: Any) -> Analysis:

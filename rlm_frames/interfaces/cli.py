@@ -7,7 +7,7 @@ import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, Group, Parameter
 
@@ -44,6 +44,8 @@ class Asking:
     partition: str = "auto"
     """auto, time:1mo, time:1d:COLUMN, column:NAME, rows:5000, lines:200:20 (with overlap), chars:20000,
     pattern:REGEX or search:WORDS."""
+    analysts: Literal["auto", "true", "false"] = "auto"
+    """Whether analysts read the rows. With auto they do where the question is open and the data has text."""
     context: str | None = None
     """What the columns mean, in words."""
     exclude: list[str] | None = None
@@ -197,6 +199,7 @@ def _inputs(
 
     asking, options = asking or Asking(), vars(reading) if reading else {}
     asked = {**vars(asking), "partition": parse_partition_spec(asking.partition)}
+    asked["analysts"] = {"true": True, "false": False}.get(asking.analysts)
     # Without a filter the file is passed on, so that the other arguments are checked before it is read.
     data = {"data": filtering.apply(rlm.read(file, **options))} if filtering else {"data": file, **options}
     return asked | data

@@ -184,7 +184,8 @@ def _plain(batch: pl.DataFrame) -> pl.DataFrame:
 
 def _as_text(values: pl.Series) -> pl.Series:
     if values.dtype != pl.Binary:
-        return values.cast(pl.String)
+        # Polars takes a name such as ^a$ for a pattern.
+        return values.alias("text").cast(pl.String)
     # Any bytes are Latin-1, and come back from it as they were.
     return pl.Series([None if one is None else one.decode("latin-1") for one in values], dtype=pl.String)
 

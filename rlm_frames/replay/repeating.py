@@ -127,7 +127,7 @@ class Repeater:
             return "the labels that it counts cannot be made again"
         if not self._old.steps and re.search(r"(?i)template_(id|[0-9])", old.query):
             return "it names log templates by ids that hold only for the old log"
-        if re.fullmatch(r"(d\d+)*a\d+", old.id) and "filter" not in old.frame.columns:
+        if re.fullmatch(r"(d\d+)*a\d+", old.id) and old.method and "filter" not in old.frame.columns:
             return "it rests on what analysts read"
         if old.method and "filter" not in old.typed:
             return "it is not simply the result of a query"

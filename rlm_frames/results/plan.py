@@ -11,7 +11,7 @@ from rlm_frames.base.formatting import counted, dollars
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Plan:
-    """An estimate for an open question, with one round of analysts. A question that SQL answers takes less.
+    """An estimate for this question, with analysts if they would be sent at once.
 
     Attributes
     ----------
@@ -29,7 +29,7 @@ class Plan:
     >>> import rlm_frames as rlm
     >>> plan = rlm.plan("sample_data/metrics.csv", "What stands out?")
     >>> plan.steps["step"].to_list()
-    ['supervisor', 'analysts']
+    ['supervisor', 'analysts', 'themes', 'review']
     """
 
     scheme: str
@@ -44,7 +44,7 @@ class Plan:
 
         Examples
         --------
-        >>> plan.calls > plan.partitions.height
+        >>> plan.calls >= 2
         True
         """
         return int(self.steps["calls"].sum())

@@ -62,14 +62,19 @@ def record(
         key_findings=key_findings,
         sections={name: said for name, said in narrative.sections.items() if said} if narrative else {},
         survey_findings=others,
-        coverage=tuple(run_status.coverage(work, survey.partitioning, dataset, tables.coverage, calls)),
+        coverage=tuple(run_status.coverage(work, survey.partitioning, study, tables.coverage, calls)),
         reading=(*exclusions, *(note for note in dataset.notes if note not in filtered)),
         frames=Frames(
             frequencies=_frequencies(survey.frequencies, work, labels, dataset.height),
             by_partition=_by_partition(survey, labels, dataset.database),
             distributions=survey.distributions,
             anomalies=_anomalies(anomalies, study),
-            trends=survey.trends,
+            trends=pl.concat(
+                [
+                    survey.trends,
+                    pl.DataFrame(map(vars, work.team.trends if work else ()), survey.trends.schema),
+                ]
+            ),
             associations=survey.associations,
             partitions=run_status.partitions(work, survey.partitioning, dataset.database),
             rejects=dataset.rejects,

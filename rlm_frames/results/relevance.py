@@ -10,17 +10,11 @@ from rlm_frames.reading.dataset import table_named
 from rlm_frames.reading.logs.log_table import EVENT_ID
 from rlm_frames.results.columns_read import Column, ColumnsRead
 from rlm_frames.results.run import Run
-from rlm_frames.survey.question import Question
+from rlm_frames.survey.question import ASKS_FOR_ANYTHING, Question
 from rlm_frames.survey.roles import words_of
 
 # A column such as a log's level is in most findings, and a narrow question should still get few.
 _MOST_RELATED = 5
-# These ask for whatever there is to find.
-_OPEN = re.compile(
-    r"(?i)\b(?:st(?:an|oo)d(?:s|ing)? out|going on|happen(?:ed|ing)|wrong|unusual|unexpected|odd|strange"
-    r"|anomal\w+|surpris\w+|interesting|notable|noteworthy|insights?|findings|highlights|patterns|trends"
-    r"|overview|summar\w+|describe|explore|analy[sz]e|tell me about|should (?:I|we) know|anything)\b"
-)
 # A question and a value can share one of these and have nothing to do with each other.
 _FUNCTION_WORDS = set(
     "a about after all an and any are as at be been before but by can could did do does each for from had has"
@@ -52,7 +46,7 @@ def with_asides(run: Run, read: ColumnsRead) -> Run:
     if not run.summary:
         return run
     subjects = [_subject(finding, read) for finding in run.survey_findings]
-    rest, is_open = _OPEN.subn(" ", run.question)
+    rest, is_open = ASKS_FOR_ANYTHING.subn(" ", run.question)
     question, cited = Question(rest), run.answer_evidence
 
     def is_named(subject: _Subject) -> bool:

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from rlm_frames.analysts.team import Team
-from rlm_frames.base.formatting import counted, dollars, listed
+from rlm_frames.analysts.texts import text_coverage, text_source
+from rlm_frames.base.formatting import counted, dollars, listed, percent
 from rlm_frames.claude.calls import Call, Meter
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import NUMBERED
@@ -19,6 +20,7 @@ from rlm_frames.reading.dataset import Dataset, filter_notes
 from rlm_frames.results.run import Level
 from rlm_frames.supervisor.synthesis import Narrative
 from rlm_frames.survey.partitions.partitioning import Partitioning
+from rlm_frames.survey.study import Study
 
 _MOST_LOST_SHARE, _MOST_FILTER_NOTES = 0.3, 4
 
@@ -110,11 +112,11 @@ def _shortfalls(narrative: Narrative) -> list[str]:
 def coverage(
     work: ModelWork | None,
     partitioning: Partitioning,
-    dataset: Dataset,
+    study: Study,
     other_tables: Sequence[str],
     calls: Sequence[Call],
 ) -> list[str]:
-    rows = sum(part.rows for part in partitioning.parts)
+    dataset, rows = study.dataset, sum(part.rows for part in partitioning.parts)
     table = f" of {dataset.members[0].name}" if dataset.other_tables else ""
     said = [
         f"SQL covered all {counted(rows, 'row')}{table}, in {counted(len(partitioning.parts), 'partition')}"
@@ -125,8 +127,7 @@ def coverage(
     if work is None:
         return [*said, "No model read any row, and nothing left this machine."]
     said.append(
-        f"Analysts read {counted(len(work.team.rows_read), 'row')}. The supervisor saw only the survey and"
-        " the results of its tools."
+        f"{_reading(study, work.team)} The supervisor saw only the survey and the results of its tools."
     )
     for labels in work.labels:
         said.append(
@@ -142,6 +143,21 @@ def coverage(
             f"Left out of analysts' reports, after failing validation: {counted(work.team.dropped, 'item')}."
         )
     return said + spending(calls)
+
+
+def _reading(study: Study, team: Team) -> str:
+    said = f"Analysts read {counted(len(team.rows_read), 'row')}"
+    if not team.rows_read:
+        return f"{said}."
+    if not (source := text_source(study)):
+        return f"{said}, which is {percent(len(team.rows_read) / study.dataset.height)} of the rows."
+    read, texts, rows_read, rows = text_coverage(
+        study.dataset.database, source, pl.Series(list(team.rows_read))
+    )
+    return (
+        f"{said}: {percent(read / max(texts, 1))} of the {counted(texts, f'distinct {source.noun}')}, which"
+        f" between them are in {percent(rows_read / max(rows, 1))} of the rows that have text."
+    )
 
 
 def left_out(dataset: Dataset) -> list[str]:

@@ -61,7 +61,7 @@ def slope_gap(codes: np.ndarray, values: Floats, times: Floats) -> SlopeGap | No
     known = (codes >= 0) & np.isfinite(values) & np.isfinite(times)
     codes, values = codes[known], values[known]
     levels, times, tests = ranks(values), ranks(times[known]), []
-    for code, size in enumerate(np.bincount(codes)):
+    for code, size in enumerate(np.bincount(codes).tolist()):
         if min(size, len(codes) - size) >= _FEWEST_FOR_SLOPE:
             own, rest = (correlation(levels[rows], times[rows]) for rows in (codes == code, codes != code))
             z = correlation_gap_z(own, size, rest, len(codes) - size)

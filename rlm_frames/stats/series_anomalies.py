@@ -63,15 +63,13 @@ def anomalous_stretches(
         if not (is_agreed | is_decisive).any():
             break
         cell = int((agreement * is_agreed if is_agreed.any() else best * is_decisive).argmax())
-        stretch = _stretch_at(values, scans, scores[:, cell], starts[cell], ends[cell])
+        start, end = int(starts[cell]), int(ends[cell])
+        stretch = _stretch_at(values, scans, scores[:, cell], start, end)
         found.append(stretch)
         # Each scan shows a stretch for as long as its window holds some of it.
         for scan, own in zip(scans, scores, strict=True):
             reach = max(scan.width // 2 + 1, len(values) * _REACH // _CELLS)
-            own[
-                (ends > min(stretch.first, starts[cell]) - reach)
-                & (starts <= max(stretch.last, ends[cell]) + reach)
-            ] = 0
+            own[(ends > min(stretch.first, start) - reach) & (starts <= max(stretch.last, end) + reach)] = 0
     if not is_count and (flat := _flat_line(values)):
         found = [flat, *(stretch for stretch in found if not flat.first - 1 <= stretch.peak <= flat.last + 1)]
     return sorted(found, key=lambda stretch: -stretch.score)
@@ -82,7 +80,7 @@ def _flat_line(values: Floats) -> Stretch | None:
     starts = np.flatnonzero(np.diff(values, prepend=np.nan))
     lengths = np.diff(starts, append=len(values))
     longest, others = int(lengths.argmax()), np.sort(lengths)[:-1]
-    if len(others) < FEWEST_POINTS or lengths[longest] < max(10, 5 * others[-1]):
+    if len(others) < FEWEST_POINTS or lengths[longest] < max(10, 5 * int(others[-1])):
         return None
     first, last = int(starts[longest]), int(starts[longest] + lengths[longest] - 1)
     return Stretch(

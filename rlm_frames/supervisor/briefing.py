@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from rlm_frames.analysts.team import Round
 from rlm_frames.base.formatting import clipped
 from rlm_frames.claude.prompting import as_json, as_text, fitting, prompt, row_lines, tagged
 from rlm_frames.engine.sql import TABLE, quote
@@ -203,6 +204,23 @@ def _other_table(study: Study, surveyed: TableSurvey) -> str:
 
 def shown_together(evidence: Sequence[Evidence]) -> list[str]:
     return [shown(one, min(_RESULT_CHARS, _RESULTS_CHARS // len(evidence))) for one in evidence]
+
+
+def analysts_round(found: Round, lost: Mapping[int, str]) -> str:
+    """Write what analysts brought: what the tests of their themes found, and then the evidence."""
+    remarks = [*found.remarks, f"No report came from these partitions: {as_json(lost)}" if lost else ""]
+    tested = {fact.evidence.id for fact in found.facts}
+    return "\n".join(
+        filter(
+            None,
+            [
+                tagged("found_in_themes", *(_cited(sentence_of(fact)) for fact in found.facts)),
+                *(shown(one, _LIST_CHARS // 2) for one in found.evidence if one.id in tested),
+                *shown_together([one for one in found.evidence if one.id not in tested]),
+                *map(as_text, remarks),
+            ],
+        )
+    )
 
 
 def gathered(evidence: Sequence[Evidence]) -> str:

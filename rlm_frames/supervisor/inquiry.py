@@ -23,7 +23,7 @@ from rlm_frames.reading.dataset import only_rows
 from rlm_frames.supervisor.briefing import Earlier, given_text, opening, shown_together
 from rlm_frames.supervisor.loop import Ending, Supervisor
 from rlm_frames.supervisor.toolbox import Assignment, Toolbox
-from rlm_frames.supervisor.tools import Delegate, Slice
+from rlm_frames.supervisor.tools import AskAnalysts, Delegate, Slice
 from rlm_frames.survey.all_tables import TableSurvey
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey, survey
@@ -55,6 +55,11 @@ def inquire(
         study, surveyed, assignment.question, assignment.context, assignment.output, labels, earlier, others
     )
     with Toolbox(assignment, context, study, surveyed, gateway, _delegate) as toolbox:
+        if assignment.starts_with_analysts:
+            first += "\n" + tagged(
+                "analysts",
+                toolbox.ask_analysts(AskAnalysts.model_validate({"question": assignment.question})),
+            )
         return Supervisor(toolbox, first).run(), toolbox
 
 
@@ -73,7 +78,11 @@ def _delegate(parent: Toolbox, use: Delegate) -> str:
         one, rows = use.slices[position], chosen[position]
         study = Study(only_rows(context.dataset, rows.frame[ROW]), one.question, Ledger())
         assignment = replace(
-            parent.assignment, question=one.question, output=None, depth=parent.assignment.depth + 1
+            parent.assignment,
+            question=one.question,
+            output=None,
+            depth=parent.assignment.depth + 1,
+            starts_with_analysts=False,
         )
         known = [labels for labels in context.labels.values() if labels.estimates is None]
         basis = context.basis_of(rows)

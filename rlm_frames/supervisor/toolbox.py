@@ -8,10 +8,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from rlm_frames.analysts.briefs import MOST_PARTITIONS_AT_ONCE
-from rlm_frames.analysts.team import Team
+from rlm_frames.analysts.team import Errand, Team
 from rlm_frames.base.errors import UsageError
-from rlm_frames.claude.prompting import as_json, as_text
+from rlm_frames.claude.prompting import as_text
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import TABLE
 from rlm_frames.evidence.charts import Chart
@@ -22,7 +21,7 @@ from rlm_frames.operations.context import Context
 from rlm_frames.operations.operation import Arguments, Operation
 from rlm_frames.operations.registry import operations
 from rlm_frames.supervisor import tools
-from rlm_frames.supervisor.briefing import partition_list, shown_together, shown_whole
+from rlm_frames.supervisor.briefing import analysts_round, partition_list, shown_together, shown_whole
 from rlm_frames.supervisor.charting import charted
 from rlm_frames.supervisor.review import Reviewer
 from rlm_frames.supervisor.synthesis import Narrative, synthesise
@@ -48,6 +47,8 @@ class Assignment:
     output: Output | None = None
     repl: bool = False
     depth: int = 0
+    has_analysts: bool = True
+    starts_with_analysts: bool = False
 
     def tools(self, database: Database | None = None) -> list[str]:
         """Return the names of its tools.
@@ -55,6 +56,7 @@ class Assignment:
         Without `database`, operations that suit only some data are offered too.
         """
         unused = {"python": not self.repl, "delegate": self.depth == MOST_DEPTH, "chart": self.depth > 0}
+        unused["ask_analysts"] = not self.has_analysts
         unused |= {name: not kind.suits(database) for name, kind in operations().items() if database}
         return [name for name in tools.all_tools() if not unused.get(name)]
 
@@ -91,7 +93,7 @@ class Toolbox(ExitStack):
                     return "\n".join(map(shown_whole, outcome.evidence))
                 return _told(outcome.evidence, outcome.remark)
             case tools.AskAnalysts():
-                return self._ask_analysts(use)
+                return self.ask_analysts(use)
             case tools.Draw():
                 return self._draw(use)
             case tools.Delegate():
@@ -123,7 +125,7 @@ class Toolbox(ExitStack):
 
     @property
     def can_fan_out(self) -> bool:
-        return self._fan_outs < MOST_FAN_OUTS
+        return self.assignment.has_analysts and self._fan_outs < MOST_FAN_OUTS
 
     @cached_property
     def _repl(self) -> Repl:
@@ -159,24 +161,27 @@ class Toolbox(ExitStack):
             self.survey if scheme == "auto" else repartitioned(study, self.survey, partition(study, scheme))
         )
 
-    def _ask_analysts(self, use: tools.AskAnalysts) -> str:
+    def ask_analysts(self, use: tools.AskAnalysts) -> str:
         if not self.can_fan_out:
             raise UsageError(f"Analysts have been sent {MOST_FAN_OUTS} times, which is the limit.")
         survey = self._partitioned(use)
         parts, numbers = survey.partitioning.parts, sorted(set(use.partitions)) or survey.partitioning.wanted
-        if len(numbers) > MOST_PARTITIONS_AT_ONCE or numbers[0] < 1 or numbers[-1] > len(parts):
+        if not numbers or numbers[0] < 1 or numbers[-1] > len(parts):
             raise UsageError(
-                f"Choose at most {MOST_PARTITIONS_AT_ONCE} partition numbers from 1 to {len(parts)}:"
+                f"Choose partition numbers from 1 to {len(parts)}:"
                 f" {' '.join(partition_list(survey.partitioning))}"
             )
         self._fan_outs += 1
-        study, context = self.study, self.assignment.context
-        evidence = self.team.ask(study, survey, self.gateway, numbers, use.question, context)
-        self.context.steps.append(Step("ask_analysts", use.model_dump(), tuple(one.id for one in evidence)))
-        lost = {
-            n: self.team.lost[parts[n - 1].label] for n in numbers if parts[n - 1].label in self.team.lost
-        }
-        return _told(evidence, f"No report came from these partitions: {as_json(lost)}" if lost else "")
+        steps, errand = (
+            self.context.steps,
+            Errand(self.study, survey, numbers, use.question, self.assignment.context),
+        )
+        found = self.team.ask(errand, self.context, self.gateway)
+        counted = {name for step in steps for name in step.evidence}
+        own = tuple(one.id for one in found.evidence if one.id not in counted)
+        steps.append(Step("ask_analysts", use.model_dump(), own))
+        lost = {n: reason for n in numbers if (reason := self.team.lost.get(parts[n - 1].label))}
+        return analysts_round(found, lost)
 
 
 def _told(evidence: Iterable[Evidence], remark: str) -> str:

@@ -14,13 +14,14 @@ from rlm_frames.survey.partitions.specs import WRITTEN_FORMS
 
 
 class AskAnalysts(Arguments):
-    """Have one analyst read each partition and report what recurs and what is odd, which is then counted.
+    """Have analysts read the texts of each partition, and report their themes and what is odd.
 
-    An analyst sees 100 to 150 rows: of a larger partition, the anomalous, the rare and a random few.
+    The themes are then counted over all rows, and tested against time and groups. Of a table with no text, an
+    analyst sees the anomalous rows, the rare and a random few.
     """
 
     question: str = Field(description="What to look for. The analysts see nothing of this conversation.")
-    partitions: list[int] = Field([], description="Partition numbers, at most 20. Empty means all.")
+    partitions: list[int] = Field([], description="Partition numbers. Empty means all.")
     partition: str = Field("auto", description=f"Another way to cut the rows: {WRITTEN_FORMS}.")
     where: str = Field("", description="Instead, read only the rows that meet this plain SQL condition.")
 

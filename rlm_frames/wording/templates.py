@@ -48,7 +48,7 @@ def _written(value: object, form: str | None, decimals: int, evidence: Evidence,
         text = number(value, decimals)
     else:
         text = figure(value, form)
-    return Figure(text, evidence.id, "exact")
+    return Figure(text, evidence.id, evidence.basis)
 
 
 def for_rows(fact: Fact, template: str, most: int | None = None, start: int = 0) -> list[str]:

@@ -106,9 +106,9 @@ def test_the_budget_holds_when_every_reply_is_as_long_as_it_may_be(standin, budg
 @pytest.mark.parametrize("max_calls", [1, 2, 5])
 def test_the_last_call_is_kept_for_the_answer(standin, max_calls):
     result = rlm.analyze(orders(), "Why?", max_calls=max_calls)
-    assert len(standin.requests) == max_calls
+    assert len(standin.requests) + len(standin.reviews) <= max_calls
     assert result.value == 600
-    assert "max_calls=" in result.notes[0]
+    assert "max_calls=" in result.answer
 
 
 def test_a_supervisor_that_never_submits_is_stopped(standin):

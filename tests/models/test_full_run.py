@@ -27,7 +27,8 @@ def test_trace_and_usage_match_what_the_server_saw(standin):
     sent = sorted(json.dumps(request, sort_keys=True) for request in (*standin.requests, *standin.reviews))
     assert sorted(json.dumps(call.request, sort_keys=True) for call in result.trace) == sent
     haiku = [usage for model, usage in standin.usages if "haiku" in model]
-    dollars = sum(usage["input_tokens"] * 0.10 + usage["output_tokens"] * 0.50 for usage in haiku) / 1e6
+    prices = {"input": 0.10, "output": 0.50, "cache_creation_input": 0.125, "cache_read_input": 0.01}
+    dollars = sum(usage[f"{kind}_tokens"] * price for usage in haiku for kind, price in prices.items()) / 1e6
     assert result.usage.filter(model="claude-haiku-5-5")["dollars"].item() == pytest.approx(dollars)
     assert result.usage.filter(model="claude-sonnet-5-6")["cache_read_tokens"].item() > 0
 
@@ -118,10 +119,10 @@ def test_plan_is_near_what_the_analysts_take(standin, samples):
     plan = rlm.plan(samples / "app.log", "What failed?")
     result = rlm.analyze(samples / "app.log", "What failed?")
     expected, used = (
-        plan.steps.filter(model="claude-haiku-5-5").sum(),
+        plan.steps.filter(step="analysts"),
         result.usage.filter(model="claude-haiku-5-5"),
     )
-    assert expected["calls"].item() == used["calls"].item()
+    assert expected["calls"].item() == sum(call.purpose.startswith("report") for call in result.trace)
     assert 0.5 < expected["input_tokens"].item() / used["input_tokens"].item() < 2
     assert plan.partitions["rows"].equals(result.partitions["rows"])
 

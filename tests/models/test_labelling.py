@@ -53,7 +53,7 @@ def test_over_the_budget_it_estimates_and_says_so(standin):
     standin.labels = {note.strip(): "late" if i % 4 == 0 else "fine" for i, note in enumerate(texts)}
     data = rlm.read(pl.DataFrame({"note": texts, "region": ["north", "south"] * 20_000}))
     turns = [label(by=["region"]), sql("SELECT sum(count) AS n FROM estimated_mood WHERE mood = 'late'")]
-    result = scripted(standin, turns, data=data, budget=0.3)
+    result = scripted(standin, turns, data=data, budget=0.3, analysts=False)
     assert result.notes[0].startswith("Labelling every row was over the budget")
     late = result.frequencies.filter(column="mood", value="late").row(0, named=True)
     assert late["basis"] == result.evidence["q3"].basis == "estimated"
@@ -62,7 +62,9 @@ def test_over_the_budget_it_estimates_and_says_so(standin):
     assert 0 < result.labelled["mood"].count() == result.partitions["rows_read"].sum() < 20_000
     assert result.usage["dollars"].sum() <= 0.3
     standin.requests.clear()
-    assert scripted(standin, turns, data=data, budget=0.3).frequencies.equals(result.frequencies)
+    assert scripted(standin, turns, data=data, budget=0.3, analysts=False).frequencies.equals(
+        result.frequencies
+    )
     assert not standin.requests
 
 

@@ -74,7 +74,7 @@ def test_a_400_about_labelling_reaches_the_reader_of_an_analysis(standin):
     standin.script = lambda request: script(request) or Fault(400, "this workspace forbids that")
     result = rlm.analyze(orders(), "Why?")
     assert result.level == "partial"
-    assert "this workspace forbids that" in result.answer.splitlines()[0]
+    assert "this workspace forbids that" in result.notes[0]
 
 
 def test_the_ids_of_a_cloud_are_priced_through_a_plain_client(standin, tickets):
@@ -113,10 +113,14 @@ def test_an_unknown_model_in_a_batch_raises(standin):
 @pytest.mark.parametrize("density", [1.5, 4])
 def test_estimates_are_corrected_by_usage(standin, density):
     def planned():
-        return rlm.plan(orders(days=3), "Why?").steps.filter(model="claude-haiku-5-5")["input_tokens"].sum()
+        return (
+            rlm.plan(orders(days=3), "Why?", analysts=True)
+            .steps.filter(model="claude-haiku-5-5")["input_tokens"]
+            .sum()
+        )
 
     standin.bytes_per_token, before = density, planned()
-    used = rlm.analyze(orders(days=3), "Why?").usage.filter(model="claude-haiku-5-5")
+    used = rlm.analyze(orders(days=3), "Why?", analysts=True).usage.filter(model="claude-haiku-5-5")
     tokens = used.select("input_tokens", "cache_write_tokens", "cache_read_tokens").sum_horizontal().item()
     assert before == pytest.approx(tokens * density / 2.5, rel=0.15)
     assert planned() == pytest.approx(tokens, rel=0.15)

@@ -78,8 +78,7 @@ def test_every_way_to_partition_holds_each_line_once(saved, seed):
 
 
 def test_the_same_loop_reads_every_line_of_a_document(standin, saved):
-    uses = [tool("ask_analysts", question="Why?", partitions=[]), tool("peek", first_row=1, rows=25)]
-    result = scripted(standin, uses, data=saved(book(0), "book.md"))
+    result = scripted(standin, [tool("peek", first_row=1, rows=25)], data=saved(book(0), "book.md"))
     shown = [
         row for r in standin.requests if partition_of(r) for row in records(said(r["messages"][0]), "rows")
     ]

@@ -81,6 +81,8 @@ def play(request, labels):
         return Reply([text("This is the stand-in.")])
     if is_review(request):
         answer = verdicts(request)
+    elif themes := records(said(request["messages"][0]), "themes"):
+        answer = {"themes": [{"name": t["name"], "meaning": "", "members": [t["number"]]} for t in themes]}
     else:
         prompt = said(request["messages"][0])
         answer = answer_rows(request, labels) if rows_of(request) else _analyse(prompt, labels)
@@ -125,13 +127,13 @@ def _supervise(request, labels):
     if "<survey>" not in opening:
         return Reply([tool("sql", title="One", query="SELECT 1")])
     if len(request["messages"]) == 1 and "Call submit now" not in last:
-        numbers = [
-            row["number"] for row in records(opening, "partitions") if "Not found" not in row["label"]
-        ][:20]
+        is_closed = re.match(r"<question>\n(How many|How much|What is the)", opening)
+        can_ask = any(one["name"] == "ask_analysts" for one in request["tools"])
+        asks = can_ask and not is_closed and "\n<analysts>\n" not in opening
         return Reply(
             [
                 tool("sql", title="All rows", query="SELECT count(*) AS total FROM data"),
-                tool("ask_analysts", question="What stands out?", partitions=numbers),
+                *[tool("ask_analysts", question="What stands out?", partitions=[])] * asks,
                 *_labelling(opening, labels),
             ]
         )
@@ -157,10 +159,10 @@ def _supervise(request, labels):
 
 def _analyse(prompt, labels):
     rows, by_label = records(prompt, "rows"), collections.defaultdict(list)
-    for row in rows:
-        if label := label_of(json.dumps(row), labels):
+    for row in [*rows, *records(prompt, "texts")]:
+        for label in filter(None, (label_of(json.dumps(row), labels) or "").split(";")):
             by_label[label].append(row["_row"])
-    frequencies = [item(label, rows=ids) for label, ids in by_label.items()][:5]
+    frequencies = [item(label, rows=ids[:8]) for label, ids in by_label.items()][:25]
     simple = [c for c in records(prompt, "counts") if re.fullmatch(r"[\w ./-]{1,60}", c["value"] or "")]
     frequencies += [item("A common value", [(c["column"], "=", c["value"])]) for c in simple[:1]]
     measures = [row["column"] for row in records(prompt, "quantiles")]

@@ -120,9 +120,8 @@ class Service:
                 return _written(findings.report(view, use.title, current, outdated), path)
         assert isinstance(use, tools.Analyze)
         report = self._report_path(use.report) if use.report else None
-        job = pipeline.Job(
-            use.question, use.context or None, "auto", current_settings(), tuple(view.source.exclude)
-        )
+        settings = current_settings().overridden(analysts=None if use.analysts == "auto" else use.analysts)
+        job = pipeline.Job(use.question, use.context or None, "auto", settings, tuple(view.source.exclude))
         run = pipeline.run(view.dataset, job)
         said = text.narrative(run, replace(text.PLAIN, cites=False))
         return f"{said}\n{_written(run, report)}" if report else said

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
@@ -91,6 +91,10 @@ class Analyze(OnSource):
 
     question: str
     context: str = Field(default="", description="What the columns mean.")
+    analysts: bool | Literal["auto"] = Field(
+        default="auto",
+        description="Whether analysts read the rows. Auto: if the question is open and there is text.",
+    )
     report: str = Field(default="", description="Also write an HTML report here.")
 
 

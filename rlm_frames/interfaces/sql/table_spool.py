@@ -56,9 +56,14 @@ class TableSpool:
         finally:
             self._folder.remove()
 
-    def analysed(self, question: str, row_job: RowJob) -> str:
-        """Return the answer with its warnings, the findings and the account of the run, as JSON rows."""
-        job = pipeline.Job(question, None, "auto", row_job.settings)
+    def analysed(self, asked: str, row_job: RowJob) -> str:
+        """Return the answer with its warnings, the findings and the account of the run, as JSON rows.
+
+        `asked` is the question and the argument `analysts`, as a JSON list.
+        """
+        question, analysts = json.loads(asked)
+        wanted = {"true": True, "false": False, "auto": None}.get(analysts, analysts)
+        job = pipeline.Job(question, None, "auto", row_job.settings.overridden(analysts=wanted))
         run = pipeline.run(self.dataset(), job, row_job.budget)
         for call in run.calls:
             row_job.meter.add(call)

@@ -45,8 +45,11 @@ class Allowance:
 
     def take(self, dollars: float, calls: float) -> bool:
         if fits := dollars <= self.dollars and calls <= self.calls:
-            self.dollars, self.calls = self.dollars - dollars, self.calls - calls
+            self.spend(dollars, calls)
         return fits
+
+    def spend(self, dollars: float, calls: float) -> None:
+        self.dollars, self.calls = max(self.dollars - dollars, 0), max(self.calls - calls, 0)
 
 
 class RowSelection:

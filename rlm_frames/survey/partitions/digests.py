@@ -11,7 +11,7 @@ from functools import partial
 import polars as pl
 
 from rlm_frames.engine.sql import NUMBERED, ROW, literal
-from rlm_frames.survey.partitions.partitioning import Partition
+from rlm_frames.survey.partitions.partitioning import Partition, Partitioning
 from rlm_frames.survey.profile import Profile
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.runner import QueryRunner
@@ -47,10 +47,10 @@ def digests(study: Study, survey: Survey, numbers: Sequence[int]) -> list[Digest
     return [digest for run in found for digest in run]
 
 
-def _digests(profile: Profile, runner: QueryRunner, survey: Survey, numbers: Sequence[int]) -> list[Digest]:
-    """Digest several partitions together, in a few scans of the table."""
-    parts = {number: survey.partitioning.parts[number - 1] for number in numbers}
-    key = survey.partitioning.key
+def numbering(partitioning: Partitioning, numbers: Sequence[int]) -> tuple[str, str]:
+    """Write the SQL for the number of each row's partition, and the condition for the rows of these."""
+    parts = {number: partitioning.parts[number - 1] for number in numbers}
+    key = partitioning.key
     cases = " ".join(
         f"WHEN {literal(p.key)} THEN {number}" for number, p in parts.items() if p.key is not None
     )
@@ -60,6 +60,13 @@ def _digests(profile: Profile, runner: QueryRunner, survey: Survey, numbers: Seq
     )
     # Unlike the key, their own conditions let DuckDB pass over the other rows.
     within = f"({' OR '.join(f'({p.where})' for p in parts.values())})"
+    return part, within
+
+
+def _digests(profile: Profile, runner: QueryRunner, survey: Survey, numbers: Sequence[int]) -> list[Digest]:
+    """Digest several partitions together, in a few scans of the table."""
+    parts = {number: survey.partitioning.parts[number - 1] for number in numbers}
+    part, within = numbering(survey.partitioning, numbers)
     picks = _picks(profile, runner, survey, part, within)
     rows = runner.database.query(
         f"FROM {NUMBERED} WHERE {ROW} IN ({', '.join(map(str, picks[ROW].unique().sort()))})"

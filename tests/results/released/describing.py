@@ -15,7 +15,8 @@ CALL = "purpose model started seconds prompt_hash request reply error tokens dol
 
 def _plain(value):
     if isinstance(value, pl.DataFrame):
-        return [str(value.schema), value.rows()]
+        # The stored digests hold this form, which a schema's own repr had only under some Pythons.
+        return [f"Schema({list(value.schema.items()) or ''})", value.rows()]
     if dataclasses.is_dataclass(value):
         return vars(value)
     return sorted(value) if isinstance(value, frozenset) else repr(value)

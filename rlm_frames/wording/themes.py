@@ -1,0 +1,68 @@
+"""Sentences about the themes that analysts found."""
+
+from __future__ import annotations
+
+from rlm_frames.base.formatting import listed
+from rlm_frames.evidence.facts.themes import CommonThemes, ThemeFact, ThemeGroup, ThemePeriod, ThemeTrend
+from rlm_frames.evidence.ledger import Statement
+from rlm_frames.wording.captions import column_is, rose_or_fell
+from rlm_frames.wording.sentences import wording
+from rlm_frames.wording.templates import fill, for_rows, quoted
+
+_EXAMPLE = " For example: {example:name}"
+_CHANGES = {"new": "is new", "vanished": "stops", "burst": "comes in a burst"}
+
+
+def theme_title(fact: ThemeFact) -> str:
+    """Say what was found, without figures."""
+    said = "is the commonest"
+    if isinstance(fact, ThemeTrend):
+        said = rose_or_fell(fact.earliest_third, fact.latest_third)
+    elif isinstance(fact, ThemeGroup):
+        said = f"is concentrated where {column_is(fact.column, fact.value)}"
+    elif isinstance(fact, ThemePeriod):
+        is_partly = fact.rows_within < fact.rows and fact.change != "burst"
+        said = (
+            {"new": "was rare until lately", "vanished": "becomes rare"}[fact.change]
+            if is_partly
+            else _CHANGES[fact.change]
+        )
+    return f"The theme {quoted(fact.theme, 80)} {said}"
+
+
+def _rows(fact: ThemeFact) -> str:
+    return "rows in the sample" if fact.evidence.basis == "estimated" else "rows"
+
+
+@wording.register
+def _commonest(fact: CommonThemes) -> Statement:
+    each = for_rows(fact, "{theme[i]:name} ({share[i]:percent})", 4)
+    start = "The commonest themes are" if each[1:] else "The one theme is"
+    return fill(fact, f"{start} {listed(each)}, as shares of the rows that were labelled.")
+
+
+@wording.register
+def _trend(fact: ThemeTrend) -> Statement:
+    words = (
+        "{title} from {earliest_third:percent} of the earliest third of {noun}"
+        " to {latest_third:percent} of the latest."
+    )
+    return fill(fact, words + _EXAMPLE, title=theme_title(fact), noun=_rows(fact))
+
+
+@wording.register
+def _period(fact: ThemePeriod) -> Statement:
+    which = (
+        "all {rows} of its {noun}" if fact.rows_within == fact.rows else "{rows_within} of its {rows} {noun}"
+    )
+    words = f"{{title}}: {which} come {{start:span}}, when it is {{share_within:percent}} of rows."
+    return fill(fact, words + _EXAMPLE, title=theme_title(fact), noun=_rows(fact))
+
+
+@wording.register
+def _group(fact: ThemeGroup) -> Statement:
+    words = (
+        "{title}, which has {rows_within} of its {rows} {noun}. It is {share_within:percent} of rows there,"
+        " against {share_outside:percent} elsewhere."
+    )
+    return fill(fact, words + _EXAMPLE, title=theme_title(fact), noun=_rows(fact))
