@@ -1,7 +1,5 @@
 """The steps of an analysis, or of one operation, in order."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +27,11 @@ from rlm_frames.survey.partitions.partitioning import require_partition_spec
 from rlm_frames.survey.partitions.specs import PartitionSpec
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey, survey
+lazy from rlm_frames.claude.gateway import Gateway
+lazy from rlm_frames.operations.context import Context
+lazy from rlm_frames.operations.rows.row_selection import Allowance
+lazy from rlm_frames.supervisor.inquiry import inquire
+lazy from rlm_frames.supervisor.toolbox import Assignment
 
 if TYPE_CHECKING:
     from rlm_frames.operations.operation import Operation
@@ -91,8 +94,6 @@ def run(dataset: Dataset, job: Job, budget: Budget | None = None, before: Run | 
 
 def perform(dataset: Dataset, job: Job, operation: Operation) -> Run:
     """Run one operation for a person, who gets its whole result."""
-    from rlm_frames.operations.context import Context
-
     visible, exclusions = without(dataset, job.exclude)
     context = Context(visible, given=list(map(str, operation.model_dump().values())), most_rows=None)
     findings = list(map(finding_of, context.perform(operation).facts))
@@ -149,12 +150,6 @@ def _ask_models(
     job: Job,
     before: Run | None,
 ) -> tuple[ModelWork, list[Call]]:
-    # The SDK takes seconds to import, and an offline run does not need it.
-    from rlm_frames.claude.gateway import Gateway
-    from rlm_frames.operations.rows.row_selection import Allowance
-    from rlm_frames.supervisor.inquiry import inquire
-    from rlm_frames.supervisor.toolbox import Assignment
-
     settings = job.settings
     gateway = Gateway(client, settings, budget or budget_for(settings, settings.supervisor, settings.analyst))
     ending, toolbox = inquire(

@@ -1,7 +1,5 @@
 """The estimate of what an analysis will take."""
 
-from __future__ import annotations
-
 import math
 
 import polars as pl
@@ -23,6 +21,9 @@ from rlm_frames.results.plan import Plan
 from rlm_frames.results.run_status import filtering
 from rlm_frames.supervisor.briefing import opening, system_prompt
 from rlm_frames.survey.study import Study
+lazy from rlm_frames.operations.rows import packing
+lazy from rlm_frames.operations.rows.row_selection import Allowance
+lazy from rlm_frames.operations.rows.tagging import tagging
 
 # What a plan assumes of replies and results in tokens, and of what it cannot size in bytes.
 _TURN_REPLY, _TURN_RESULT, _VERDICTS, _THEME_TOKENS, _THEMES = 1_200, 2_500, 600, 45, 30
@@ -31,8 +32,6 @@ _TOOLS, _REVIEWED, _ANALYSTS_FINDINGS = 10_000, 4_000, 12_000
 
 def plan(dataset: Dataset, job: Job) -> Plan:
     """Size the real prompts, and assume the number of turns and themes and the length of replies."""
-    from rlm_frames.operations.rows.row_selection import Allowance
-
     study, settings = Study(without(dataset, job.exclude)[0], job.question, Ledger()), job.settings
     surveyed, tables = survey_dataset(study, job.question, job.scheme)
     allowance = Allowance.under(settings, budget_for(settings, settings.supervisor, settings.analyst).calls)
@@ -77,9 +76,6 @@ def _turns(first: int, is_open: bool) -> list[Tokens]:
 
 def _themes(study: Study, analysts: int, dollars: float, settings: Settings) -> list[Tokens]:
     """Size the merging of the themes, and the labelling of as many texts as `dollars` pays for."""
-    from rlm_frames.operations.rows import packing
-    from rlm_frames.operations.rows.tagging import tagging
-
     if not analysts or not (source := text_source(study)) or study.dataset.kind == "text":
         return []
     sizes = f"SELECT count(t), avg(strlen(t)) FROM (SELECT DISTINCT {source.sql} AS t FROM {TABLE})"

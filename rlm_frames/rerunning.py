@@ -1,7 +1,5 @@
 """A rerun: the steps of a result on new data, with each old figure beside the new."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence

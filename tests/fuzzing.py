@@ -152,7 +152,7 @@ def failures(seed, more=None):
                         (data := rlm.read(file)).to_polars()
                         if turn % 10 == 0:
                             rlm.analyze(data, "Why?", offline=True).to_html()
-            except (Exception, pl.exceptions.PanicException):
+            except Exception, pl.exceptions.PanicException:
                 yield name, given, traceback.format_exc(-4)
             else:
                 yield None

@@ -6,7 +6,9 @@ import sqlite3
 import sys
 import tempfile
 from contextlib import closing
+from unittest.mock import Mock
 
+import anthropic
 import pytest
 
 import rlm_frames as rlm
@@ -59,13 +61,13 @@ def test_what_explorer_leaves_in_a_folder_is_not_data(saved):
     assert rlm.read(saved("a,b\n1,2\n", "sales/may.csv").parent).to_polars().rows() == [(1, 2)]
 
 
-def test_on_windows_the_sdk_is_not_imported_without_a_profile(tmp_path, monkeypatch):
+def test_on_windows_the_sdk_is_not_asked_without_a_profile(tmp_path, monkeypatch):
     settings = rlm.configure()
     with monkeypatch.context() as patch:
         patch.setenv("APPDATA", str(tmp_path))
         patch.setattr(sys, "platform", "win32")
-        patch.setitem(sys.modules, "anthropic", None)
+        patch.setattr(anthropic, "Anthropic", Mock(side_effect=LookupError))
         assert find_client(settings) is None
         (tmp_path / "Anthropic").mkdir()
-        with pytest.raises(ImportError):
+        with pytest.raises(LookupError):
             find_client(settings)

@@ -42,7 +42,7 @@ def run(case, reports, sending):
             "level": result.level,
             "dollars": result.usage["dollars"].sum(),
         }
-        answer = repr(result).partition("Also found by the survey")[0].strip()
+        answer = repr(result).partition("Also found by")[0].strip()
         print(f"\n{row}\nexpected: {question.expected}\ngiven: {result.value!r}\n{answer}", flush=True)
         if reports:
             result.to_html(reports / f"{question.name.replace('/', ' ')}.html")

@@ -1,7 +1,5 @@
 """One analyst: ask for a report, validate it, and ask once for a repair."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cache
 from typing import Any

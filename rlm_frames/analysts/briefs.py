@@ -1,7 +1,5 @@
 """What an analyst is sent about its partition."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace

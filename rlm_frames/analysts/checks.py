@@ -1,7 +1,5 @@
 """Validate a report against the data with pandera."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 

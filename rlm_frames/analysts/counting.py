@@ -1,7 +1,5 @@
 """Have every text sorted by the analysts' themes, so that DuckDB can count them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from rlm_frames.analysts.texts import TextSource

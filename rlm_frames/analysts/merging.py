@@ -1,7 +1,5 @@
 """Turn analysts' reports into evidence. The analysts select rows, and DuckDB counts them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The JSON that an analyst returns, and the SQL for the rows that it selects."""
 
-from __future__ import annotations
-
 import re
 from typing import Literal
 

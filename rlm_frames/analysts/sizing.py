@@ -1,7 +1,5 @@
 """How much a round of analysts can read for a given amount."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

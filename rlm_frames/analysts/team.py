@@ -1,7 +1,5 @@
 """Send analysts over partitions in parallel, and keep the account of what they read and found."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
@@ -18,6 +16,12 @@ from rlm_frames.evidence.facts.fact import Fact
 from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.survey.partitions.digests import numbering
 from rlm_frames.wording.sentences import sentence_of
+lazy from rlm_frames.analysts.analyst import report_on
+lazy from rlm_frames.analysts.counting import free_name, labelled, theme_label
+lazy from rlm_frames.analysts.merging import Merger
+lazy from rlm_frames.analysts.theme_queries import ThemeQueries
+lazy from rlm_frames.analysts.theme_tests import tested_themes
+lazy from rlm_frames.analysts.themes import MOST_THEMES, Theme, by_name, merged
 
 if TYPE_CHECKING:
     from rlm_frames.analysts.analyst import Outcome
@@ -65,9 +69,6 @@ class Team:
     troubles: list[str] = field(default_factory=list)
 
     def ask(self, errand: Errand, context: Context, gateway: Gateway) -> Round:
-        # pandera is slow to import, and a question that SQL answers never needs it.
-        from rlm_frames.analysts.merging import Merger
-
         study, before, result = errand.study, set(context.ledger), Round()
         outcomes = [outcome for outcome in self._read(errand, context, gateway) if outcome.report]
         has_themes = self._count_themes(errand, outcomes, context, gateway, result)
@@ -78,8 +79,6 @@ class Team:
         return result
 
     def _read(self, errand: Errand, context: Context, gateway: Gateway) -> list[Outcome]:
-        from rlm_frames.analysts.analyst import report_on
-
         def read(brief: Brief) -> Outcome:
             outcome = report_on(brief, errand.study, gateway, errand.question)
             if outcome.report and (said := outcome.report.anomalies[:1] or outcome.report.frequencies[:1]):
@@ -116,11 +115,6 @@ class Team:
         self, errand: Errand, outcomes: Sequence[Outcome], context: Context, gateway: Gateway, result: Round
     ) -> bool:
         """Merge the themes, label the rows with them and test them. Return whether that was done."""
-        from rlm_frames.analysts.counting import free_name, labelled, theme_label
-        from rlm_frames.analysts.theme_queries import ThemeQueries
-        from rlm_frames.analysts.theme_tests import tested_themes
-        from rlm_frames.analysts.themes import MOST_THEMES, Theme, by_name, merged
-
         study, partitioning, source = errand.study, errand.survey.partitioning, text_source(errand.study)
         items = (item for outcome in outcomes if outcome.report for item in outcome.report.frequencies)
         themes = by_name(Theme(item.text, item.meaning, frozenset(item.rows)) for item in items if item.rows)

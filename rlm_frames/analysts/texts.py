@@ -1,7 +1,5 @@
 """The texts of a table that only reading can judge, and the choice of those that analysts are shown."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import polars as pl

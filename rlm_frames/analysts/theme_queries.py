@@ -1,7 +1,5 @@
 """Count the rows of a theme by time and by group, and keep the counts as evidence."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime

@@ -1,7 +1,5 @@
 """Test whether each theme is new, rising or confined to a group, as the survey tests what it finds."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Put the themes that analysts named in their own words under one name each."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -89,7 +87,7 @@ def _merged_once(gateway: Gateway, question: str, themes: Sequence[Theme]) -> li
     )
     try:
         groups = _groups(gateway.send("themes", request, keep=lambda call: bool(_groups(call))))
-    except (BudgetError, ModelError):
+    except BudgetError, ModelError:
         groups = []
     left, result = dict(enumerate(themes, 1)), list[Theme]()
     for group in groups:

@@ -1,7 +1,5 @@
 """Write a file atomically, so that a failure leaves the old one in place."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import uuid

@@ -1,7 +1,5 @@
 """Cancel a call from another thread. Code that waits or loops checks here whether to go on."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager

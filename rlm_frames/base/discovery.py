@@ -1,7 +1,5 @@
 """Import every module of a package, so that adding one file is enough to add what it declares."""
 
-from __future__ import annotations
-
 import importlib
 import pkgutil
 from functools import cache

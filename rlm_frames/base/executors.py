@@ -1,20 +1,17 @@
 """Where independent pieces of work run: here, one after another, or on a Dask cluster."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
+
+lazy import distributed
 
 from rlm_frames.base.errors import ReadError, UsageError, first_line
 from rlm_frames.base.progress import progress
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class Executor:
@@ -24,7 +21,9 @@ class Executor:
     def workers(self) -> int:
         return 1
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item], step: str) -> Iterator[Result]:
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Sequence[Item], step: str
+    ) -> Iterator[Result]:
         return map(work, items)
 
 
@@ -61,9 +60,9 @@ class Cluster(Executor):
             )
         return folder
 
-    def map(self, work: Callable[[Item], Result], items: Sequence[Item], step: str) -> Iterator[Result]:
-        import distributed
-
+    def map[Item, Result](
+        self, work: Callable[[Item], Result], items: Sequence[Item], step: str
+    ) -> Iterator[Result]:
         name = f"{step.split()[0].lower()}-{uuid.uuid4().hex}"
         # Wrapped, so that Dask does not take a tuple or a text among the items for a task of its own.
         futures = [self._client.submit(_Task(work, item), key=(name, i)) for i, item in enumerate(items)]

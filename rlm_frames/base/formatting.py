@@ -1,7 +1,5 @@
 """Write a value for a reader: rounded sensibly, with its unit."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Sequence

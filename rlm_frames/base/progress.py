@@ -1,7 +1,5 @@
 """Track the progress of a call. Any thread may report, but only the caller's thread updates the display."""
 
-from __future__ import annotations
-
 import math
 import threading
 import time

@@ -1,7 +1,5 @@
 """Defaults for the process, and the overrides of one call."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 import os

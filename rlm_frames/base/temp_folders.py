@@ -1,7 +1,5 @@
 """Private temporary folders. They hold users' rows, so they are deleted even after a process is killed."""
 
-from __future__ import annotations
-
 import shutil
 import tempfile
 import weakref

@@ -1,22 +1,18 @@
 """Wait for a query or a lock in such a way that a limit, Ctrl-C or a cancellation can end the wait."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import TypeVar
 
 from rlm_frames.base.cancellation import raise_if_cancelled
 from rlm_frames.base.errors import QueryError
 
-Result = TypeVar("Result")
 _LOOK_EVERY = 0.01
 
 
-def awaited(
+def awaited[Result](
     work: Callable[[], Result], timeout: float, *, look: Callable[[], None], stop: Callable[[], None]
 ) -> Result:
     """Run `work` on another thread. `look` is called meanwhile and may raise, and `stop` ends the work."""

@@ -1,12 +1,10 @@
 """The Message Batches API: half the price, within a day, and picked up again after a restart."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import anthropic
 import httpx2
@@ -30,7 +28,6 @@ _MAY_EXIST = (
     " It may exist all the same, and be billed. Look in the provider's console before you run this again."
 )
 _FAILURES = (anthropic.AnthropicError, httpx2.HTTPError, ValueError, AttributeError)
-Result = TypeVar("Result")
 
 
 class _NotTheApi(ValueError):
@@ -75,7 +72,7 @@ def send(
             return call
         return None if endpoint.learns_from(outcome, request) else outcome.final_error(model) or call
 
-    return list(map(judged, requests, outcomes, calls))
+    return list(map(judged, requests, outcomes, calls, strict=False))
 
 
 def submit(gateway: Gateway, requests: Sequence[Request]) -> str | Failure:
@@ -168,7 +165,7 @@ def _recorded(
     return call
 
 
-def _patiently(gateway: Gateway, model: str, ask: Callable[[], Result], may_be_gone: bool) -> Result:
+def _patiently[Result](gateway: Gateway, model: str, ask: Callable[[], Result], may_be_gone: bool) -> Result:
     """The batch is paid for and asking costs nothing, so every failure is waited out like an overload."""
     patience = gateway.patience(model)
     while True:

@@ -1,7 +1,5 @@
 """The cap on dollars and calls, shared by all threads of a run."""
 
-from __future__ import annotations
-
 import math
 import threading
 import warnings

@@ -1,7 +1,5 @@
 """Validated answers on disk, in one private SQLite file that several processes can share."""
 
-from __future__ import annotations
-
 import hashlib
 import itertools
 import json

@@ -1,7 +1,5 @@
 """The record of requests and replies."""
 
-from __future__ import annotations
-
 import re
 import threading
 from collections.abc import Iterable

@@ -1,12 +1,12 @@
 """Find out whether a model can be asked."""
 
-from __future__ import annotations
-
 import inspect
 import os
 import sys
 from functools import lru_cache
 from typing import Any
+
+lazy import anthropic
 
 from rlm_frames.base.errors import AccessError, UsageError, first_line
 from rlm_frames.base.settings import Settings
@@ -42,8 +42,6 @@ def _own_client(_: int) -> Any | None:
 
     It is kept while the SDK's variables stay the same, to reuse its connections.
     """
-    import anthropic
-
     try:
         client = anthropic.Anthropic()
     except anthropic.AnthropicError as error:

@@ -1,7 +1,5 @@
 """How many bytes make a token. Only estimates use this: caps count a token for each byte."""
 
-from __future__ import annotations
-
 import os
 
 USUAL_BYTES_PER_TOKEN = 2.5

@@ -1,7 +1,5 @@
 """What the process has learnt of each model on each server: its limits, and the options that it refuses."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any

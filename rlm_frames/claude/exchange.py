@@ -1,7 +1,5 @@
 """One request over HTTP. Its reply is streamed, with one limit on silence and another on the whole."""
 
-from __future__ import annotations
-
 import json
 import threading
 import time
@@ -66,7 +64,7 @@ class Exchange:
             self.headers = response.headers
             try:
                 self._read(response)
-            except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            except ValueError, LookupError, TypeError, AttributeError, RecursionError:
                 self._end(Failure("the server's reply was cut short, or is not a message of the Claude API"))
             finally:
                 response.http_response.close()

@@ -1,7 +1,5 @@
 """Why a request got no reply, and whether another attempt may do better."""
 
-from __future__ import annotations
-
 import html
 import re
 from collections.abc import Sequence

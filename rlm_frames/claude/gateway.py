@@ -1,7 +1,5 @@
 """The one place where a request leaves the process: masked, within limits and budget, and recorded."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import time
@@ -23,7 +21,6 @@ from rlm_frames.claude.failures import Failure
 from rlm_frames.claude.patience import Outage, Patience
 from rlm_frames.claude.prices import US_ONLY, Tokens, price, surcharge
 from rlm_frames.claude.prompting import masked_request
-from rlm_frames.claude.steps import Item, Result
 
 Request = dict[str, Any]
 # The API adds instructions of its own for tools and schemas.
@@ -79,7 +76,9 @@ class Gateway:
         )
         return self.most_dollars(request["model"], worst)
 
-    def in_parallel(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def in_parallel[Item, Result](
+        self, work: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
         return steps.in_parallel(work, items, self.settings.concurrency)
 
     def send(

@@ -1,7 +1,5 @@
 """Keep under the API's rate limits, which are learnt from the headers of its replies."""
 
-from __future__ import annotations
-
 import re
 import threading
 import time

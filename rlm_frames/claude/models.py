@@ -1,7 +1,5 @@
 """What a request may ask of each model."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

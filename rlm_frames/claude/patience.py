@@ -1,7 +1,5 @@
 """How long to wait after a failure, and when to give up."""
 
-from __future__ import annotations
-
 import random
 import time
 

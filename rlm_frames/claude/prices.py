@@ -1,10 +1,10 @@
 """The price of tokens, in dollars."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
+
+lazy import genai_prices
 
 from rlm_frames.claude.providers import cloud_of
 
@@ -51,8 +51,6 @@ def surcharge(usage: dict[str, Any]) -> float:
 
 @lru_cache(maxsize=1_024)
 def _price(model: str, tokens: Tokens, own_list: str | None) -> float | None:
-    import genai_prices
-
     usage = genai_prices.Usage(
         input_tokens=tokens.prompt,
         output_tokens=tokens.output,

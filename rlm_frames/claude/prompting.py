@@ -1,7 +1,5 @@
 """Data written into a prompt: the same bytes on every run, and never able to close the tag around it."""
 
-from __future__ import annotations
-
 import json
 import math
 from collections.abc import Iterator

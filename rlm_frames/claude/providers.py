@@ -1,7 +1,5 @@
 """How Amazon's, Google's and Microsoft's services differ from Anthropic's own."""
 
-from __future__ import annotations
-
 import re
 
 from rlm_frames.base.errors import UsageError

@@ -1,19 +1,14 @@
 """Work done side by side as one step. An error in a step stops that step's requests, and no others."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
-from typing import TypeVar
 
 from rlm_frames.base.cancellation import raise_if_cancelled
 from rlm_frames.base.progress import progress
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 CHECK_SECONDS = 0.1
 """How long any wait may last before it looks whether to go on."""
 _halts: ContextVar[tuple[threading.Event, ...]] = ContextVar("halts", default=())
@@ -38,7 +33,9 @@ def pause(seconds: float) -> None:
         time.sleep(min(left, CHECK_SECONDS))
 
 
-def in_parallel(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+def in_parallel[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> list[Result]:
     """Return the results in order. After an interrupt or an error, no further request is sent."""
     halt, errors = threading.Event(), list[BaseException]()
 

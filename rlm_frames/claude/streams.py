@@ -1,7 +1,5 @@
 """A reply put together from the events of its stream."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 
@@ -58,7 +56,7 @@ def _arguments(written: str) -> dict[str, Any]:
     """Keep arguments that are not a JSON object in a form that fails validation and can be sent back."""
     try:
         arguments = json.loads(written)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         arguments = None
     return arguments if isinstance(arguments, dict) else {"not_a_json_object": written[:200]}
 

@@ -1,7 +1,5 @@
 """Ticks and labels that a person can read."""
 
-from __future__ import annotations
-
 import unicodedata
 from typing import Any
 

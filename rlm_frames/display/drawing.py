@@ -1,7 +1,5 @@
 """Draw a Chart with matplotlib, leaving the user's pyplot state and settings as they were."""
 
-from __future__ import annotations
-
 import io
 import math
 import re

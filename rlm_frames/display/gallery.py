@@ -1,11 +1,10 @@
 """Charts by title, drawn when first asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from rlm_frames.evidence.charts import Chart
+lazy from rlm_frames.display.drawing import draw
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -22,8 +21,6 @@ class Gallery(Mapping[str, "Figure"]):
             self._charts[f"{chart.title} ({len(self._charts) + 1})" if is_taken else chart.title] = chart
 
     def __getitem__(self, title: str) -> Figure:
-        from rlm_frames.display.drawing import draw
-
         if title not in self._drawn:
             self._drawn[title] = draw(self._charts[title])
         return self._drawn[title]

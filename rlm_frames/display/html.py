@@ -1,7 +1,5 @@
 """Results, datasets and plans as HTML. The notebook cell and the file share their templates."""
 
-from __future__ import annotations
-
 import base64
 import os
 import re
@@ -22,6 +20,7 @@ from rlm_frames.display.text import SECTION_TITLES, account, key_title, survey_t
 from rlm_frames.engine.masking import masked_output
 from rlm_frames.evidence.charts import Chart
 from rlm_frames.evidence.ledger import Figure
+lazy from rlm_frames.display.drawing import draw
 
 if TYPE_CHECKING:
     import jinja2
@@ -64,8 +63,6 @@ _LIMITS = (
 
 def image(chart: Chart) -> str:
     """Embed a chart as an image, in which a browser runs no script and fetches nothing."""
-    from rlm_frames.display.drawing import draw
-
     return "data:image/svg+xml;base64," + base64.b64encode(draw(chart)._repr_svg_().encode()).decode()
 
 

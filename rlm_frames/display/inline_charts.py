@@ -1,7 +1,5 @@
 """Data for the small charts that a page draws in HTML: column summaries and the timeline of calls."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING

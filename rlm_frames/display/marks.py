@@ -1,7 +1,5 @@
 """The marks of each kind of chart."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import matplotlib as mpl

@@ -1,11 +1,13 @@
 """Progress as widgets in a notebook, as a bar in a terminal, and not at all in a pipe."""
 
-from __future__ import annotations
-
 import sys
 import threading
 from contextlib import AbstractContextManager
 from html import escape
+
+lazy import ipywidgets
+lazy from IPython.display import display
+lazy from tqdm import tqdm
 
 from rlm_frames.base.formatting import clipped
 from rlm_frames.base.progress import Progress, View, watched
@@ -32,9 +34,6 @@ def _share(progress: Progress) -> float:
 
 class _Widgets:
     def __init__(self) -> None:
-        import ipywidgets
-        from IPython.display import display
-
         self._bar = ipywidgets.FloatProgress(max=1.0, layout={"width": "12em", "flex": "none"})
         self._status, self._findings = ipywidgets.HTML(), ipywidgets.HTML()
         self._top = ipywidgets.HBox([self._bar, self._status])
@@ -56,8 +55,6 @@ class _Widgets:
 
 class _Bar:
     def __init__(self) -> None:
-        from tqdm import tqdm
-
         self._bar = tqdm(total=1.0, bar_format="|{bar:16}| {desc}", leave=False, dynamic_ncols=True)
 
     def show(self, progress: Progress) -> None:

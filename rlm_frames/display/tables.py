@@ -1,7 +1,5 @@
 """Frames as the text of a table's cells."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import polars as pl

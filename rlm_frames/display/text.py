@@ -1,7 +1,5 @@
 """The result in words, as Markdown or for a terminal."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

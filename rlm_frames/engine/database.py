@@ -1,7 +1,5 @@
 """Queries on a store, as one run may see it."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

@@ -1,7 +1,5 @@
 """DuckDB's results as polars frames."""
 
-from __future__ import annotations
-
 import duckdb
 import polars as pl
 

@@ -1,7 +1,5 @@
 """Decide from its parse tree whether a query only reads the tables that it may."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Iterator
 from importlib import resources

@@ -1,7 +1,5 @@
 """scipy's statistical tests as SQL aggregates. Each gives a struct of `statistic`, `p` and `n`."""
 
-from __future__ import annotations
-
 import math
 import re
 import warnings
@@ -11,6 +9,7 @@ from typing import Any, Literal
 
 import duckdb
 import polars as pl
+lazy from scipy import stats
 
 from rlm_frames.engine.sql import literal
 
@@ -81,8 +80,6 @@ def run_test(test: Any, lists: Any) -> Any:
 
 def _result(name: str, rows: pl.DataFrame) -> dict[str, Any]:
     """Leave out incomplete rows. The figures are null where the rest cannot be tested."""
-    from scipy import stats
-
     rows = rows.drop_nulls().filter(*(pl.col(c.name).is_finite() for c in rows if c.dtype.is_float()), True)
     samples, figures = _samples(name, rows.sort(rows.columns)), (math.nan, math.nan)
     is_constant = TESTS[name].takes == "x" and rows["a"].n_unique() == 1

@@ -1,7 +1,5 @@
 """Run a query in another process, since only killing a process bounds the time and memory of a huge value."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import pickle

@@ -1,7 +1,5 @@
 """Find the secrets in texts, and write the texts without them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 
 import polars as pl

@@ -1,12 +1,11 @@
 """The temporary views, frames and row masks that a query sees on top of the stored tables."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import duckdb
 import polars as pl
+lazy import numpy as np
 
 from rlm_frames.engine.sql import quote
 
@@ -47,8 +46,6 @@ class Scope:
 
 def row_bits(rows: pl.Series) -> bytes:
     """Make the mask in which the bit at each of these row numbers is set."""
-    import numpy as np
-
     bits = np.zeros(rows.to_numpy().max(initial=0) + 1, bool)
     bits[rows.to_numpy()] = True
     return np.packbits(bits).tobytes()

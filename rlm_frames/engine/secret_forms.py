@@ -1,7 +1,5 @@
 """The forms in which text holds a secret."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

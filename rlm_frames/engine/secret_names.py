@@ -1,7 +1,5 @@
 """Tell from the name of a column, a field or a flag, and from its value, whether it holds a credential."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from typing import Literal

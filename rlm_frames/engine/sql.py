@@ -1,7 +1,5 @@
 """Names and values written into SQL, so that they stay names and values."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from datetime import date, datetime

@@ -1,7 +1,5 @@
 """A private DuckDB database: filled once, then locked."""
 
-from __future__ import annotations
-
 import glob
 import math
 import re

@@ -1,7 +1,5 @@
 """The SQL that finds text in any field: by words (BM25), as it is, by pattern, or in other spellings."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Read, build and change DuckDB's parse trees, which are JSON."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from copy import deepcopy

@@ -1,7 +1,5 @@
 """The process in which queries that could run away are run, on a read-only copy of the rows."""
 
-from __future__ import annotations
-
 import os
 import pickle
 import sys

@@ -1,7 +1,5 @@
 """What a reader must know about a query before acting on its result."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """What a chart shows, apart from how it is drawn."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,7 +1,5 @@
 """What a model said of rows, as a table of the run's own."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

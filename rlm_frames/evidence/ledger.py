@@ -1,7 +1,5 @@
 """Query results that figures are traced to, and the sentences that cite them."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass

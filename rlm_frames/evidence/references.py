@@ -1,7 +1,5 @@
 """The cells of evidence that a model's references name."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """Move evidence that was gathered on one table alone, as `data`, into the ledger of its whole Dataset."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

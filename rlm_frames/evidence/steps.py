@@ -1,7 +1,5 @@
 """The steps of a run, which `rerun` and `to_sql` replay."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The result of `analyze`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -32,6 +30,9 @@ from rlm_frames.results.origin.identity import Origin
 from rlm_frames.results.origin.match import Match
 from rlm_frames.results.run import Level, Run
 from rlm_frames.supervisor.values import Output
+lazy from rlm_frames.interfaces.reading import read
+lazy from rlm_frames.interfaces.saving import write_result
+lazy from rlm_frames.rerunning import rerun
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -381,9 +382,6 @@ class Analysis:
         >>> result.rerun(later).findings["text"][0]
         'In the result titled “Size and reach”: rows was 4 and is now 2.'
         """
-        from rlm_frames.interfaces.reading import read
-        from rlm_frames.rerunning import rerun
-
         settings = current_settings() if self._origin else self._job.settings
         job = replace(self._job, settings=settings.overridden(budget=budget, client=client))
         with shown_progress():
@@ -462,9 +460,6 @@ class Analysis:
         >>> import rlm_frames as rlm
         >>> rlm.analyze("sample_data/metrics.csv", "What stands out?", offline=True).save("result.rlm")
         """
-        # The schema needs pydantic, which `import rlm_frames` does not load.
-        from rlm_frames.interfaces.saving import write_result
-
         write_result(path, self._run, self._data, self._job, self._origin, self._match)
 
     def __repr__(self) -> str:

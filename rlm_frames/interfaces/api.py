@@ -1,7 +1,5 @@
 """`analyze`, `plan` and `load`."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -17,6 +15,7 @@ from rlm_frames.reading.exclusion import require_names
 from rlm_frames.results import plan as planning
 from rlm_frames.supervisor.values import Output
 from rlm_frames.survey.partitions.specs import PartitionSpec
+lazy from rlm_frames.interfaces.saving import read_result
 
 
 class Plan(planning.Plan):
@@ -133,9 +132,6 @@ def load(path: str | os.PathLike[str], data: Any = None, **options: Any) -> Anal
     >>> rlm.load("result.rlm").question
     'What stands out?'
     """
-    # The schema needs pydantic, which `import rlm_frames` does not load.
-    from rlm_frames.interfaces.saving import read_result
-
     return Analysis(*read_result(path, data, options))
 
 

@@ -1,7 +1,5 @@
 """The `rlm-frames` command."""
 
-from __future__ import annotations
-
 import errno
 import os
 import sys
@@ -17,6 +15,10 @@ from rlm_frames.interfaces.command_list import operation_commands
 from rlm_frames.interfaces.command_parts import Json, Reading, print_json, require_writable
 from rlm_frames.interfaces.filtering import Filtering
 from rlm_frames.reading.options import ReadOptions
+lazy from rlm_frames.display.text import one_line
+lazy from rlm_frames.interfaces.checkup.checks import verdicts
+lazy from rlm_frames.interfaces.mcp.server import serve
+lazy from rlm_frames.survey.partitions.specs import parse_partition_spec
 
 app = App(
     name="rlm-frames",
@@ -154,9 +156,6 @@ def doctor(*, supervisor: str | None = None, analyst: str | None = None, as_json
     as_json
         Print the checks as JSON.
     """
-    from rlm_frames.display.text import one_line
-    from rlm_frames.interfaces.checkup.checks import verdicts
-
     found = []
     for verdict in verdicts(rlm.configure(supervisor=supervisor, analyst=analyst)):
         found.append(verdict)
@@ -186,8 +185,6 @@ def mcp(
         Do not offer analyze, even where there are credentials.
     """
     require_extra("The MCP server", "mcp", "mcp")
-    from rlm_frames.interfaces.mcp.server import serve
-
     rlm.configure(budget=budget, offline=offline, progress=False)
     serve(folders, state)
 
@@ -195,8 +192,6 @@ def mcp(
 def _inputs(
     file: str, asking: Asking | None, filtering: Filtering | None, reading: ReadOptions | None
 ) -> dict[str, Any]:
-    from rlm_frames.survey.partitions.specs import parse_partition_spec
-
     asking, options = asking or Asking(), vars(reading) if reading else {}
     asked = {**vars(asking), "partition": parse_partition_spec(asking.partition)}
     asked["analysts"] = {"true": True, "false": False}.get(asking.analysts)

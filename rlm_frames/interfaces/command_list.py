@@ -1,7 +1,5 @@
 """The commands of operations, listed from their source. Importing them would make `--help` slow."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Iterator
 from importlib import resources

@@ -1,7 +1,5 @@
 """The options and the output that all commands share."""
 
-from __future__ import annotations
-
 import json
 import math
 from pathlib import Path

@@ -1,7 +1,5 @@
 """A command for each operation, made from its fields."""
 
-from __future__ import annotations
-
 import inspect
 import sys
 from collections.abc import Callable

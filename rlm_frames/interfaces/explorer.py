@@ -1,7 +1,5 @@
 """The widget of `Analysis.explore`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from html import escape
 from typing import TYPE_CHECKING, Any

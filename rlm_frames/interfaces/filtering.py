@@ -1,7 +1,5 @@
 """The command line's options for filtering rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 

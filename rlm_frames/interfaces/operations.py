@@ -1,7 +1,5 @@
 """The Python function of each operation. They call no model."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`classify`, `matches`, `score`, `extract` and `estimate`."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, overload
@@ -19,6 +17,9 @@ from rlm_frames.operations.rows.discovery import find_labels
 from rlm_frames.operations.rows.extraction import Schema, extracting
 from rlm_frames.operations.rows.job import RowJob, texts_of
 from rlm_frames.operations.rows.tasks import Labels, Task
+lazy from rlm_frames.interfaces.reading import read
+lazy from rlm_frames.operations.rows.estimates import COLUMNS, GROUP_ROWS, draw_sample, estimated
+lazy from rlm_frames.reading.dataset import require_columns
 
 _SETTINGS = ("budget", "max_calls", "client", "analyst", "cache")
 
@@ -167,10 +168,6 @@ def estimate(
     >>> rlm.estimate("sample_data/tickets.csv", "description", ["money", "other"], margin=0.1).columns
     ['value', 'count', 'low', 'high', 'share', 'basis']
     """
-    from rlm_frames.interfaces.reading import read
-    from rlm_frames.operations.rows.estimates import COLUMNS, GROUP_ROWS, draw_sample, estimated
-    from rlm_frames.reading.dataset import require_columns
-
     if not isinstance(margin, float) or not 0 < margin < 0.5:
         raise UsageError(f"margin is a share between 0 and 0.5, such as 0.02, not {margin!r}.")
     row_job, dataset, keys = (

@@ -1,13 +1,12 @@
 """`pl.col("text").rlm.classify(...)`: the row operators as expressions."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import polars as pl
 
 import rlm_frames as rlm
 from rlm_frames.base.errors import UsageError
+lazy from rlm_frames.operations.rows.extraction import extracting
 
 
 @pl.api.register_expr_namespace("rlm")
@@ -61,8 +60,6 @@ class Operators:
         >>> texts.select(pl.col("text").rlm.extract({"order": int})).dtypes
         [Struct({'order': Int64})]
         """
-        from rlm_frames.operations.rows.extraction import extracting
-
         return self._mapped("extract", schema, extracting(schema).dtype, options)
 
     def _mapped(self, name: str, argument: Any, dtype: pl.DataType, options: dict[str, Any]) -> pl.Expr:

@@ -1,7 +1,5 @@
 """`read`, and a Dataset that a notebook can show."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

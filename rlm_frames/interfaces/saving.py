@@ -1,7 +1,5 @@
 """Write a result to a file, and read one back with or without its data."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping
 from typing import Any

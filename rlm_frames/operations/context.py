@@ -1,7 +1,5 @@
 """What an operation runs in: the tables, the ledger of evidence and, for some, a model."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """The `label`, `estimate` and `extract` operations, in which a model reads rows one by one."""
 
-from __future__ import annotations
-
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
@@ -9,6 +7,7 @@ from pydantic import BaseModel, Field
 from rlm_frames.engine.sql import TABLE
 from rlm_frames.operations.context import Context
 from rlm_frames.operations.operation import AnyCase, Operation, Outcome, Where
+lazy from rlm_frames.operations.rows.labelling import extract, label
 
 Name = Annotated[str, Field(description="One short word in lower case, which is no column's name.")]
 Text = Annotated[str, Field(description="The column to read, or a SQL expression that joins several.")]
@@ -46,9 +45,6 @@ class Label(Operation):
     table: str = TABLE
 
     def run(self, context: Context) -> Outcome:
-        # scipy is slow to import, and most callers of the registry never label.
-        from rlm_frames.operations.rows.labelling import label
-
         return label(self, context)
 
 
@@ -84,6 +80,4 @@ class Extract(Operation):
     table: str = TABLE
 
     def run(self, context: Context) -> Outcome:
-        from rlm_frames.operations.rows.labelling import extract
-
         return extract(self, context)

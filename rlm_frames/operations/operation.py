@@ -1,7 +1,5 @@
 """What every operation is made of. Its fields are its arguments, and its docstring is its help."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from contextlib import suppress

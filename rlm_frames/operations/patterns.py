@@ -1,7 +1,5 @@
 """The `patterns` operation."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from rlm_frames.base.errors import UsageError

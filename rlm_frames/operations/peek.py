@@ -1,7 +1,5 @@
 """The `peek` operation."""
 
-from __future__ import annotations
-
 from pydantic import Field
 
 from rlm_frames.engine.sql import ROW, TABLE, quote

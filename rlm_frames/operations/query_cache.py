@@ -1,7 +1,5 @@
 """A cache of query results. Without it, ties and samples could change the next prompt between runs."""
 
-from __future__ import annotations
-
 import base64
 import io
 from collections.abc import Callable

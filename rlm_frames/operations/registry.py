@@ -1,7 +1,5 @@
 """All operations by name, from which the tools, the commands and the SQL functions are made."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cache
 from typing import Any

@@ -1,7 +1,5 @@
 """The `search` operation."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Annotated, Literal
 

@@ -1,7 +1,5 @@
 """The `sql` operation."""
 
-from __future__ import annotations
-
 from pydantic import Field
 
 from rlm_frames.operations.context import Context

@@ -1,7 +1,5 @@
 """Find the columns whose values are credentials as a whole."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """Rows that have been read, with the account of how."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """Text, Markdown and source code as a table of lines, each with its file and section."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """The losses and guesses of a reading that could change an answer."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal

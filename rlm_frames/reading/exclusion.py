@@ -1,7 +1,5 @@
 """A Dataset as an analysis sees it: without the excluded columns, and with its secrets masked."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace

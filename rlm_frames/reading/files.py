@@ -1,7 +1,5 @@
 """Files on disk, as bytes and as text."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Iterator

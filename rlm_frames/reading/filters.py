@@ -11,8 +11,6 @@ depends on chance or on the clock also records those numbers under "kept", so th
 One whose condition holds a secret records them under "secret", and is saved as {"kind": "rows", "rows": ...}.
 """
 
-from __future__ import annotations
-
 import base64
 import re
 import zlib
@@ -21,6 +19,7 @@ from dataclasses import replace
 from typing import Any
 
 import polars as pl
+lazy import numpy as np
 
 from rlm_frames.base.errors import QueryError, UsageError
 from rlm_frames.base.formatting import clipped, counted, span
@@ -165,8 +164,6 @@ def _packed(rows: pl.Series) -> str:
 
 
 def _unpacked(text: str) -> pl.Series:
-    import numpy as np
-
     try:
         bits = zlib.decompressobj().decompress(base64.b64decode(text), _MOST_MASK_BYTES)
     except (TypeError, ValueError, zlib.error) as error:

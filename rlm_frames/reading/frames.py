@@ -1,13 +1,12 @@
 """Rows that already have types: frames, DuckDB relations and Parquet."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from typing import Any
 
 import duckdb
 import polars as pl
+lazy import pyarrow as pa
 
 from rlm_frames.base.errors import ReadError
 from rlm_frames.base.formatting import listed
@@ -59,8 +58,6 @@ def _as_polars(data: Any, state: ReadState) -> pl.DataFrame | pl.LazyFrame:
 
 
 def _from_pandas(frame: Any, state: ReadState) -> pl.DataFrame:
-    import pyarrow as pa
-
     # An unnamed index of integers is only the row's position; any other holds data.
     if any(frame.index.names) or frame.index.dtype.kind not in "iu":
         frame = frame.reset_index(allow_duplicates=True)
@@ -75,7 +72,7 @@ def _from_pandas(frame: Any, state: ReadState) -> pl.DataFrame:
             elif values.dtype.name == "category" and values.cat.categories.dtype.name.startswith("interval"):
                 values = values.cat.rename_categories(str)
             columns.append(pl.Series(name, pa.array(values, from_pandas=True)))
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             state.note(f"{name} held values of several types, and became text.")
             columns.append(pl.Series(name, pa.array(values.astype("string"))))
     return pl.DataFrame(columns)

@@ -1,7 +1,5 @@
 """Give each cell that holds a secret a masked twin, as the rows are stored."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """The options that override what is detected about a file."""
 
-from __future__ import annotations
-
 import zoneinfo
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Paths, folders and globs as a list of files, oldest first."""
 
-from __future__ import annotations
-
 import glob
 import os
 import re

@@ -1,7 +1,5 @@
 """From anything that `read` accepts to a Dataset."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil

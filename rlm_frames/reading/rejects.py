@@ -1,7 +1,5 @@
 """What was left out while reading, as a table that queries can name."""
 
-from __future__ import annotations
-
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import distinct_names
 from rlm_frames.reading.dataset import Dataset

@@ -1,7 +1,5 @@
 """Hide the value of an excluded column where another column of its row repeats it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Mapping
 

@@ -1,7 +1,5 @@
 """Note the state of files as they are read, so that their bytes can be hashed later, if ever."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from contextlib import suppress

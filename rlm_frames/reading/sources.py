@@ -1,7 +1,5 @@
 """Tell from its content what a file is, and hand it to its reader."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Batches kept between two passes, and work on batches spread over the cores."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections import deque
@@ -9,14 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import polars as pl
 
 from rlm_frames.base.cancellation import raise_if_cancelled
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _WORKERS = min(pl.thread_pool_size(), 8)
 
 
@@ -68,7 +63,7 @@ def _load(held: pl.DataFrame | Path) -> pl.DataFrame:
     return pl.read_ipc(held.read_bytes()) if isinstance(held, Path) else held
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_parallel[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on threads, reading only a few items ahead."""
     with ThreadPoolExecutor(_WORKERS) as pool:
         running: deque[Future[Result]] = deque()

@@ -1,7 +1,5 @@
 """The state that the readers of one table share, and the typed rows that each returns."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -9,7 +7,7 @@ from functools import partial
 import polars as pl
 
 from rlm_frames.base.errors import ReadError
-from rlm_frames.base.executors import Executor, Item, Result
+from rlm_frames.base.executors import Executor
 from rlm_frames.base.formatting import counted
 from rlm_frames.engine.sql import ROW
 from rlm_frames.reading.doubts import Doubt, DoubtKind, sentences
@@ -57,7 +55,7 @@ class ReadState:
     _doubts: dict[Doubt, None] = field(default_factory=dict)
     _reasons_for_losses: set[str] = field(default_factory=set)
 
-    def map(
+    def map[Item, Result](
         self, work: Callable[[Item, ReadState], Result], items: Sequence[Item], step: str
     ) -> list[Result]:
         """Run `work` on each item with a fresh state, and merge its notes and rejects into this one."""
@@ -125,7 +123,7 @@ class ReadState:
         return pl.concat([pl.DataFrame(schema=REJECTS), *self._rejects]).sort("source", "line", "reason")
 
 
-def _with_own_state(
+def _with_own_state[Item, Result](
     work: Callable[[Item, ReadState], Result], options: ReadOptions, workspace: Workspace, item: Item
 ) -> tuple[Result, ReadState]:
     return work(item, state := ReadState(options, workspace)), state

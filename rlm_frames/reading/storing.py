@@ -1,7 +1,5 @@
 """Put typed rows into a store: through this process, or as Parquet files that workers write."""
 
-from __future__ import annotations
-
 import itertools
 import uuid
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """One table of a Dataset: what it is, how it was read, and which of its rows are kept."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """Parse the times and lengths of time that `between` and `last` take."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta

@@ -1,7 +1,5 @@
 """Find the column that dates a table's rows."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,7 +1,5 @@
 """Turn the arguments of `between` and `last` into a window on a column of times."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 

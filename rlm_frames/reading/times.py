@@ -1,7 +1,5 @@
 """Times in their usual spellings. One value of each shape gives a format, and polars parses the rest."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from typing import Literal

@@ -1,7 +1,5 @@
 """The zone in which a column's times are shown."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from datetime import datetime
 from zoneinfo import ZoneInfo

@@ -1,7 +1,5 @@
 """Set each figure of an old result beside the same figure of a new one."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """Tell from a query's parse tree which columns of its result name a group, and which are its figures."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 
 from rlm_frames.engine.guard import Node, common_tables, descendants

@@ -1,7 +1,5 @@
 """The tables that a run read, and whether new data can stand in for them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Complete the steps of a run with what a replay needs to know of its data."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 

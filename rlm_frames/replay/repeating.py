@@ -1,7 +1,5 @@
 """Repeat the steps of a run on new data. Each piece of evidence keeps its id."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Iterator, Sequence

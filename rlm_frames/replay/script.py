@@ -1,7 +1,5 @@
 """The steps of a run as a commented script for plain DuckDB."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any

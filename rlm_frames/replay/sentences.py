@@ -1,7 +1,5 @@
 """Say how the figures of one piece of evidence changed in a rerun. No model writes any of it."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Iterator, Sequence

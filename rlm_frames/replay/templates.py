@@ -1,7 +1,5 @@
 """Carry templates from one log to another. Each log numbers and words its own, so ids do not carry over."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 

@@ -1,7 +1,5 @@
 """Work out the direct answer again, where it does not depend on anything that the model saw."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Write and read a document of the saved schema as a zip of JSON and Parquet. Reading runs no code."""
 
-from __future__ import annotations
-
 import io
 import json
 import zipfile

@@ -1,7 +1,5 @@
 """Tell which of a Dataset's tables and columns the queries of some evidence read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 

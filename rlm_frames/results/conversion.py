@@ -3,8 +3,6 @@
 This is the only place that knows both. When a class moves or is renamed, only this file follows it.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The findings, anomalies and partitions of a run, each with its chart, evidence and rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import polars as pl

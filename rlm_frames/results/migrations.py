@@ -1,7 +1,5 @@
 """Bring the JSON of an older saved result up to the current schema, one version at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import Any
 

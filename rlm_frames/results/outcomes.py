@@ -1,7 +1,5 @@
 """The record of one operation that a person asked for. It has no survey, and no model took part."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any

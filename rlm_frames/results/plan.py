@@ -1,7 +1,5 @@
 """The estimate of a run's calls, tokens and cost."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Choose the losses and guesses in reading that a reader of one result is told of."""
 
-from __future__ import annotations
-
 from rlm_frames.base.formatting import counted
 from rlm_frames.engine.sql import mentions
 from rlm_frames.reading.doubts import Doubt, sentences

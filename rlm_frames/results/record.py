@@ -1,7 +1,5 @@
 """Put the survey and the models' work together as a Run."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

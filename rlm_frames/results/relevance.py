@@ -1,7 +1,5 @@
 """Decide which of the survey's findings bear on a question that a model has answered."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, replace
 

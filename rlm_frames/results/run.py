@@ -1,7 +1,5 @@
 """The record of a run, from which a result is displayed and saved."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal

@@ -1,7 +1,5 @@
 """Describe how a run went: its level, its warnings, the rows that were covered and the cost."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -4,8 +4,6 @@ Files that users have stored depend on these fields. Any change needs a new vers
 docs/saved-results.md describes. The names of the models are not written to a file.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date

@@ -1,7 +1,5 @@
 """Python values as JSON. A value of a type that JSON lacks is written as `{"$type": name, "value": ...}`."""
 
-from __future__ import annotations
-
 import base64
 import dataclasses
 import math

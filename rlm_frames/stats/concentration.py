@@ -1,7 +1,5 @@
 """Find the group, or the run of periods, in which some rows are far commoner than elsewhere."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

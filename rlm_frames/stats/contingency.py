@@ -1,7 +1,5 @@
 """Tables that count the rows with each pair of values of two categories."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

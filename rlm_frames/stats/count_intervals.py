@@ -1,7 +1,5 @@
 """Exact 95% intervals for a count in a finite population, from a sample drawn without replacement."""
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_left
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Tests for the group that differs most from the rest. `codes` gives each row's group from 0, or -1."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Values that lie beyond a gap which even a long tail does not explain."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

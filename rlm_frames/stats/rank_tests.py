@@ -1,7 +1,5 @@
 """Tests that assume nothing about the shape of a distribution."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -4,8 +4,6 @@ Each scan is made with and without the seasons, and is scored against its own ma
 series. A peak therefore counts only if the series does not often peak like that.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Find the stretches of a series that are unlike the rest of it."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np

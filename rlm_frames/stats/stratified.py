@@ -1,7 +1,5 @@
 """Combine random samples that were drawn from groups of a population at different rates."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Tests for a lasting change in a series, and for a pattern that repeats."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What the supervisor is told: the opening account of the data, and each piece of evidence."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A chart from a piece of evidence, by the supervisor's description."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from rlm_frames.base.errors import UsageError

@@ -1,7 +1,5 @@
 """The messages of one supervisor, and the request that they make."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Run one supervisor, and the supervisors to which it delegates slices of the data."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """The supervisor's conversation: tools in a loop, until it submits or reaches a limit."""
 
-from __future__ import annotations
-
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Choose each turn's effort and room together, so that thinking fits and an answer can still be paid for."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The supervisor's Python, run in pydantic-monty over the same tools and budget."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 from contextlib import ExitStack

@@ -1,7 +1,5 @@
 """Have a cheap model read an answer's sentences beside their evidence, for faults of meaning."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 

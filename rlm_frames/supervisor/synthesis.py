@@ -1,7 +1,5 @@
 """Turn a submitted answer into statements whose every figure comes from evidence."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

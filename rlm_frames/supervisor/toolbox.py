@@ -1,7 +1,5 @@
 """What each of the supervisor's tools does, and what it answers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """The supervisor's tools, as the model sees them: every operation, and those that only it has."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any, Literal

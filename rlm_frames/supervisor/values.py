@@ -1,7 +1,5 @@
 """The direct answer for a program: JSON whose figures are references, checked against the caller's type."""
 
-from __future__ import annotations
-
 import json
 import re
 import typing
@@ -10,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 import polars as pl
+lazy import pydantic
 
 from rlm_frames.base.errors import UsageError, first_line
 from rlm_frames.evidence.claims.known_figures import KnownFigures
@@ -22,8 +21,6 @@ class Output:
     """The type that the caller wants `value` to have."""
 
     def __init__(self, wanted: Any) -> None:
-        import pydantic
-
         self._wanted = wanted
         if wanted is pl.DataFrame:
             self.schema = json.dumps({"description": "A whole result, by its id, such as q1."})
@@ -118,13 +115,13 @@ def value_of(
         return None
     try:
         parsed = json.loads(written)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         # A reference is easily left without its quotes.
         try:
             parsed = json.loads(
                 re.sub(r'("(?:[^"\\]|\\.)*")|\{\{[^{}]*\}\}', lambda m: m[1] or json.dumps(m[0]), written)
             )
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             parsed = written
     value = leaf(parsed)
     if output:

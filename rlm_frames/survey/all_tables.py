@@ -1,7 +1,5 @@
 """Survey each table of a Dataset, and choose the findings that matter to the question."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

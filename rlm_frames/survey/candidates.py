@@ -1,7 +1,5 @@
 """Possible findings, and the choice of those that are significant and matter most."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Exact summaries of each measure."""
 
-from __future__ import annotations
-
 import math
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Exact counts of the commonest values, over all rows and in each partition."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import polars as pl

@@ -1,7 +1,5 @@
 """The size and reach of the data."""
 
-from __future__ import annotations
-
 from rlm_frames.engine.sql import TABLE
 from rlm_frames.evidence.facts.columns import Overview
 from rlm_frames.survey.profile import Profile

@@ -1,7 +1,5 @@
 """Lengths of time that people name, and the SQL that puts a time into one."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from datetime import datetime

@@ -1,7 +1,5 @@
 """A table's sample and the roles of its columns, from which detectors pick their candidates."""
 
-from __future__ import annotations
-
 from functools import cached_property
 
 import polars as pl

@@ -1,7 +1,5 @@
 """The words of a question, which decide which columns come first."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

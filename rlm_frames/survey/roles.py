@@ -1,7 +1,5 @@
 """What each column is for: a time, a measure, a category, free text or an identifier."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Run the survey's queries, and record those that a fact rests on."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import polars as pl

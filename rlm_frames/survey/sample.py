@@ -1,7 +1,5 @@
 """The same random rows on every run and thread count."""
 
-from __future__ import annotations
-
 from rlm_frames.engine.sql import ROW
 
 _MOST_CELLS, _MOST_ROWS, _FEWEST_ROWS = 2_000_000, 20_000, 2_000

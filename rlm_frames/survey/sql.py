@@ -1,7 +1,5 @@
 """Pieces of SQL that the survey's queries share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 from rlm_frames.engine.sql import quote

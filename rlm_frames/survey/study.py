@@ -1,7 +1,5 @@
 """One table under one question, as the code around the survey holds it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Everything that can be learnt without a model, ranked."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor

@@ -1,7 +1,5 @@
 """The column that dates each row: how far it reaches, and the periods to count it by."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property

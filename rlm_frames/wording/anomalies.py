@@ -1,7 +1,5 @@
 """The explanation beside each row of `Analysis.anomalies`."""
 
-from __future__ import annotations
-
 from datetime import UTC, datetime
 
 from rlm_frames.base.formatting import counted, duration, figure, span

@@ -1,7 +1,5 @@
 """Phrases that sentences, chart titles and the titles of evidence share."""
 
-from __future__ import annotations
-
 from datetime import datetime
 
 from rlm_frames.base.formatting import figure, span

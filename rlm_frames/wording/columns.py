@@ -1,7 +1,5 @@
 """Sentences for facts about the whole table and its columns."""
 
-from __future__ import annotations
-
 from rlm_frames.base.formatting import counted
 from rlm_frames.evidence.facts.columns import (
     CategoryLink,

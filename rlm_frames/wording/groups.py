@@ -1,7 +1,5 @@
 """Sentences for facts about groups."""
 
-from __future__ import annotations
-
 from rlm_frames.evidence.facts.groups import (
     Concentration,
     GroupGap,

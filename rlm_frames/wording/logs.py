@@ -1,7 +1,5 @@
 """Sentences for facts about a log."""
 
-from __future__ import annotations
-
 from rlm_frames.base.formatting import listed
 from rlm_frames.evidence.facts.logs import (
     CommonMessages,

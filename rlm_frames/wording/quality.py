@@ -1,7 +1,5 @@
 """Sentences for facts that can make an exact figure mislead."""
 
-from __future__ import annotations
-
 from rlm_frames.base.formatting import listed
 from rlm_frames.evidence.facts.quality import (
     MissingValues,

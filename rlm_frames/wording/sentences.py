@@ -1,7 +1,5 @@
 """The sentence for a fact. Each kind of fact registers the function that writes its own."""
 
-from __future__ import annotations
-
 from functools import singledispatch
 
 from rlm_frames.base.discovery import import_modules

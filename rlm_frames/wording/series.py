@@ -1,7 +1,5 @@
 """Sentences for facts about a series."""
 
-from __future__ import annotations
-
 from rlm_frames.base.formatting import listed, moment
 from rlm_frames.evidence.facts.series import (
     FlatLine,

@@ -1,7 +1,5 @@
 """Fill a template with figures, so that each stays linked to its evidence."""
 
-from __future__ import annotations
-
 import re
 import string
 from datetime import datetime

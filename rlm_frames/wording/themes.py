@@ -1,7 +1,5 @@
 """Sentences about the themes that analysts found."""
 
-from __future__ import annotations
-
 from rlm_frames.base.formatting import listed
 from rlm_frames.evidence.facts.themes import CommonThemes, ThemeFact, ThemeGroup, ThemePeriod, ThemeTrend
 from rlm_frames.evidence.ledger import Statement

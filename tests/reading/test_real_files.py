@@ -66,7 +66,7 @@ def test_reported_cases(real_data):
     for name, truth in truths(real_data, "cases/expected.json").items():
         try:
             assert_case_matches(rlm.read(real_data / "cases" / name), name, truth)
-        except (AssertionError, KeyError, TypeError, rlm.Error, pl.exceptions.PolarsError):
+        except AssertionError, KeyError, TypeError, rlm.Error, pl.exceptions.PolarsError:
             misread.add(name)
     assert misread == NOT_READ_YET
 

@@ -44,7 +44,9 @@ def test_two_points_at_the_widest(size, reach):
 def test_the_total_of_unequal_groups_is_covered(sizes):
     reads = [sample_size(size, 0.2) for size in sizes]
     outcomes = np.indices([read + 1 for read in reads]).reshape(2, -1).T
-    low, high = np.array([total_interval(list(map(Stratum, o, reads, sizes))) for o in outcomes.tolist()]).T
+    low, high = np.array(
+        [total_interval(list(map(Stratum, o, reads, sizes, strict=True))) for o in outcomes.tolist()]
+    ).T
     coverages = []
     for shares in itertools.product((0, 0.002, 0.05, 0.3, 0.5, 0.97), repeat=2):
         truths = np.round(np.multiply(shares, sizes))

@@ -27,7 +27,7 @@ class Relay:
         while True:
             try:
                 reply = json.loads(stem.with_suffix(".reply.json").read_text(encoding="utf-8"))
-            except (FileNotFoundError, ValueError):
+            except FileNotFoundError, ValueError:
                 time.sleep(0.05)
             else:
                 return Reply(reply if isinstance(reply, list) else [text(reply)])

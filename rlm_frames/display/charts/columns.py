@@ -1,7 +1,5 @@
 """Charts for facts about columns."""
 
-from __future__ import annotations
-
 import math
 
 import polars as pl

@@ -1,7 +1,5 @@
 """The chart for a fact. Each kind of fact that has one registers the function that makes it."""
 
-from __future__ import annotations
-
 from functools import singledispatch
 
 from rlm_frames.base.discovery import import_modules

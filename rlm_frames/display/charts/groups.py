@@ -1,7 +1,5 @@
 """Charts for facts about groups."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from rlm_frames.base.formatting import figure

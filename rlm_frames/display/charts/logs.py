@@ -1,7 +1,5 @@
 """Charts for facts about a log."""
 
-from __future__ import annotations
-
 from rlm_frames.base.formatting import counted, percent
 from rlm_frames.display.charts.dispatch import charting
 from rlm_frames.display.charts.shapes import line_chart, ranking_chart

@@ -1,7 +1,5 @@
 """The sentence and the chart for the `patterns` operation."""
 
-from __future__ import annotations
-
 from rlm_frames.display.charts.dispatch import charting
 from rlm_frames.evidence.charts import Chart
 from rlm_frames.evidence.ledger import Statement

@@ -1,7 +1,5 @@
 """Charts for facts that can make an exact figure mislead."""
 
-from __future__ import annotations
-
 from rlm_frames.display.charts.dispatch import charting
 from rlm_frames.display.charts.shapes import line_chart
 from rlm_frames.evidence.charts import Chart

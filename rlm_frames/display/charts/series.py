@@ -1,7 +1,5 @@
 """Charts for facts about a series."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 

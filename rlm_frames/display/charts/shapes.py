@@ -1,7 +1,5 @@
 """Charts that several kinds of fact share."""
 
-from __future__ import annotations
-
 from datetime import datetime
 
 import polars as pl

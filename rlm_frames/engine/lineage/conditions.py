@@ -1,7 +1,5 @@
 """The constants by which a query chooses its rows, and the labels that agree with them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What each of DuckDB's functions does to the origin of its arguments."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

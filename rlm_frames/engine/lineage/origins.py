@@ -1,7 +1,5 @@
 """Where a value comes from, and how that carries through arithmetic."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Write the queries that tell whether a join makes an aggregate read some rows more than once."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from copy import deepcopy

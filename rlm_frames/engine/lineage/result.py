@@ -1,7 +1,5 @@
 """What the text of a query says about each column of its result."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -52,7 +50,7 @@ def lineage_of(query: str, names: Sequence[str]) -> Lineage:
     tracer = Tracer()
     try:
         outputs = tracer.outputs(tree := parse(query), {}, [], is_whole=True)
-    except (QueryError, IndexError):
+    except QueryError, IndexError:
         return Lineage()
     are_in_order = len(outputs) == len(names) and all(column.name != "*" for column in outputs)
     origins = {

@@ -1,7 +1,5 @@
 """Follow each column of a query's result back to the data, or to what its author typed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace

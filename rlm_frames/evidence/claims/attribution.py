@@ -1,7 +1,5 @@
 """Find a figure that a sentence gives to another row than its own."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Sequence

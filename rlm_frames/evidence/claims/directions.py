@@ -1,7 +1,5 @@
 """Find a rise that is called a fall, or a fall that is called a rise."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from decimal import Decimal

@@ -1,7 +1,5 @@
 """The figures that a sentence may state in its own words."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Find the figures in a text: numbers in digits or words, times, and names that hold a digit."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Tell a number that is repeated as a condition ("under 500", "port 22") from one passed off as a result."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass

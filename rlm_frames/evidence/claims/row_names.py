@@ -1,7 +1,5 @@
 """Find where a sentence names rows of a result: by a value such as North, or by a time."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The time that each row of a result stands for."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from datetime import date, datetime, time
 

@@ -1,7 +1,5 @@
 """Write the cells that a model's sentence refers to into it, if code can find nothing wrong with it."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,7 +1,5 @@
 """One row of `Analysis.anomalies`."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import datetime
 

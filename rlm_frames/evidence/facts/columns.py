@@ -1,7 +1,5 @@
 """Facts about the whole table, about one column, and about pairs of columns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import datetime
 

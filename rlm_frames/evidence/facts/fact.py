@@ -1,7 +1,5 @@
 """What all facts have in common."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar
 

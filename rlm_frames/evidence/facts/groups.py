@@ -1,7 +1,5 @@
 """Facts about how the rows with one value of a column differ from the rest."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Facts about the messages and requests of a log."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import datetime
 

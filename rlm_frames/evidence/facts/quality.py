@@ -1,7 +1,5 @@
 """Facts that can make an exact figure mislead."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import datetime
 

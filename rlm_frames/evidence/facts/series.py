@@ -1,7 +1,5 @@
 """Facts about one series of values over time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import ClassVar

@@ -1,7 +1,5 @@
 """Facts about the themes that analysts found in texts. `example` is the text of one of a theme's rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import datetime
 

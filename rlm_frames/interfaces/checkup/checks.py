@@ -1,7 +1,5 @@
 """Check a set-up for under three cents. Each line says what is wrong, and what to do about it."""
 
-from __future__ import annotations
-
 import secrets
 import warnings
 from collections.abc import Iterator
@@ -17,6 +15,7 @@ from rlm_frames.claude.credentials import find_client
 from rlm_frames.claude.prices import Tokens, price
 from rlm_frames.interfaces.checkup.verdict import Verdict
 from rlm_frames.interfaces.reading import read
+lazy from rlm_frames.interfaces.checkup.trials import Trials
 
 _PART = 10_000
 
@@ -62,9 +61,6 @@ def _of_the_api(settings: Settings) -> Iterator[Verdict]:
         said = "There are none, so an analysis is only a survey. Set ANTHROPIC_API_KEY, or pass client=."
         yield Verdict("credentials", "failed", said)
         return
-    # The SDK takes seconds to import, and a set-up without credentials does not need it.
-    from rlm_frames.interfaces.checkup.trials import Trials
-
     yield from Trials(client, settings).run()
 
 

@@ -1,7 +1,5 @@
 """The checks that need the API: both models, and one small request of each shape that the product sends."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -77,7 +75,7 @@ class Trials:
         """Return None where the server does not describe the model, as the clouds and gateways do not."""
         try:
             return self._gateway.client.models.retrieve(model)
-        except (anthropic.AnthropicError, AttributeError, ValueError):
+        except anthropic.AnthropicError, AttributeError, ValueError:
             return None
 
     def _tried(self, check: str, trial: Callable[[], str]) -> Verdict:

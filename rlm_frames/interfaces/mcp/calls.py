@@ -1,7 +1,5 @@
 """Run a tool on a thread, passing the client's cancellation in and the tool's progress out."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 import threading

@@ -1,7 +1,5 @@
 """The rows of opened files, stored under the files' SHA-256 so that they are parsed only once."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import os

@@ -1,7 +1,5 @@
 """A client's findings: checked like the supervisor's, kept with their provenance, and made into a report."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import replace
 from datetime import UTC, datetime

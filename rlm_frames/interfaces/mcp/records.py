@@ -1,7 +1,5 @@
 """The schema of what the MCP server stores, and its migrations. It shares the version of saved results."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from rlm_frames.results import schema

@@ -1,7 +1,5 @@
 """Serve the tools over stdio, on the official SDK."""
 
-from __future__ import annotations
-
 import asyncio
 import inspect
 import os

@@ -1,7 +1,5 @@
 """What each of the server's tools does."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A session's sources, evidence and findings, in one SQLite file. Its lock makes calls take turns."""
 
-from __future__ import annotations
-
 import io
 import os
 import re
@@ -85,7 +83,7 @@ class Sessions:
         (self._folder / f"{(name := uuid.uuid4().hex[:12])}.sqlite").touch(mode=0o600)
         return name
 
-    def each(self) -> Generator[Session, None, None]:
+    def each(self) -> Generator[Session]:
         """Yield each session that can be read, the latest used first. Others are skipped."""
         used = {}
         for file in self._folder.glob("*.sqlite"):

@@ -1,7 +1,5 @@
 """The sources of a session, read again whenever their files have changed."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 import re

@@ -1,7 +1,5 @@
 """The server's tools, as a client sees them. Each operation that needs no model is one."""
 
-from __future__ import annotations
-
 import inspect
 from typing import Any, Literal
 

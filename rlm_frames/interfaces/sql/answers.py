@@ -1,7 +1,5 @@
 """The answers that one SQL query asks for, paid for as DuckDB passes the rows in."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """The Python functions that the macros call. Their first argument, `job`, names the query."""
 
-from __future__ import annotations
-
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator

@@ -1,7 +1,5 @@
 """Answer a dry run of a query from what is known, and note the rest, to be priced and paid for together."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field

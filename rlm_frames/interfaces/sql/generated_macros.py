@@ -1,7 +1,5 @@
 """The macros for the statistical tests, and for the operations whose result has fixed columns."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Collection, Iterator
 

@@ -1,7 +1,5 @@
 """Run a query until it lacks no answer, and pay between the runs for what it lacked."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 

@@ -1,7 +1,5 @@
 """`rlm.sql`."""
 
-from __future__ import annotations
-
 import sys
 from types import FrameType
 

@@ -1,7 +1,5 @@
 """Add the `rlm_` functions to a user's DuckDB connection."""
 
-from __future__ import annotations
-
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress

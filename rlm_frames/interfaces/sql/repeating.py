@@ -1,7 +1,5 @@
 """Make a query read the same rows each time that it runs on a user's connection."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress

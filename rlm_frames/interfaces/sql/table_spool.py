@@ -1,7 +1,5 @@
 """The rows that a table function is passed, kept on disk until the last has come."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Let a local model learn from Claude's labels, send on only what it is unsure of, and certify the rest."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from dataclasses import dataclass
@@ -10,6 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 from scipy import special
+lazy from scipy import sparse
+lazy from sklearn.feature_extraction.text import TfidfVectorizer
+lazy from sklearn.linear_model import LogisticRegression
+lazy from sklearn.svm import LinearSVC
 
 from rlm_frames.base.errors import UsageError, require_extra
 from rlm_frames.operations.rows.job import RowJob
@@ -105,8 +107,6 @@ class _Cascade:
         return bool(self._labeller.answers.get(self._texts[i]) != guesses.labels[i])
 
     def _guess(self) -> _Guesses:
-        from sklearn.svm import LinearSVC
-
         known = [i for i in np.flatnonzero(self._is_read) if self._texts[i] in self._labeller.answers]
         labels = np.array([self._labeller.answers[self._texts[i]] for i in known])
         if len(set(labels)) < 2:
@@ -125,8 +125,6 @@ class _Cascade:
 
     def _chance_wrong(self, margins: np.ndarray) -> np.ndarray:
         """Fit how errors fall off with the margin, from how recent guesses fared."""
-        from sklearn.linear_model import LogisticRegression
-
         # Two made-up trials keep the fit defined, and falling.
         recent = [*self._trials[-max(len(self._trials) // 2, 6 * _LEAST_STEP) :], (0.0, True), (3.0, False)]
         seen, wrong = map(np.array, zip(*recent, strict=True))
@@ -156,9 +154,6 @@ def _sample_size(used: float, rate: float, risk: float) -> float:
 
 def _features(texts: list[str]) -> Any:
     require_extra("accuracy=", "sklearn", "cascade")
-    from scipy import sparse
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
     # The start of a text is marked, since its first words often tell most.
     heads = [f"^ {text[:_FEATURE_CHARS]}" for text in texts]
     words = TfidfVectorizer(

@@ -1,7 +1,5 @@
 """Tell a 400 about one row from a 400 about the request as a whole, by sending a harmless row alone."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Find labels from a sample, where the caller has none."""
 
-from __future__ import annotations
-
 import heapq
 from typing import Any
 

@@ -4,8 +4,6 @@ Groups are sampled at different rates, so their samples are never simply pooled:
 by its size.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 

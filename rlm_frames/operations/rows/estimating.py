@@ -1,7 +1,5 @@
 """Counts of labels from a sample, at the finest margin that can be paid for."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The task of filling in a schema from each text, and the struct that holds its answers."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
@@ -10,6 +8,7 @@ from typing import Any
 
 import polars as pl
 import pydantic
+lazy import anthropic
 
 from rlm_frames.base.errors import UsageError, first_line
 from rlm_frames.operations.rows.tasks import Task
@@ -37,8 +36,6 @@ _DTYPES: dict[str, pl.DataType] = {
 
 
 def extracting(schema: Schema) -> Task:
-    import anthropic
-
     try:
         model = _model(schema)
         described = model.model_json_schema()

@@ -1,7 +1,5 @@
 """One job on rows: a Python call, or a whole SQL query. All its tasks share one budget."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import re

@@ -1,7 +1,5 @@
 """Get an answer for each distinct text, or the reason why there is none."""
 
-from __future__ import annotations
-
 import threading
 from collections import Counter
 from collections.abc import Sequence
@@ -181,7 +179,7 @@ class Labeller:
 
         requests = list(map(self._request, pending))
         sent = batches.send(self.gateway, requests, remember)
-        outcomes = list(map(self._take_batched, pending, sent))
+        outcomes = list(map(self._take_batched, pending, sent, strict=False))
         self._cache.put({key_of(self._identity): None})
         for outcome in sent:
             if isinstance(outcome, AccessError):

@@ -1,7 +1,5 @@
 """Have the chosen rows read one by one, and count what the model said of them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Pack many texts into one request, and match the answers in its reply to them by id."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter
@@ -76,7 +74,7 @@ def reply_field(call: Call, name: str, kind: type | tuple[type, ...]) -> Any:
         raise ValueError(call.ending)
     try:
         value = json.loads(call.json_text)[name]
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except ValueError, KeyError, TypeError, RecursionError:
         value = None
     if not isinstance(value, kind):
         raise ValueError("the reply was not in the form asked for")

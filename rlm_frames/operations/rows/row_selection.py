@@ -1,7 +1,5 @@
 """The rows that a model is to read, and what may be spent on them."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Summarise groups of texts of any size: parts first, then the summaries of the parts."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Ask for all the labels that fit each text, by their numbers, since a reply costs five times its prompt."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """What can be asked of each row: the words for the model, the form of an answer, and its polars type."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence

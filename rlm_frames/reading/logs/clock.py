@@ -1,7 +1,5 @@
 """A log's times: parsed, and given the year or the date that the log leaves out."""
 
-from __future__ import annotations
-
 import calendar
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Find the words that vary among shapes that are otherwise the same, and mask them too."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from rlm_frames.reading.logs.shapes import BREAK, SLOT, WORD

@@ -1,7 +1,5 @@
 """Stack traces: the rows that belong to one event, and the exception that it reports."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 import polars as pl

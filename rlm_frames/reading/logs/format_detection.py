@@ -1,7 +1,5 @@
 """Choose a log's format by majority, or infer the layout of its header."""
 
-from __future__ import annotations
-
 import dataclasses
 import re
 

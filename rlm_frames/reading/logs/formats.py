@@ -1,7 +1,5 @@
 """The log formats that are known by name, and the ways of writing a time that any log may use."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

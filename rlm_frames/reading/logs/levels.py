@@ -1,7 +1,5 @@
 """Normalize log levels to TRACE, DEBUG, INFO, WARN, ERROR and FATAL."""
 
-from __future__ import annotations
-
 import polars as pl
 
 _WORDS = {

@@ -1,7 +1,5 @@
 """A log's lines, numbered as in the file, without colour codes and NULs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Build a log's table from its parsed records: times, levels, events, templates and typed fields."""
 
-from __future__ import annotations
-
 import copy
 import itertools
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,7 +1,5 @@
 """Take a secret out of a template, which holds it as fixed words where it never varies."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

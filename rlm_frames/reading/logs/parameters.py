@@ -3,8 +3,6 @@
 Those are the first table's. Any log of a dict has them under its own name, as in `app_template_1`.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -1,7 +1,5 @@
 """Lines to records: a line that fits the format starts one, and those that do not continue it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Mask what is plainly a value in a message, so that millions of messages leave thousands of shapes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Cut a large log into ranges of bytes that give the same rows when they are read apart."""
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass, replace
 from typing import BinaryIO

@@ -1,7 +1,5 @@
 """Structured logs, whose lines name their fields: JSON Lines and logfmt."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """Templates: the fixed words of messages, with <*> where they vary."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 
 import polars as pl

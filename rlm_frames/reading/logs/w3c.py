@@ -1,7 +1,5 @@
 """The W3C extended format, whose `#Fields:` line declares its columns."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """The types and helpers shared by the parsers of numbers, dates and times of day."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Tables of text from one or more files, united by column name as typed rows."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import time

@@ -1,7 +1,5 @@
 """Columns of dates: the order of day and month, two-digit years, offsets and spreadsheet serials."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from datetime import datetime

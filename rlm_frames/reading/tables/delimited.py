@@ -1,7 +1,5 @@
 """Delimited text as a grid of cells, each row with its line in the file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Detect the separator and the quote character of delimited text."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

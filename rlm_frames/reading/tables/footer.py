@@ -1,7 +1,5 @@
 """Find where a table ends: before a second table, and before the notes below it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Sequence
 

@@ -1,7 +1,5 @@
 """The cells of a file or a sheet as text, before anything is known about header, footer or types."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Find the row that names the columns, below any titles and notes."""
 
-from __future__ import annotations
-
 import itertools
 import re
 import statistics

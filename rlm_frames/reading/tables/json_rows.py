@@ -1,7 +1,5 @@
 """JSON and JSON Lines as a table of text, with nested fields flattened to dotted names."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -31,7 +29,7 @@ _DECODER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_consta
 def parse_object(line: str) -> _Record | None:
     try:
         record = _DECODER.decode(line.strip("\0"))
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None
     return record if isinstance(record, dict) else None
 

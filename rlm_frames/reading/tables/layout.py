@@ -1,7 +1,5 @@
 """Cut the table out of a grid: name its columns, and list the lines around it that are not rows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Numbers as people write them: decimal commas, thousands marks, currencies, percentages, brackets."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from functools import partial

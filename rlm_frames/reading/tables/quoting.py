@@ -1,7 +1,5 @@
 """Quotes that break the rules of CSV, and would let a parser swallow the rows after them."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A column of times of day that belongs to a column of dates."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

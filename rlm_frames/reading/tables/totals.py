@@ -1,7 +1,5 @@
 """Rows whose figures are the sums or means of other rows, and would be counted twice."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """Guess each column's type from a sample. Type inference then checks the guess against all values."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from typing import Literal

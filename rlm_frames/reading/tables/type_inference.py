@@ -1,7 +1,5 @@
 """Give each column of text the type that all of its values show, over every file."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

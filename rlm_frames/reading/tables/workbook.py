@@ -1,13 +1,12 @@
 """One sheet of a workbook as a grid of cells."""
 
-from __future__ import annotations
-
 import io
 from datetime import date, datetime, time, timedelta
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
+lazy from python_calamine import CalamineError, MergedCellsNotSupported, SheetVisibleEnum
 
 from rlm_frames.base.errors import ReadError, first_line
 from rlm_frames.base.formatting import listed
@@ -44,8 +43,6 @@ def read_sheet(file: File, state: ReadState) -> Grid:
 
 
 def _has_cells(book: CalamineWorkbook, name: str) -> bool:
-    from python_calamine import CalamineError
-
     try:
         return book.get_sheet_by_name(name, load_merged_cells=False).height > 0
     except CalamineError:
@@ -54,8 +51,6 @@ def _has_cells(book: CalamineWorkbook, name: str) -> bool:
 
 
 def _chosen_sheet(book: CalamineWorkbook, wanted: str | None, file: File) -> CalamineSheet:
-    from python_calamine import MergedCellsNotSupported, SheetVisibleEnum
-
     if not book.sheet_names:
         raise ReadError(f"{file.name} is a workbook with no sheets. It may be damaged.")
     if wanted is not None and wanted not in book.sheet_names:

@@ -1,7 +1,5 @@
 """Recognise the data of a result from format 1, which kept no hash of the files, by the figures it holds."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 

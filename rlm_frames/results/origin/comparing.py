@@ -1,7 +1,5 @@
 """Compare values that two readers may have written or typed differently."""
 
-from __future__ import annotations
-
 import math
 import re
 from collections import Counter

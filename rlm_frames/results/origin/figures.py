@@ -1,7 +1,5 @@
 """Compare the counts and summaries that a result holds with those of the data that was given again."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Mapping

@@ -1,7 +1,5 @@
 """Hash the rows of a table, column by column. Saved results hold these hashes, so they must never change."""
 
-from __future__ import annotations
-
 import hashlib
 import json
 import math

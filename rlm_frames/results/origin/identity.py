@@ -1,7 +1,5 @@
 """What a saved result keeps in order to recognise its data. It holds hashes, and no values."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any

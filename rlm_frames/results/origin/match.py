@@ -1,7 +1,5 @@
 """The outcome of giving a saved result its data again."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, replace
 

@@ -1,7 +1,5 @@
 """Tell whether the numbers of rows and templates in a result still mean the same rows."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import defaultdict

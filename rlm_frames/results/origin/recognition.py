@@ -1,7 +1,5 @@
 """Decide whether the data that is given again is what a saved result was made from."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 

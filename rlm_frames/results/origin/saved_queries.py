@@ -1,7 +1,5 @@
 """Run a result's saved queries on the data that was given again, to see which still hold."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections.abc import Collection, Iterable
@@ -48,7 +46,7 @@ def check_queries(run: Run, database: Database, ignored: Collection[str] = ()) -
         try:
             found = database.select(evidence.query, timeout=left, limit=_MOST_ROWS)
             verdict = holds_rows(found.frame, evidence.frame.drop(ignored, strict=False))
-        except (QueryError, pl.exceptions.PolarsError, OverflowError, ValueError):
+        except QueryError, pl.exceptions.PolarsError, OverflowError, ValueError:
             continue
         if verdict is not None and not found.is_cut:
             holds[name] = verdict

@@ -1,7 +1,5 @@
 """Plain descriptions of columns, which are reported where little else stands out."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Run every detector that suits a table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import polars as pl

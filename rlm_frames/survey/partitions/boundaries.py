@@ -1,7 +1,5 @@
 """The rows at which partitions start, where that takes a look at the rows."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

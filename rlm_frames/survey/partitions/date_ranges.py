@@ -1,7 +1,5 @@
 """Choose five to ten date ranges that a person can name, none empty."""
 
-from __future__ import annotations
-
 import math
 from datetime import datetime, timedelta
 

@@ -1,7 +1,5 @@
 """What an analyst is told about a partition: its counts, its quantiles and a choice of its rows."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Sequence

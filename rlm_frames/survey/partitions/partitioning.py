@@ -1,7 +1,5 @@
 """Cut the rows into partitions, so that each row is in exactly one."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from datetime import MAXYEAR, MINYEAR, datetime

@@ -1,7 +1,5 @@
 """The ways in which a caller can ask for data to be partitioned."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

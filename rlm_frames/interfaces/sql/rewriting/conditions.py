@@ -3,8 +3,6 @@
 DuckDB reorders AND and OR as it likes, but it takes the branches of a CASE in turn.
 """
 
-from __future__ import annotations
-
 import re
 
 from rlm_frames.engine.tree import (

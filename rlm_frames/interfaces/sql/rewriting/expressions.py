@@ -1,7 +1,5 @@
 """What an expression does, as far as its parse tree tells."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache

@@ -1,7 +1,5 @@
 """Write common tables, aliases and `rlm_summarize` out in place, so that other rules see the calls."""
 
-from __future__ import annotations
-
 from rlm_frames.engine.guard import common_tables, descendants
 from rlm_frames.engine.tree import (
     Node,

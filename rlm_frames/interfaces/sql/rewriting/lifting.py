@@ -4,8 +4,6 @@
 `SELECT * EXCLUDE (input) REPLACE (f(input) AS topic) FROM (SELECT id, NULL AS topic, text AS input ...`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from copy import deepcopy
 

@@ -1,7 +1,5 @@
 """Apply a LIMIT before the model's columns, and feed a model's filter under a LIMIT in growing waves."""
 
-from __future__ import annotations
-
 import math
 from copy import deepcopy
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Put an expression in place of a column's name."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from rlm_frames.engine.guard import descendants

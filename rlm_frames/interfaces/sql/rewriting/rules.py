@@ -1,7 +1,5 @@
 """Apply the rules to each SELECT, from the inside out, and keep the outcome if its columns are the same."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from copy import deepcopy

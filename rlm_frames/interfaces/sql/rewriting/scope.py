@@ -1,7 +1,5 @@
 """Ask DuckDB about one part of a query, without running it."""
 
-from __future__ import annotations
-
 import itertools
 import json
 from collections.abc import Callable, Iterator

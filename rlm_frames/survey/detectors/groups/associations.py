@@ -1,7 +1,5 @@
 """Columns that vary together: two measures, or two categories."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from functools import partial

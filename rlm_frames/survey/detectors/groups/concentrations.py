@@ -1,7 +1,5 @@
 """Labels of which a handful hold most of a measure that can be added up."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import partial

@@ -1,7 +1,5 @@
 """How a group differs from the rest: in size, in a measure's level or slope, and in its share over time."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Iterator
 from functools import partial
 

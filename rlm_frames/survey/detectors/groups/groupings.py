@@ -1,7 +1,5 @@
 """The groups that a category divides the rows into."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Rows whose value of a measure is far from all others."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterator
 from functools import partial

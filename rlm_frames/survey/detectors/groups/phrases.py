@@ -1,7 +1,5 @@
 """Words in free text: those that are common, those that come into use, and identifiers."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import partial

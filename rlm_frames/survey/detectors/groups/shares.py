@@ -1,7 +1,5 @@
 """Count how the share of some rows changes over time, for the detectors that find such a change."""
 
-from __future__ import annotations
-
 from rlm_frames.evidence.facts.groups import ShareTrend
 from rlm_frames.survey.runner import QueryRunner, first_row
 from rlm_frames.survey.sql import lines

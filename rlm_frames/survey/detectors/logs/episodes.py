@@ -1,7 +1,5 @@
 """Episodes of each kind of error in a log: start, end, relapse, and the rare lines at the edges."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta

@@ -1,7 +1,5 @@
 """What a log holds: its levels, its kinds of message over time, and for a web server who asked for what."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """Kinds of message that are new, that vanish, that come in one burst, or that are rare."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Any

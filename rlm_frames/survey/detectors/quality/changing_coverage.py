@@ -1,7 +1,5 @@
 """Coverage that changes over time: partial periods, groups that enter late, values that go missing."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial

@@ -1,7 +1,5 @@
 """What can make an exact figure mislead: missing values, repeats and stand-in values."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from functools import partial
 

@@ -1,7 +1,5 @@
 """Spikes, dips, shifts, changes of spread and flat lines in each series."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """The data as series: its own points if it is a time series, else counts and means per period."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime

@@ -1,7 +1,5 @@
 """Silences that are far longer than any others."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial

@@ -1,7 +1,5 @@
 """Daily and weekly patterns in each series."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial

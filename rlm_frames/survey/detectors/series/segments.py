@@ -1,7 +1,5 @@
 """Look inside a pooled figure: the segment behind an anomaly, and whether a trend holds in groups."""
 
-from __future__ import annotations
-
 import polars as pl
 
 from rlm_frames.evidence.facts.anomaly import Anomaly

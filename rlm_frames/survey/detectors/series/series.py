@@ -1,7 +1,5 @@
 """Values over time, and the SQL that selects them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 

@@ -1,7 +1,5 @@
 """Lasting rises and falls of each series."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import partial
 
