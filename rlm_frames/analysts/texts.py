@@ -17,8 +17,10 @@ _MOST_COLUMNS, _FEWEST_DISTINCT, _MOST_CANDIDATES, _CHARS_FOR_VARIETY = 3, 21, 2
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]{8}"
 # A sentence has a word in lower case, or is all capitals. A name or an address is neither.
 _SENTENCE = rf"\s[^\s\p{{Lu}}\d]{{2}}|^\P{{Ll}}*(?:\s\p{{Lu}}+){{5}}|{_UNSPACED}"
+# The columns that say who wrote a line of a log, the most telling first.
+_WRITERS = ("service", "program", "logger", "component", "source")
 _ROOM_FOR_REPEATS = 64_000
-_BYTES_AROUND_A_TEXT, _BYTES_AROUND_A_TEMPLATE, _EXAMPLES = 14, 90, 3
+_BYTES_AROUND_A_TEXT, _BYTES_AROUND_A_TEMPLATE, _EXAMPLES = 14, 110, 3
 
 
 @dataclass(frozen=True)
@@ -124,8 +126,10 @@ def shown_texts(
         for by in ("(strlen(message), hash(message))", "hash(message)")
         for end in ("min", "max")
     )
+    writers = [name for name in _WRITERS if name in study.profile.schema and study.rows[name].n_unique() > 1]
+    about = ", ".join(f"arg_min({name}, {ROW}) AS {name}" for name in ("level", *writers[:1]))
     query = lines(
-        f"SELECT {part} AS _part, min({ROW}) AS {ROW}, arg_min(level, {ROW}) AS level,",
+        f"SELECT {part} AS _part, min({ROW}) AS {ROW}, {about},",
         f"  min(timestamp) AS first, max(timestamp) AS last, arg_min(message, {ROW}) AS message,",
         f"  [{', '.join(picks)}] AS other_examples",
         f"FROM {NUMBERED} WHERE {within} GROUP BY 1, template",
