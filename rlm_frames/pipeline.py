@@ -136,9 +136,7 @@ def starts_with_analysts(study: Study, job: Job, before: Run | None = None) -> b
         return job.settings.analysts
     if before and any(step.operation == "ask_analysts" for step in before.steps):
         return False
-    return (job.scheme != "auto" and not before) or (
-        study.question.is_open and text_source(study) is not None
-    )
+    return (job.scheme != "auto" and not before) or (study.is_open and text_source(study) is not None)
 
 
 def _ask_models(

@@ -50,7 +50,7 @@ def plan(dataset: Dataset, job: Job) -> Plan:
         SHARE_OF_BUDGET * settings.budget, allowance.dollars - means.cost_of([len(b.text) for b in written])
     )
     steps = [
-        _step("supervisor", settings.supervisor, _turns(first, study.question.is_open), settings),
+        _step("supervisor", settings.supervisor, _turns(first, study.is_open), settings),
         _step("analysts", settings.analyst, reports, settings),
         _step("themes", settings.analyst, _themes(study, len(written), left, settings), settings),
         _step("review", settings.analyst, [review], settings),

@@ -8,7 +8,8 @@ from rlm_frames.reading.dataset import table_named
 from rlm_frames.reading.logs.log_table import EVENT_ID
 from rlm_frames.results.columns_read import Column, ColumnsRead
 from rlm_frames.results.run import Run
-from rlm_frames.survey.question import ASKS_FOR_ANYTHING, Question
+from rlm_frames.survey.open_questions import ASKS_FOR_ANYTHING
+from rlm_frames.survey.question import Question
 from rlm_frames.survey.roles import words_of
 
 # A column such as a log's level is in most findings, and a narrow question should still get few.

@@ -7,6 +7,7 @@ import polars as pl
 from rlm_frames.base.executors import Executor
 from rlm_frames.evidence.ledger import Ledger
 from rlm_frames.reading.dataset import Dataset
+from rlm_frames.survey.open_questions import is_open
 from rlm_frames.survey.profile import Profile
 from rlm_frames.survey.question import Question
 from rlm_frames.survey.roles import Field
@@ -33,6 +34,12 @@ class Study:
     @property
     def extent(self) -> Extent | None:
         return self.profile.axis.extent if self.profile.axis else None
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the question asks what the data holds or means, and not for a figure."""
+        fields = (*self.roles.measures, *self.roles.categories)
+        return is_open(self.question, [field.name for field in fields if field not in self.roles.texts])
 
     def is_asked_about(self, columns: Iterable[str]) -> bool:
         return self.question.mentions(columns)

@@ -116,6 +116,24 @@ def test_code_decides_whether_analysts_go_and_the_plan_agrees(standin, question,
     assert ("ask_analysts" in tools) == (options.get("analysts") is not False)
 
 
+def test_open_questions_are_told_from_closed_ones(standin):
+    data = rlm.read(tickets(standin, 60))
+    questions = {
+        "What are people telling us that we might have missed?": True,
+        "Read these and tell me what matters.": True,
+        "How many are there, and why did they rise?": True,
+        "Is there something we overlooked?": True,
+        "Which region has the most tickets?": False,
+        "What regions are there?": False,
+        "What was the busiest day?": False,
+        "How many complain about delivery?": False,
+        "Calculate summary statistics.": False,
+        "List the tickets from the north.": False,
+    }
+    calls = {q: rlm.plan(data, q).steps.filter(step="analysts")["calls"].item() for q in questions}
+    assert {question: bool(count) for question, count in calls.items()} == questions
+
+
 def test_sql_takes_the_same_choice(standin):
     connection = duckdb.connect()
     rlm.register(connection)
