@@ -22,11 +22,12 @@ def sizes(server, folder):
     for lines in (12_000, 120_000, 1_200_000):
         write_log(file := folder / f"{lines}.log", lines)
         server.requests.clear()
+        server.reviews.clear()
         data = rlm.read(file)
-        expected = rlm.plan(data, "What stands out?").steps.filter(step="analysts")["input_tokens"].item()
+        expected = rlm.plan(data, "What stands out?").dollars
         usage = rlm.analyze(data, "What stands out?").usage
-        sent = len(json.dumps(list(server.requests), ensure_ascii=False))
-        planned = expected / usage.filter(model=rlm.configure().analyst)["input_tokens"].item()
+        sent = len(json.dumps([*server.requests, *server.reviews], ensure_ascii=False))
+        planned = expected / usage["dollars"].sum()
         print(
             f"{file.stat().st_size:,} characters of log: {sent:,} sent, ${usage['dollars'].sum():.3f},"
             f" plan over use {planned:.2f}"
