@@ -33,8 +33,11 @@ if __name__ == "__main__":
             result = rlm.analyze(data, QUESTION, partition=monthly)
             seconds, read = time.perf_counter() - start, re.search(r"rows: (.*?) of the", result.answer)[1]
             largest = max(call.tokens.prompt for call in result.trace)
+            basis, spent = (
+                result.frequencies.filter(column="theme")["basis"][0],
+                result.usage["dollars"].sum(),
+            )
             print(
-                f"{size:,} texts: {read} read, themes {result.frequencies.filter(column='theme')['basis'][0]},"
-                f" ${result.usage['dollars'].sum():.3f} (planned ${expected:.3f}), {len(result.trace)} requests"
-                f" of up to {largest:,} tokens, {seconds:.1f} s"
+                f"{size:,} texts: {read} read, themes {basis}, ${spent:.3f} (planned ${expected:.3f}),"
+                f" {len(result.trace)} requests of up to {largest:,} tokens, {seconds:.1f} s"
             )

@@ -94,7 +94,8 @@ def play(request, labels):
 
 def _labelling(opening, labels):
     """Label the first column whose examples start one of the known texts."""
-    for column in section(opening, "columns") if labels and "<tables_made_earlier>" not in opening else ():
+    is_done = "<tables_made_earlier>" in opening or "<found_in_themes>" in opening
+    for column in section(opening, "columns") if labels and not is_done else ():
         starts = tuple(
             plain(value)[:60] for value in column.get("examples") or column.get("commonest") or () if value
         )
