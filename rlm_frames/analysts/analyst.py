@@ -1,5 +1,6 @@
 """One analyst: ask for a report, validate it, and ask once for a repair."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -129,9 +130,12 @@ def _constraints(brief: Brief, dataset: Dataset, measures: list[Field], question
     # Among so many numbers any count would match one, so only the rows that an item names can support it.
     general = KnownFigures([question, part.label, *dataset.schema])
     general.add_frame(pl.DataFrame([c for c in brief.shown if not c.dtype.is_numeric()]), with_numbers=False)
+    quoted = pl.Series(re.findall("“([^“”]*)”", brief.preamble), dtype=pl.String)
+    general.add_frame(quoted.to_frame(), with_numbers=False)
 
     def unsupported(text: str, item: RowSelection | None) -> list[str]:
-        found = general.unsupported(text)
+        # A part of a name, such as the e2scrub of e2scrub_all, is no figure.
+        found = [one for one in general.unsupported(text) if not _is_name_in(one, brief)]
         if found and item:
             own = KnownFigures(condition.value for condition in item.conditions)
             own.add_frame(
@@ -147,3 +151,7 @@ def _constraints(brief: Brief, dataset: Dataset, measures: list[Field], question
     return Constraints(
         list(dataset.schema), [m.name for m in measures], brief.shown[ROW].to_list(), count, unsupported
     )
+
+
+def _is_name_in(figure: str, brief: Brief) -> bool:
+    return bool(re.match(r"[a-z_]+-?\d", figure)) and figure in brief.text.lower()

@@ -74,6 +74,14 @@ def test_what_fails_validation_gets_one_repair_round_and_is_then_left_out(standi
     assert "after failing validation: 1 item" in result.answer
 
 
+def test_a_report_may_repeat_part_of_a_name_that_it_was_shown(standin):
+    standin.script = lambda request: (
+        partition_of(request) and Reply([text(report(summary="It ran e2scrub."))])
+    )
+    rlm.analyze(orders(days=2).with_columns(note=pl.lit("ran e2scrub_all")), "Why?")
+    assert all(len(request["messages"]) == 1 for request in standin.requests if partition_of(request))
+
+
 def test_a_repaired_report_is_used(standin):
     result, _ = first_analyst_says(
         standin, report(anomalies=[item("Odd", rows=[61])]), report(anomalies=[item("Odd", rows=[6])])
