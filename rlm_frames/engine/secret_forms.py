@@ -61,10 +61,13 @@ _ENDINGS = (
 _STEM = f"(?:{_STEMS}|{_KEYS}){_ENDINGS}"
 NAME_HINT = f"(?i-u:{_STEM})$"
 _SIGN = r"(?::=|=>|[:=]|%3[ad])"
-_ASSIGNMENT = re.compile(rf"(?:{_QUOTE}\]?)?([ \t]{{0,30}}(?:(?i:{_SIGN})[ \t]{{0,30}}|>)){_VALUE}")
+_NAME_END = rf"(?:{_QUOTE})?(?:\]|%5[Dd])?"
+_ASSIGNMENT = re.compile(rf"{_NAME_END}([ \t]{{0,30}}(?:(?i:{_SIGN})[ \t]{{0,30}}|>)){_VALUE}")
 # Looking for the sign first is several times as fast as looking for the names.
 _SIGNS = re.compile(r"[:=>]|%3[ADad]")
-_NAME_REVERSED = re.compile(r"""[ \t]{0,30}(?:\]?["']\\{0,7})?((?:[yY][eE][kK] )?[\w.-]{1,80})""")
+_NAME_REVERSED = re.compile(
+    r"""[ \t]{0,30}(?:\]|[Dd]5%)?(?:["']\\{0,7})?((?:[yY][eE][kK] )?(?:(?![Bb]5%)[\w.-]){1,80})"""
+)
 _FIELD_START = re.compile(r"(?:^|[\n⏎{]|\\n|\w[:=] ?[^\s:]+ )[ \t-]*$")
 _FIELD_END = re.compile(r"""[ \t]*(?:$|[\r\n⏎#,;})"]|\\n|[\w.-]+[:=])""")
 _CODE = re.compile(
@@ -126,20 +129,23 @@ def _is_bare_value(name: str, before: str, match: re.Match[str], value: str) -> 
     return bool(is_setting and _FIELD_END.match(match.string, match.start(match.re.groups) + len(value)))
 
 
-def _named_values(pattern: str) -> Callable[[str], Iterator[Span]]:
+def _named_values(pattern: str, value: str = _VALUE) -> Callable[[str], Iterator[Span]]:
     """Find the value after each match of a pattern whose one group is a name."""
-    compiled = re.compile(pattern + _VALUE)
+    compiled = re.compile(pattern + value)
 
     def find(text: str) -> Iterator[Span]:
         for match in compiled.finditer(text):
-            start, end = _value_span(match)
+            start, end = _value_span(match) if value == _VALUE else match.span(match.lastindex or 0)
             if is_secret_under(match[1], text[start:end]):
                 yield start, end
 
     return find
 
 
-_COOKIE_LINE = re.compile(rf"""(?i)cookies?(?:{_QUOTE})? ?[:=] ?\[?(?:{_QUOTE})?([^\n⏎]{{1,8000}})""")
+_COOKIES = rf"(?i:cookies?)(?:{_QUOTE})? ?[:=] ?|--cookie "
+_COOKIE_LINE = re.compile(
+    rf"(?:{_COOKIES}|curl (?:[^\n|]{{0,500}}? )??-b ?)\[?(?:{_QUOTE})?([^\n⏎]{{1,8000}})"
+)
 _COOKIE = re.compile(
     r"""([^\s=;"']{1,100})=(?:\\?")?([^\s;,"'\\]*)(?:\\?"(?=;))?"""
     r"""(?:, [^;]{1,40})?(?:;[^=;]{1,20}(?=;))*(?:; ?)?"""
@@ -160,7 +166,9 @@ def _cookies(text: str) -> Iterator[Span]:
 _CARD_DIGITS = (
     r"[2-6][0-9]{3}(?:[0-9]{10,12}|(?:[ -][0-9]{4}){3}(?:[ -][0-9]{3})?|[ -][0-9]{6}[ -][0-9]{4,5})"
 )
-_CARD = re.compile(rf"(?<![\w-])(?<!\d[. ]){_CARD_DIGITS}(?!\w|[.-]\w)")
+# Matches may overlap, since the number before a card's may look like its first group.
+_CARD = re.compile(rf"(?<![\w-])(?<!\d\.)(?<!\b\d{{4}} \d{{4}} )(?=({_CARD_DIGITS})(?!\w|[.-]\w))")
+_NAME_BEFORE = re.compile(r"(?i)([\w-]+(?: (?:no|number))?)\W{1,5}$")
 _ISSUED = re.compile(
     r"(?:4\d{3}|5[1-5]\d\d|222[1-9]|22[3-9]\d|2[3-6]\d\d|27[01]\d|2720|6011|64[4-9]\d|6[25]\d\d|352[89]|35[3-8]\d)"
     r"\d{12}(?:\d{3})?|3[47]\d{13}|3(?:0[0-5]|[689]\d)\d{11}"
@@ -177,12 +185,12 @@ def is_card_number(digits: str) -> bool:
 
 def _cards(text: str) -> Iterator[Span]:
     for match in _CARD.finditer(text):
-        name = re.search(r"([\w-]+)\W{1,5}$", text[max(match.start() - 40, 0) : match.start()])
-        if name and is_id_name(name[1]) and match[0].isdigit():
+        name = _NAME_BEFORE.search(text[max(match.start() - 40, 0) : match.start()])
+        if name and is_id_name(name[1]) and match[1].isdigit():
             continue
         # A fifth group may be the card's code rather than a part of its number.
-        if any(is_card_number(re.sub("[ -]", "", number)) for number in (match[0], match[0][:19])):
-            yield match.span()
+        if any(is_card_number(re.sub("[ -]", "", number)) for number in (match[1], match[1][:19])):
+            yield match.span(1)
 
 
 # The keys that services issue start with a fixed prefix, so that they can be known anywhere.
@@ -207,6 +215,10 @@ _WEBHOOKS = r"hooks\.slack\.com/[a-z]+/|discord(?:app)?\.com/api/webhooks/|api\.
 _IN_A_URL = r"(?:(?:[?&]|&amp;|\\u0026)(?:key|code|hmac|ticket|sig|[Ss]ignature)|, ?Signature)="
 _CLIENTS = "sshpass|docker login|podman login|az login|mongo(?:sh|dump|restore)?"
 _SAID = "(?:password|passphrase|passcode|api key|secret key)(?: is| was| to)?"
+_ENCODED_QUOTE = r"""(?:%2[27]|&quot;|&#3[49];|\\{1,7}(?:x|u00)2[27]|"")"""
+_RANDOM_RUN = r"(?=[\w+/-]{0,200}\d)(?=[\w+/-]{0,200}[A-Za-z])([\w+/-]{16,4000}=*)(?![\w=(:@+/-]|\.\w)"
+_OPEN_KEYS = "CACHE|SORT|PRIMARY|FOREIGN|PARTITION|ROUTING|IDEMPOTENCY|PUBLIC|OBJECT|S3|ROW|LOCK|GPG"
+_has_digit = re.compile(r"\d").search
 _BLOCK = r": [|>][+-]?"
 
 PRIVATE_KEY = Form(_PRIVATE_KEY, _matches(f"{_PRIVATE_KEY}({_KEY_BODY}|{_CUT_KEY_BODY})"))
@@ -223,6 +235,11 @@ YAML_BLOCK = Form(
 MULTILINE_FORMS = (PRIVATE_KEY, NAME_AND_VALUE, YAML_BLOCK)
 OPENING_LINE = rf"(?:{_PRIVATE_KEY}|(?i-u:name: [\w.\"'-]*{_STEM}[\"']?|{_STEM}{_BLOCK}))[ \r]*$"
 """Matches a line whose secret is on the lines after it."""
+LEAD = (
+    rf"(?i-u:(?:authorization(?:{_QUOTE})?: ?(?:{_QUOTE})?)?(?:bearer|basic) "
+    rf"|[a-z0-9_.-]*{_STEM}(?:{_QUOTE})?(?:=|: ?)(?:{_QUOTE})?)|{_IN_A_URL}"
+)
+"""Matches what most often stands straight before a secret."""
 
 CARD = Form(rf"(?-u:\b){_CARD_DIGITS}(?-u:\b)", _cards)
 KEY_LINE = Form(
@@ -234,8 +251,56 @@ KEY_LINE = Form(
 LIKE_IDS = (CARD, KEY_LINE)
 """The forms that a random id or a computed number can have by chance."""
 
+WITH_SPACES = (
+    Form(
+        r"(?i-u:; ?(?:password|pwd)=)",
+        _matches(r"(?i)(?<=\S); ?(?:password|pwd)=(\{[^}\n]{1,200}\}|[^;=\s\"']+(?: [^;=\s\"']+){1,7}(?=;))"),
+    ),
+    Form(
+        rf"(?m:^|⏎|\\n)(?:[ \t]{{2}}[ \t]*[a-zA-Z0-9_.-]*(?i-u:{_STEM}): |[A-Z_]*(?i-u:{_STEM})=[a-z]+ )",
+        _named_values(
+            r"(?:^|(?<=[\n⏎])|(?<=\\n))(?:[ \t]{2,40}(?=[\w.-]+: )|(?=[A-Z_]+=(?:[a-z]+ ){2}[a-z]))"
+            r"([\w.-]{1,80})(?:: |=)",
+            r"""(\w[^\s=:"\\⏎]*(?: \w[^\s=:"\\⏎]*){1,7})(?= #|[\r\n⏎]|\\n|$)""",
+        ),
+    ),
+)
+"""A value with spaces and no quotes: in a connection string, in YAML, and in a dump of the environment."""
+
 FORMS = (
-    Form(rf"(?i-u:{_STEM}(?:(?:{_QUOTE}\]?)?[ \t]*{_SIGN}|>))", _assigned),
+    Form(rf"(?i-u:{_STEM}(?:{_NAME_END}[ \t]*{_SIGN}|>))", _assigned),
+    *WITH_SPACES,
+    # JSON whose quotes were encoded by a URL, HTML, a web server's log or CSV.
+    Form(
+        rf"(?i-u:{_STEM}{_ENCODED_QUOTE})",
+        _named_values(
+            rf"{_ENCODED_QUOTE}([\w.-]{{1,80}}){_ENCODED_QUOTE}(?::|%3[Aa])(?: |%20|\+)?{_ENCODED_QUOTE}",
+            rf"((?:(?!{_ENCODED_QUOTE})[^\n]){{1,4000}})",
+        ),
+    ),
+    # A pair, as in a list of headers or of a query's parameters. A list of names is none.
+    Form(
+        rf"(?i-u:{_STEM}{_QUOTE}, ?b?{_QUOTE})",
+        _named_values(
+            rf"[(\[]b?{_QUOTE}([\w.-]{{1,80}}){_QUOTE}, ?(?!b?{_QUOTE}[A-Za-z_-]{{0,24}}{_QUOTE})",
+            rf"{_QUOTED}(?=[)\]])",
+        ),
+    ),
+    # With only a space after the name, the value must be a long random run.
+    Form(
+        rf"(?i-u:{_STEM} [a-z0-9+/]{{12}})",
+        _named_values(r"(?<![\w./-])([\w.-]{1,80}) (?=[A-Za-z0-9+/]{12})(?!/)", _RANDOM_RUN),
+    ),
+    Form(
+        rf"_KEY(?:{_QUOTE})?[:=]",
+        _matches(
+            rf"\b(?!\w*(?:{_OPEN_KEYS})_KEY)[A-Z][A-Z0-9_]{{0,80}}_KEY(?:=|: )(?:{_QUOTE})?{_RANDOM_RUN}"
+        ),
+    ),
+    Form(
+        'AUTH"? ',
+        _matches(r"""\bAUTH"? (?:PLAIN |LOGIN |"[\w-]+" (?="))?"?([^\s"=:]{8,}=*)(?![^\s"])""", _has_digit),
+    ),
     Form(
         _ISSUED_KEYS,
         _matches(
@@ -275,13 +340,16 @@ FORMS = (
             r"(?i)\bbearer(?: |%20)([\w.~+/-]{8,}=*)", lambda value: not is_word(value) or len(value) >= 16
         ),
     ),
-    Form(rf"(?i-u:cookies?(?:{_QUOTE})? ?[:=])", _cookies),
+    Form(f"(?-u:{_COOKIES})|curl.* -b", _cookies),
     # URLs.
     Form(
         r"://[^ /@]*@|://[^ /:@]*:[^ @0-9][^ @]*@",
-        _matches(r"""://[^\s:/"]{0,100}:(?!\d+[/?])([^\s/"]{1,300}|[^\s@"]{1,300})(?=@[\w\[])"""),
+        _matches(
+            r"""://[^\s:/"]{0,100}:(?!\d+[/?])"""
+            r"""([^\s/"]{1,300}@[^\s@/.:"]{0,100}/[^\s@/?"]{1,100}|[^\s/"]{1,300}|[^\s@"]{1,300})(?=@[\w\[])"""
+        ),
     ),
-    Form(r"://[^ /:@]{16,}:?@", _matches(r"""://([^\s:/@"]{16,300}):?(?=@)""", re.compile(r"\d").search)),
+    Form(r"://[^ /:@]{16,}:?@", _matches(r"""://([^\s:/@"]{16,300}):?(?=@)""", _has_digit)),
     Form(r"@(?:tcp|unix)\(", _matches(r"(?<![\w.-])[\w.-]{1,60}:([^\s/]{1,200})(?=@(?:tcp|unix)\()")),
     Form(
         f"{_IN_A_URL}[^ &]{{16}}",

@@ -10,6 +10,7 @@ Certainty = Literal["sure", "possible"]
 _KEY_KINDS = (
     "api|access|secret|private|priv|signing|encryption|master|account|client|app|application|auth|licen[cs]e"
     "|subscription|storage|shared|ssh|hmac|consumer|session|service|admin|deploy|functions|aes|jwt|webhook"
+    "|openai|anthropic|stripe|sendgrid|mailgun|datadog|aws|azure"
 )
 _TOKEN_KINDS = (
     "access|o?auth|refresh|session|api|bearer|[cx]srf|security|private|secret|reset|bot|sas|jwt|_id"
@@ -31,7 +32,10 @@ _HARMLESS = re.compile(
     r"^_(?:is|has|use|uses|needs|no|num|show|ask|forgot)_"
     r"|_(?:page|next|continuation|cursor|sync|resume|idempotency|request|lock|fencing|trace|correlation)_?token_$"
 )
-_ID = re.compile(r"(?:_u?u?id|_guid|_hash|_digest|_checksum|_sha_?\d*|_etag|_trace|_span|_imei|_order)_$")
+_ID = re.compile(
+    r"_(?:u?u?id|guid|hash|digest|checksum|sha_?\d*|etag|trace|span|imei|order|invoice|tracking|shipment"
+    r"|parcel|serial|ticket|barcode|sku)s?(?:_?(?:no|nr|num|number|ref|code))?_$"
+)
 _STAND_IN = re.compile(
     r"(?i)\W*|x{3,}|\[(?:secret|excluded)(?:\].*)?|[\[<(*_]*(?:redacted|filtered|hidden|masked|removed)[\]>)*_]*"
     r"|<[\w *-]+>|\$\{.*|\{\{.*|\{\w*\}|%\(?\w*\)?s|(?-i:\$[A-Z_]+)|\(?null\)?|none|nil|undefined|n/a"

@@ -18,10 +18,11 @@ def without_repeats(
 ) -> tuple[str, bool]:
     """Return the query `rows` with the values of `gone` hidden in `others`, and whether any repeats one."""
     pairs = [
-        (name, other, test)
+        ((value, kind), other, test)
         for name in sorted(gone)
+        for value, kind in _spellings(quote(name), types[name])
         for other in others
-        if (test := _repeats(quote(name), types[name], quote(other), types[other]))
+        if (test := _repeats(value, kind, quote(other), types[other]))
     ]
     if not pairs:
         return rows, False
@@ -29,15 +30,24 @@ def without_repeats(
     tests = ", ".join(f"bool_or({test}) AS t{i}" for i, (*_, test) in enumerate(pairs))
     found = database.fetch(f"SELECT {tests} FROM ({rows})").row(0)
     pairs = [pair for pair, is_found in zip(pairs, found, strict=True) if is_found]
-    for name in dict.fromkeys(name for name, *_ in pairs):
+    for spelling in dict.fromkeys(spelling for spelling, *_ in pairs):
         cells = (
-            f"CASE WHEN {test} THEN {_scrubbed(quote(name), types[name], quote(other), types[other])}"
+            f"CASE WHEN {test} THEN {_scrubbed(*spelling, quote(other), types[other])}"
             f" ELSE {quote(other)} END AS {quote(other)}"
             for own, other, test in pairs
-            if own == name
+            if own == spelling
         )
         rows = f"SELECT * REPLACE ({', '.join(cells)}) FROM ({rows})"
     return rows, bool(pairs)
+
+
+def _spellings(column: str, kind: str) -> list[tuple[str, str]]:
+    """Pair with its type each way to write a value: as it is, and as in a URL where that differs."""
+    encoded = "nullif(url_encode({0}), {0})"
+    if _NESTED.fullmatch(kind):
+        in_urls = f"list_filter({_leaves(column)}, lambda _u: url_encode(_u) <> _u)"
+        return [(column, kind), (f"list_transform({in_urls}, lambda _u: url_encode(_u))", "VARCHAR[]")]
+    return [(column, kind), *[(encoded.format(column), kind)] * (kind == "VARCHAR")]
 
 
 def _text(column: str, kind: str) -> str:

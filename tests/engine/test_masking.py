@@ -42,6 +42,9 @@ def test_every_form_is_masked_once_and_for_all_also_inside_json(seed):
         ("db:\n  password: letmein\n  port: 5", "db:\n  password: [secret]\n  port: 5"),
         ("login user: bo, password: letmein, n: 3", "login user: bo, password: [secret], n: 3"),
         ("passphrase: tin can on wheels", "passphrase: [secret]"),
+        ("DB_PASSWORD=tin can wheels\nA=1", "DB_PASSWORD=[secret]\nA=1"),
+        ("PGPASSWORD=letmein psql -h db", "PGPASSWORD=[secret] psql -h db"),
+        ("https://bo:letmein@example.com/a.git@v1", "https://bo:[secret]@example.com/a.git@v1"),
         ("amqp://bo:p@ss@mq:5672/a", "amqp://bo:[secret]@mq:5672/a"),
         ("Cookie: lang=en; sid=a1b2c3d4e5 took 3 ms", "Cookie: lang=en; sid=[secret] took 3 ms"),
         ("paid by 4111 1111 1111 1111 123.", "paid by [secret]."),
@@ -69,6 +72,10 @@ def test_ids_hashes_and_talk_of_passwords_are_no_secrets():
         "password = read_password()",
         "docker run -p 8080:80 --user 1000:1000 mysql --password --verbose",
         "ssh://git@example.com:22/a http://example.com:8080/@bo the bearer shareholders",
+        f"tracking number {card_number(chance)}, orderNo={card_number(chance)}",
+        f"CACHE_KEY={random_text(chance, 20)} fields ['password', 'first_name'] AUTH failed",
+        "passwd: password updated successfully",
+        "secret registry-credentials-v2 not found, token /var/run/secrets/v1/token",
         "task-sk-learn-pipeline-for-the-weekly-report",
     ]
     assert list(map(masked, texts)) == texts
@@ -119,6 +126,21 @@ def test_a_secret_on_the_lines_after_its_name_is_masked(monkeypatch, batch_rows)
     assert not shown.str.contains("Zq9").any()
 
 
+@pytest.mark.parametrize("kind", [pl.Categorical, pl.Enum(["fine", "password=Zq9hidden"])])
+def test_categories_inside_a_nested_column_are_read_as_their_text(kind):
+    texts = ["fine", "password=Zq9hidden"]
+    shapes = {
+        "array": (pl.Array(kind, 2), texts),
+        "list": (pl.List(kind), texts),
+        "struct": (pl.Struct({"a": kind, "b": pl.Array(kind, 2)}), {"a": "fine", "b": texts}),
+        "deep": (pl.List(pl.Array(kind, 2)), [texts]),
+    }
+    frame = pl.DataFrame([pl.Series(name, [cell, None], dtype) for name, (dtype, cell) in shapes.items()])
+    data = rlm.read(frame)
+    assert data.sql("FROM data").rows() == data.to_polars().rows() == frame.rows()
+    assert str(without(data, [])[0].sql("FROM data").rows()) == str(frame.rows()).replace("Zq9hidden", "[secret]")
+
+
 def test_a_table_of_settings_has_the_values_of_its_credentials_masked():
     settings = pl.DataFrame({"setting": ["smtp.host", "smtp.password"], "value": ["mail", "letmein"]})
     assert seen(settings).to_polars()["value"].to_list() == ["mail", "[secret]"]
@@ -164,12 +186,12 @@ def test_an_excluded_value_is_hidden_wherever_its_row_repeats_it():
             "name": ["Ann", 'Bo "B" Lind'],
             "phone": [5550100123, 5550100124],
             "mails": [["a@x.example", "b@x.example"], []],
-            "note": ["Annual: ann ann, B@x.example", "Ann rang 5550100124"],
+            "note": ["Annual: ann ann, B@x.example ?to=a%40x.example", "Ann rang 5550100124"],
             "called": [5550100123, 7],
             "extra": [{"by": "Ann", "n": 1}, {"by": 'Mr Bo "B" Lind', "n": 2}],
         }
     )
     assert seen(frame, "name", "phone", "mails").to_polars().rows() == [
-        ("Annual: [excluded] [excluded], [excluded]", None, {"by": "[excluded]", "n": 1}),
+        ("Annual: [excluded] [excluded], [excluded] ?to=[excluded]", None, {"by": "[excluded]", "n": 1}),
         ("Ann rang [excluded]", 7, {"by": "Mr [excluded]", "n": 2}),
     ]
