@@ -4,6 +4,7 @@ import hashlib
 import statistics
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from unittest import mock
@@ -13,7 +14,7 @@ from benchmarks.inputs import write_log
 from benchmarks.measuring import seconds
 from rlm_frames.reading.masked_cells import CellMasker
 
-LINES, PAIRS = 1_000_000, 11
+LINES, PAIRS, FEW_PAIRS = 1_000_000, 7, 3
 
 
 def with_secrets(source, path, every):
@@ -32,6 +33,11 @@ def unmasked_read(path):
         rlm.read(path)
 
 
+def times_of(read, path):
+    start = time.process_time()
+    return seconds(partial(read, path)), time.process_time() - start
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         clean = write_log(Path(scratch) / "clean.log", LINES)
@@ -39,12 +45,13 @@ if __name__ == "__main__":
             file = with_secrets(clean, Path(scratch) / "a.log", every)
             # The two take turns, so that a change in the machine's load falls on both.
             pairs = [
-                [seconds(partial(read, file)) for read in (unmasked_read, rlm.read)]
-                for _ in range(1 if every == 1 else PAIRS)
+                [times_of(read, file) for read in (unmasked_read, rlm.read)]
+                for _ in range(FEW_PAIRS if every == 1 else PAIRS)
             ]
-            bare, whole = map(min, zip(*pairs, strict=True))
+            wall, cpu = (statistics.median(whole[i] / bare[i] for bare, whole in pairs) for i in (0, 1))
+            bare, whole = (min(runs)[0] for runs in zip(*pairs, strict=True))
             print(
                 f"{every and LINES // every:,} secrets: at best {whole:.2f} s, and {bare:.2f} s unmasked;"
-                f" median ratio {statistics.median(masked / plain for plain, masked in pairs):.2f}",
+                f" median ratio {wall:.2f}, and {cpu:.2f} in CPU time",
                 flush=True,
             )

@@ -21,7 +21,7 @@ from rlm_frames.base.temp_folders import TempFolder
 from rlm_frames.base.waiting import acquired, awaited
 from rlm_frames.engine.sql import ROW, literal, numbered, quote
 
-_INSERT_ROWS, _MOST_UNCOMPRESSED_BYTES = 400_000, 350e6
+INSERT_ROWS, _INSERT_BYTES, _MOST_UNCOMPRESSED_BYTES = 400_000, 64e6, 350e6
 _NEW_STORE = "CREATE SCHEMA store; CREATE TABLE store.masked (stored VARCHAR, masked VARCHAR);"
 _CLOSED_DOORS = {
     "autoinstall_known_extensions": False,
@@ -110,7 +110,7 @@ class Store:
                 "batch", pl.DataFrame(schema=list(zip(stored, schema.dtypes(), strict=True))).to_arrow()
             )
             cursor.execute(f"CREATE TABLE {store} AS FROM batch").fetchall()
-            for batch in _regrouped(batches, self.memory_bytes / 8):
+            for batch in self.regrouped(batches):
                 cursor.register("batch", batch.to_arrow(compat_level=pl.CompatLevel.newest()))
                 for twin in (twin for twin in batch.columns[len(stored) :] if twin not in twins):
                     kind = cursor.sql(f"SELECT {twin} FROM batch").types[0]
@@ -125,6 +125,17 @@ class Store:
                     uncompressed = 0
         self._add(name, f"rowid + 1 AS {ROW}", schema, store, twins)
         return rows
+
+    def regrouped(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """Join small batches, as DuckDB inserts four times as fast once it fills row groups in parallel."""
+        held, most_bytes = list[pl.DataFrame](), min(self.memory_bytes / 8, _INSERT_BYTES)
+        for batch in batches:
+            held.append(batch)
+            if sum(map(len, held)) >= INSERT_ROWS or sum(b.estimated_size() for b in held) >= most_bytes:
+                yield pl.concat(held, how="diagonal", rechunk=False)
+                held = []
+        if held:
+            yield pl.concat(held, how="diagonal", rechunk=False)
 
     def _add(self, name: str, number: str, schema: pl.Schema, source: str, twins: Collection[str]) -> None:
         rows, masked = (f"SELECT {number}, {_renamed(schema, shown)} FROM {source}" for shown in ((), twins))
@@ -229,20 +240,6 @@ def _renamed(schema: pl.Schema, twins: Collection[str]) -> str:
 def views_of(table: str, rows: str) -> dict[str, str]:
     """Return the two views of a table whose numbered rows are the query `rows`."""
     return {numbered(table): rows, table: f"SELECT * EXCLUDE ({ROW}) FROM ({rows})"}
-
-
-def _regrouped(batches: Iterable[pl.DataFrame], most_bytes: float) -> Iterator[pl.DataFrame]:
-    """Join small batches, since DuckDB inserts four times as fast once it can fill row groups in parallel."""
-    held: list[pl.DataFrame] = []
-    for batch in batches:
-        held.append(batch)
-        if sum(map(len, held)) >= _INSERT_ROWS or sum(b.estimated_size() for b in held) >= min(
-            most_bytes, 64e6
-        ):
-            yield pl.concat(held, how="diagonal", rechunk=False)
-            held = []
-    if held:
-        yield pl.concat(held, how="diagonal", rechunk=False)
 
 
 def _discard(connection: duckdb.DuckDBPyConnection, temporary: TempFolder, shared: Path | None) -> None:

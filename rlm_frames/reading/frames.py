@@ -15,6 +15,7 @@ from rlm_frames.engine.sql import distinct_names
 from rlm_frames.reading.state import Part, ReadState, Rows
 
 BATCH_ROWS = 500_000
+_UNKNOWN_TO_SQL = (pl.Object, pl.Int128, pl.UInt128)
 _ACCEPTED = "a polars, pandas or Arrow frame, a DuckDB relation, a path or a Dataset"
 
 
@@ -26,19 +27,13 @@ def read_frame(data: Any, state: ReadState) -> Rows:
         if isinstance(frame, pl.DataFrame)
         else frame.collect_batches(chunk_size=BATCH_ROWS)
     )
-    as_text = [name for name, dtype in schema.items() if dtype in (pl.Object, pl.Int128, pl.UInt128)]
+    as_text = [name for name, dtype in schema.items() if dtype in _UNKNOWN_TO_SQL]
     if as_text:
         state.note(f"{listed(as_text)} held values that SQL has no type for, and became text.")
     widened = {name: pl.Float32() for name, dtype in schema.items() if dtype == pl.Float16}
     return Rows(
         pl.Schema({**schema, **widened, **dict.fromkeys(as_text, pl.String())}),
-        [
-            Part(
-                lambda _: (
-                    b.with_columns(_text(b[n]) for n in as_text).cast(pl.Schema(widened)) for b in batches
-                )
-            )
-        ],
+        [Part(lambda _: (pl.DataFrame(list(map(_storable, batch))) for batch in batches))],
     )
 
 
@@ -78,5 +73,7 @@ def _from_pandas(frame: Any, state: ReadState) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _text(column: pl.Series) -> pl.Series:
-    return pl.Series(column.name, [None if v is None else str(v) for v in column], pl.String)
+def _storable(column: pl.Series) -> pl.Series:
+    if column.dtype in _UNKNOWN_TO_SQL:
+        return pl.Series(column.name, [None if v is None else str(v) for v in column], pl.String)
+    return column.cast(pl.Float32) if column.dtype == pl.Float16 else column

@@ -2,50 +2,47 @@
 
 import itertools
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from rlm_frames.engine.masking import ANY_HINT, MASK, UNMISTAKABLE, replaced, secrets_among
-from rlm_frames.engine.secret_forms import (
-    FORMS,
-    MULTILINE_FORMS,
-    NAME_HINT,
-    OPENING_LINE,
-    Form,
-    Span,
-    is_card_number,
-)
-from rlm_frames.engine.secret_names import certainty_of, is_id_name, is_secret_under
+from rlm_frames.engine.secret_forms import MULTILINE_FORMS, OPENING_LINE, Span
+from rlm_frames.engine.secret_names import is_secret_under
+from rlm_frames.engine.secret_spans import SPANS, SUSPECT, spans_in
 from rlm_frames.engine.store import twin_name
+from rlm_frames.reading.cell_types import TEXTS, as_text, beneath, from_text, with_free_text
 from rlm_frames.reading.logs.log_table import COLUMNS
-from rlm_frames.reading.logs.masked_templates import template_without
+from rlm_frames.reading.logs.masked_templates import masked_templates
+from rlm_frames.reading.masks import Masks, cut_at, rejoined, repeats_masked
+from rlm_frames.reading.nested_secrets import (
+    forms_under,
+    masked_value,
+    names_a_secret,
+    secrets_inside,
+    suspect_cells,
+)
 from rlm_frames.reading.spool import in_parallel
 
 # A private key of 8,192 bits has about a hundred lines.
 _MOST_LINES = 120
-# A shorter secret would be found again by chance.
-_SHORTEST_REPEATED = 8
 _NAME_COLUMN = re.compile(r"(?i)(?:name|key|setting|parameter|property|variable|option|header)$")
 _VALUE_COLUMN = re.compile(r"(?i)value$")
-_TEXTS = (pl.String, pl.Categorical, pl.Enum, pl.Binary)
+_SECRETS = pl.Schema({"row": pl.Int64, "secret": pl.String})
 
 
-class Masks:
-    """Numbers secrets as they first appear, so that different ones stay different in counts and joins.
+@dataclass(frozen=True)
+class _Found:
+    """What a batch shows by itself, by the position of each column."""
 
-    Unlike a hash, such a number gives no way to test a guess.
-    """
-
-    def __init__(self) -> None:
-        self._numbers: dict[str, int] = {}
-
-    def of(self, secret: str) -> str:
-        number = self._numbers.setdefault(secret, len(self._numbers) + 1)
-        return MASK if number == 1 else f"{MASK}#{number}"
+    spans: dict[int, pl.DataFrame]
+    openings: dict[int, list[int]]
+    """The rows whose secret is on the lines after them."""
+    nested: dict[int, pl.Series]
+    """The rows of nested columns that have a hint of a secret."""
 
 
 class CellMasker:
@@ -74,127 +71,137 @@ class CellMasker:
 
     def with_twins(self, batches: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         """Add a column for each that has secrets: its masked values, and null where nothing is masked."""
-        # The search takes nearly all the time, and only what follows it depends on the order.
+        # The search does not depend on the order, so it runs ahead: by one batch, since they are large.
         first = list(itertools.islice(batches := iter(batches), 2))
-        each: Callable[..., Iterator[Any]] = in_parallel if first[1:] else map
+        each: Callable[..., Iterator[Any]] = partial(in_parallel, workers=1) if first[1:] else map
         batches = itertools.chain(first, batches)
-        for batch, suspects in each(lambda batch: (batch, self.suspects(batch)), batches):
-            yield batch.hstack(self._twins(_plain(batch), suspects))
+        for batch, found in each(lambda batch: (batch, self._found(batch)), batches):
+            yield batch.hstack(self._twins(list(map(beneath, batch)), found))
 
     def suspects(self, batch: pl.DataFrame) -> dict[int, pl.Series]:
         """Return the rows that have a hint of a secret, by the position of each column that has any."""
-        found = {
-            position: _suspect_rows(column)
-            for position, column in enumerate(_plain(batch))
-            if position != self._template and (column.dtype.is_nested() or isinstance(column.dtype, _TEXTS))
-        }
+        columns = list(map(beneath, batch))
+        searched = {p: column for p, column in enumerate(columns) if p != self._template}
+        found = _suspect_rows({p: as_text(c) for p, c in searched.items() if isinstance(c.dtype, TEXTS)})
+        found |= {p: suspect_cells(c, self._names[p]) for p, c in searched.items() if c.dtype.is_nested()}
         for name, value in self._settings:
-            if isinstance(batch.dtypes[name], _TEXTS) and value in found:
-                named = _names_a_secret(_as_text(batch.to_series(name))).arg_true()
+            if isinstance(columns[name].dtype, TEXTS) and value in found:
+                named = names_a_secret(as_text(columns[name])).arg_true()
                 found[value] = found[value].append(named).unique().sort()
-        return {position: rows for position, rows in found.items() if len(rows)}
+        return {position: rows.cast(pl.Int64) for position, rows in found.items() if len(rows)}
 
-    def _twins(self, batch: pl.DataFrame, suspects: dict[int, pl.Series]) -> list[pl.Series]:
-        if not (suspects or self._open_lines):
+    def _found(self, batch: pl.DataFrame) -> _Found:
+        found, columns = _Found({}, {}, {}), list(map(beneath, batch))
+        for position, rows in self.suspects(batch).items():
+            if columns[position].dtype.is_nested():
+                found.nested[position] = rows
+                continue
+            cells = pl.DataFrame({"row": rows, "text": as_text(columns[position].gather(rows))})
+            spans, others = spans_in(cells, forms_under(self._names[position]))
+            settings = [
+                (row, 0, len(text))
+                for names in (columns[name] for name, value in self._settings if value == position)
+                if isinstance(names.dtype, TEXTS)
+                for (row, text), name in zip(cells.iter_rows(), as_text(names.gather(rows)), strict=True)
+                if text and name and is_secret_under(name, text)
+            ]
+            if (spans := pl.concat([spans, pl.DataFrame(settings, SPANS, orient="row")])).height:
+                found.spans[position] = spans
+            if openings := others["row"].filter(others["text"].str.contains(OPENING_LINE)).to_list():
+                found.openings[position] = openings
+        return found
+
+    def _twins(self, columns: list[pl.Series], found: _Found) -> list[pl.Series]:
+        if not (found.spans or found.openings or found.nested or self._open_lines):
             return []
-        texts = {
-            position: _as_text(column)
-            for position, column in enumerate(batch)
-            if isinstance(column.dtype, _TEXTS) and position != self._template
+        texts = {p: as_text(column) for p, column in enumerate(columns) if isinstance(column.dtype, TEXTS)}
+        pieces = {p: cut_at(texts[p], spans) for p, spans in self._all_spans(texts, found).items()}
+        cells = {
+            position: dict(zip(rows, columns[position].gather(rows).to_list(), strict=True))
+            for position, rows in found.nested.items()
         }
-        found = defaultdict[int, dict[int, Any]](dict)
-        for position in sorted({*suspects, *self._open_lines}):
-            rows = suspects.get(position, pl.Series(dtype=pl.UInt32))
-            if position in texts:
-                for row, spans in self._spans(position, texts, rows):
-                    found[row][position] = [*found[row].get(position, ()), *spans]
-            else:
-                for row in rows:
-                    found[row][position] = None
-        return self._masked(batch, texts, found) if found else []
-
-    def _spans(
-        self, position: int, texts: dict[int, pl.Series], rows: pl.Series
-    ) -> Iterator[tuple[int, list[Span]]]:
-        suspects = texts[position].gather(rows)
-        spans = secrets_among(suspects, _forms_under(self._names[position]))
-        cells = list(zip(rows.to_list(), suspects.to_list(), strict=True))
-        yield from ((row, spans[text]) for row, text in cells if text in spans)
-        for names in (texts[name] for name, value in self._settings if value == position and name in texts):
-            for (row, text), name in zip(cells, names.gather(rows), strict=True):
-                if text and name and is_secret_under(name, text):
-                    yield row, [(0, len(text))]
-        openings = rows.filter(suspects.str.contains(OPENING_LINE)).to_list()
-        runs = [(-len(lines), lines) for lines in self._open_lines.pop(position, [])]
-        for first, lines in [*runs, *((row, list[str]()) for row in openings)]:
-            lines += texts[position].slice(max(first, 0), _MOST_LINES - len(lines)).fill_null("").to_list()
-            yield from ((first + i, [span]) for i, span in _spans_by_line(lines) if first + i >= 0)
-            if len(lines) < _MOST_LINES:
-                self._open_lines.setdefault(position, []).append(lines)
-
-    def _masked(
-        self, batch: pl.DataFrame, texts: dict[int, pl.Series], found: dict[int, dict[int, Any]]
-    ) -> list[pl.Series]:
-        rows = pl.Series(sorted(found))
-        read = {*texts, *(position for cells in found.values() for position in cells), self._template} - {-1}
-        values = {
-            p: (texts[p] if p in texts else batch.to_series(p)).gather(rows).to_list() for p in sorted(read)
+        for position, own in cells.items():
+            inside = [(row, one) for row in own for one in secrets_inside(own[row], self._names[position])]
+            pieces[position] = pl.DataFrame(inside, _SECRETS, orient="row")
+        secrets = self._numbered(pieces)
+        of_column = secrets.partition_by("position", as_dict=True)
+        changes = {
+            position: rejoined(pieces[position].with_columns(own["mask"]))
+            for (position,), own in of_column.items()
+            if position in texts
         }
-        changed = defaultdict[int, dict[int, Any]](dict)
-        # Going by rows makes the numbers the same however the rows were cut into batches.
-        for i, row in enumerate(rows):
-            cells = {position: column[i] for position, column in values.items()}
-            for position, value in self._masked_row(cells, found[row]).items():
-                changed[position][row] = value
-        self._masked_positions.update(changed)
-        return [_twin(batch.to_series(position), position, cells) for position, cells in changed.items()]
-
-    def _masked_row(self, cells: dict[int, Any], found: dict[int, Any]) -> dict[int, Any]:
-        secrets: list[str] = []
-
-        def mask_for(secret: str) -> str:
-            secrets.append(secret)
-            return self._masks.of(secret)
-
-        new = {
-            position: replaced(cells[position], spans, mask_for)
-            if spans
-            else _masked_value(cells[position], self._names[position], mask_for)
-            for position, spans in found.items()
+        twins = {
+            position: from_text(twin, columns[position].dtype)
+            for position, twin in self._text_twins(texts, changes, secrets).items()
         }
-        # A field that a reader cut out of a message has lost the words that gave the secret away.
-        for secret in secrets:
-            for position, value in cells.items() if len(secret) >= _SHORTEST_REPEATED else ():
-                value = new.get(position, value)
-                if isinstance(value, str) and secret in value and position != self._template:
-                    new[position] = value.replace(secret, self._masks.of(secret))
-        if self._message in new and isinstance(template := cells[self._template], str):
-            new[self._template] = template_without(template, secrets, new[self._message])
-        return {position: value for position, value in new.items() if value != cells[position]}
+        for position, own in cells.items():
+            masks = dict(secrets.filter(position=position).select("secret", "mask").iter_rows())
+            new = {row: masked_value(own[row], self._names[position], masks.__getitem__) for row in own}
+            if new := {row: value for row, value in new.items() if value != own[row]}:
+                values = pl.Series(list(new.values()), dtype=with_free_text(columns[position].dtype))
+                twins[position] = _spread(values, pl.Series(list(new)), len(columns[position]))
+        self._masked_positions.update(twins)
+        return [twin.alias(twin_name(position)) for position, twin in twins.items()]
+
+    def _all_spans(self, texts: dict[int, pl.Series], found: _Found) -> dict[int, pl.DataFrame]:
+        """Add the secrets that run over several rows."""
+        spans = dict(found.spans)
+        for position in {*found.openings, *self._open_lines}:
+            runs = [(-len(lines), lines) for lines in self._open_lines.pop(position, [])]
+            more = list[tuple[int, int, int]]()
+            for first, lines in [*runs, *((row, list[str]()) for row in found.openings.get(position, ()))]:
+                lines += (
+                    texts[position].slice(max(first, 0), _MOST_LINES - len(lines)).fill_null("").to_list()
+                )
+                more += ((first + i, *span) for i, span in _spans_by_line(lines) if first + i >= 0)
+                if len(lines) < _MOST_LINES:
+                    self._open_lines.setdefault(position, []).append(lines)
+            before = spans.get(position, SPANS.to_frame())
+            spans[position] = pl.concat([before, pl.DataFrame(more, SPANS, orient="row")])
+        return spans
+
+    def _numbered(self, pieces: dict[int, pl.DataFrame]) -> pl.DataFrame:
+        """List `row, secret, position, mask`. Going by rows gives the same numbers in any batches."""
+        listed = (pieces[position].select("row", "secret", position=position) for position in sorted(pieces))
+        secrets = pl.concat(listed).sort("row", maintain_order=True)
+        return secrets.with_columns(mask=self._masks.of(secrets["secret"]))
+
+    def _text_twins(
+        self, texts: dict[int, pl.Series], changes: dict[int, pl.DataFrame], secrets: pl.DataFrame
+    ) -> dict[int, pl.Series]:
+        twins = dict[int, pl.Series]()
+
+        def change(position: int, cells: pl.DataFrame) -> None:
+            if cells.height:
+                new = _spread(cells["text"], cells["row"], len(texts[position]))
+                twins[position] = new.fill_null(twins[position]) if position in twins else new
+
+        for position, column in texts.items():
+            if position == self._template or not secrets.height:
+                continue
+            if position in changes:
+                change(position, changes[position])
+            # A field that a reader cut out of a message has lost the words that gave the secret away.
+            shown = twins[position].fill_null(column) if position in twins else column
+            change(position, repeats_masked(shown, secrets))
+        if self._message in twins and self._template in texts:
+            rows = twins[self._message].is_not_null().arg_true().cast(pl.Int64)
+            lines = {
+                "template": texts[self._template].gather(rows),
+                "message": twins[self._message].gather(rows),
+            }
+            change(
+                self._template,
+                masked_templates(pl.DataFrame({"row": rows, **lines}), secrets[["row", "secret"]]),
+            )
+        return twins
 
 
-def _plain(batch: pl.DataFrame) -> pl.DataFrame:
-    """Show a column of an Arrow extension type, such as JSON, as the values beneath it."""
-    if not any(isinstance(dtype, pl.BaseExtension) for dtype in batch.dtypes):
-        return batch
-    return pl.DataFrame([c.ext.storage() if isinstance(c.dtype, pl.BaseExtension) else c for c in batch])
-
-
-def _as_text(values: pl.Series) -> pl.Series:
-    if values.dtype != pl.Binary:
-        # Polars takes a name such as ^a$ for a pattern.
-        return values.alias("text").cast(pl.String)
-    # Any bytes are Latin-1, and come back from it as they were.
-    return pl.Series([None if one is None else one.decode("latin-1") for one in values], dtype=pl.String)
-
-
-def _names_a_secret(names: pl.Series) -> pl.Series:
-    likely = names.filter(names.str.contains(NAME_HINT)).unique()
-    return names.is_in([name for name in likely if certainty_of(name)])
-
-
-def _forms_under(name: str) -> tuple[Form, ...]:
-    return UNMISTAKABLE if is_id_name(name) else FORMS
+def _spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
+    """Put the values in these rows of a column that is null elsewhere."""
+    places = np.full(height, len(values), np.uint32)
+    places[rows.to_numpy()] = np.arange(len(values))
+    return values.alias("cell").extend_constant(None, 1).gather(places)
 
 
 def _spans_by_line(lines: list[str]) -> Iterator[tuple[int, Span]]:
@@ -207,77 +214,19 @@ def _spans_by_line(lines: list[str]) -> Iterator[tuple[int, Span]]:
         offset += len(line) + 1
 
 
-def _suspect_rows(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested():
-        leaves = _suspect_leaves(pl.int_range(len(column), eager=True), column)
-        return pl.Series(sorted({row for rows in leaves for row in rows}), dtype=pl.UInt32)
-    texts, hint = _as_text(column), f"{ANY_HINT}|{OPENING_LINE}"
+def _suspect_rows(columns: dict[int, pl.Series]) -> dict[int, pl.Series]:
+    """Search all columns at once, since preparing the pattern takes as long as 20,000 lines."""
+    if not columns:
+        return {}
     # Most columns repeat a few values, and dropping repeats takes a third of the time of a search.
-    if (
-        len(texts) > 1_000
-        and texts.head(1_000).n_unique() < 200
-        and not texts.unique().str.contains(hint).any()
-    ):
-        return pl.Series(dtype=pl.UInt32)
-    return texts.str.contains(hint).arg_true()
-
-
-def _suspect_leaves(rows: pl.Series, values: pl.Series) -> Iterator[list[int]]:
-    """Yield the rows in which some value, at any depth, has a hint of a secret or the name of one."""
-    if certainty_of(values.name):
-        yield rows.filter(values.is_not_null()).to_list()
-    elif isinstance(values.dtype, pl.Struct):
-        for field in values.struct.unnest():
-            yield from _suspect_leaves(rows, field)
-    elif isinstance(values.dtype, pl.Array) and isinstance(values.dtype.inner, pl.Enum | pl.Categorical):
-        # DuckDB is given only their codes.
-        return
-    elif values.dtype.is_nested():
-        lists = values.map.entries() if isinstance(values.dtype, pl.Map) else values
-        items = pl.DataFrame({"row": rows, "item": lists}).explode("item")
-        yield from _suspect_leaves(items["row"], items["item"])
-    elif isinstance(values.dtype, _TEXTS) or values.dtype in (pl.Int64, pl.UInt64):
-        texts = _as_text(values)
-        # It may be the name of the value beside it.
-        if values.name.lower() in ("name", "key"):
-            yield rows.filter(_names_a_secret(texts)).to_list()
-        yield rows.filter(texts.str.contains(ANY_HINT)).to_list()
-
-
-def _masked_value(value: Any, name: str, mask_for: Callable[[str], str]) -> Any:
-    if isinstance(value, dict):
-        keys = (item for key, item in value.items() if str(key).lower() in ("name", "key"))
-        label = str(next(keys, name))
-        names = {key: label if str(key).lower() == "value" else str(key) for key in value}
-        return {key: _masked_value(item, names[key], mask_for) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_masked_value(item, name, mask_for) for item in value]
-    if isinstance(value, bytes):
-        return _masked_value(value.decode("latin-1"), name, mask_for).encode("latin-1")
-    if isinstance(value, int) and not isinstance(value, bool):
-        is_card = is_card_number(str(value)) and not is_id_name(name)
-        return None if is_card or is_secret_under(name, str(value)) else value
-    if not isinstance(value, str):
-        return value
-    if is_secret_under(name, value):
-        return mask_for(value)
-    return replaced(value, [span for form in _forms_under(name) for span in form.find(value)], mask_for)
-
-
-def _twin(column: pl.Series, position: int, cells: dict[int, Any]) -> pl.Series:
-    values = (
-        [text.encode("latin-1") for text in cells.values()] if column.dtype == pl.Binary else cells.values()
-    )
-    places = np.full(len(column), len(cells), np.uint32)
-    places[list(cells)] = range(len(cells))
-    twin = pl.Series(twin_name(position), [*values, None], dtype=_with_free_text(column.dtype))
-    return twin.gather(places)
-
-
-def _with_free_text(dtype: Any) -> Any:
-    """An Enum has no room for a mask. DuckDB holds it as text anyway."""
-    if isinstance(dtype, pl.Struct):
-        return pl.Struct({field.name: _with_free_text(field.dtype) for field in dtype.fields})
-    if isinstance(dtype, pl.List):
-        return pl.List(_with_free_text(dtype.inner))
-    return pl.String if isinstance(dtype, pl.Enum | pl.Categorical) else dtype
+    values = [
+        texts.unique() if len(texts) > 1_000 and texts.head(1_000).n_unique() < 200 else texts
+        for texts in columns.values()
+    ]
+    hits, found, done = pl.concat(values).str.contains(SUSPECT), dict[int, pl.Series](), 0
+    for (position, texts), own in zip(columns.items(), values, strict=True):
+        is_hit, done = hits.slice(done, len(own)), done + len(own)
+        if own is not texts and is_hit.any():
+            is_hit = texts.is_in(own.filter(is_hit).implode())
+        found[position] = is_hit.arg_true()
+    return found

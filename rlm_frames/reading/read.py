@@ -21,7 +21,7 @@ from rlm_frames.reading import documents
 from rlm_frames.reading.dataset import Dataset, with_template_views
 from rlm_frames.reading.frames import read_frame
 from rlm_frames.reading.logs.log_table import COLUMNS
-from rlm_frames.reading.masked_cells import Masks
+from rlm_frames.reading.masks import Masks
 from rlm_frames.reading.options import ReadOptions, require_options
 from rlm_frames.reading.paths import find_files
 from rlm_frames.reading.snapshots import Snapshot, if_unchanged

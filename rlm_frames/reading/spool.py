@@ -63,14 +63,16 @@ def _load(held: pl.DataFrame | Path) -> pl.DataFrame:
     return pl.read_ipc(held.read_bytes()) if isinstance(held, Path) else held
 
 
-def in_parallel[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_parallel[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int = _WORKERS
+) -> Iterator[Result]:
     """Like `map`, on threads, reading only a few items ahead."""
-    with ThreadPoolExecutor(_WORKERS) as pool:
+    with ThreadPoolExecutor(workers) as pool:
         running: deque[Future[Result]] = deque()
         for item in items:
             raise_if_cancelled()
             running.append(pool.submit(work, item))
-            if len(running) > _WORKERS:
+            if len(running) > workers:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -13,7 +13,9 @@ from rlm_frames.base.progress import progress
 from rlm_frames.engine.masking import MASK
 from rlm_frames.engine.sql import ROW
 from rlm_frames.engine.store import Store, stored_names
-from rlm_frames.reading.masked_cells import CellMasker, Masks
+from rlm_frames.reading.cell_types import with_free_text
+from rlm_frames.reading.masked_cells import CellMasker
+from rlm_frames.reading.masks import Masks
 from rlm_frames.reading.state import Part, ReadState
 
 
@@ -24,13 +26,22 @@ def store_rows(
     heights = [part.height for part in parts if part.height is not None]
     masker = CellMasker(schema.names(), masks)
     if not store.shared or len(heights) < len(parts) or not sum(heights):
-        height = store.load(table, schema, masker.with_twins(_counted(parts, sum(heights), state)))
+        # Arrow would give DuckDB only the codes of the categories in an array.
+        stored = pl.Schema({name: with_free_text(t) if t.is_nested() else t for name, t in schema.items()})
+        batches = (_as_stored(batch, stored) for batch in _counted(parts, sum(heights), state))
+        # Polars prepares its patterns again for each batch, so few large ones are masked fastest.
+        height = store.load(table, stored, masker.with_twins(store.regrouped(batches)))
     else:
         _refer(store, table, schema, parts, heights, masker, state)
         height = sum(heights)
     for name in masker.masked_columns:
         state.note(f"secrets were found. An analysis sees each as {MASK}, numbered from the second.", name)
     return height
+
+
+def _as_stored(batch: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    columns = zip(batch, stored_names(schema), schema.dtypes(), strict=True)
+    return pl.DataFrame([c.alias(name).cast(t) if t.is_nested() else c.alias(name) for c, name, t in columns])
 
 
 def _refer(

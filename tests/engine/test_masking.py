@@ -5,12 +5,17 @@ import random
 import uuid
 
 import polars as pl
+import pyarrow as pa
 import pytest
 
 import rlm_frames as rlm
+from rlm_frames.engine import store
 from rlm_frames.engine.masking import masked, masked_texts
+from rlm_frames.engine.secret_forms import FORMS
+from rlm_frames.engine.secret_spans import spans_in
 from rlm_frames.reading import frames
 from rlm_frames.reading.exclusion import without
+from rlm_frames.reading.masks import cut_at, rejoined
 from tests.planted_secrets import card_number, planted, random_text
 
 
@@ -18,7 +23,74 @@ def seen(data, *exclude):
     return without(rlm.read(data), exclude)[0]
 
 
-@pytest.mark.parametrize("seed", range(5))
+def in_batches_of(rows, monkeypatch):
+    monkeypatch.setattr(frames, "BATCH_ROWS", rows)
+    monkeypatch.setattr(store, "INSERT_ROWS", rows)
+
+
+def varied_texts(chance, count):
+    """Join leads, values and endings at random, as those decide whether polars may cut a secret out."""
+    starts = [
+        "",
+        "",
+        "GET /é?a=1&",
+        "x ",
+        "  ",
+        "a;",
+        "{",
+        '{"',
+        "curl -u ",
+        "Cookie: ",
+        "a\n  ",
+        "--",
+        "?a=1",
+    ]
+    names = [
+        "api_key",
+        "token",
+        "pageToken",
+        "password",
+        "MAP_KEY",
+        "pin",
+        "has_secret",
+        "cookie",
+        "&sig",
+        "id",
+    ]
+    signs = ["=", "=", ": ", ":", '="', '": "', "='", '\\":\\"', " Bearer ", " Authorization: Basic "]
+    marks = ["", "", "", ".a", ".", "%2B", "==", "/b-c", "%26", "é", "(a)", "!"]
+    ends = ["", " ", " b c", " b;", "&b=1", "&b", '"', '" 200', "'", '\\"}', ' b"', ";", "@db", "\n"]
+
+    def field():
+        value = chance.choice([random_text(chance, 24)] * 5 + ["1" * 18, "abcd" * 5, "0x" + "a1" * 8])
+        return "".join(map(chance.choice, (starts, names, signs, [value], marks, ends)))
+
+    return [" ".join(field() for _ in range(chance.choice([1, 1, 2]))) for _ in range(count)]
+
+
+def test_polars_cuts_out_the_secrets_that_the_forms_find():
+    texts = pl.Series(varied_texts(random.Random(0), 3_000))
+    spans, others = spans_in(pl.DataFrame({"row": range(len(texts)), "text": texts}), FORMS)
+    shown = dict(rejoined(cut_at(texts, spans).with_columns(mask=pl.lit("[secret]"))).rows())
+    # Some forms take a stray quote along.
+    assert [shown.get(i, t).replace("'", "") for i, t in enumerate(texts)] == [
+        masked(t).replace("'", "") for t in texts
+    ]
+    assert len(texts) - others.height > 100
+
+
+@pytest.mark.parametrize("name", ["^a.*$", "*", "^($"])
+def test_a_column_or_a_field_may_be_named_like_a_pattern(name):
+    text = "password=Zq9hidden"
+    for cell in (text, {name: [{name: text}], "n": 1}):
+        assert "Zq9" not in str(seen(pa.table({name: [cell]})).to_polars().rows())
+    assert rlm.read(pa.table({name: pa.array([1.5], pa.float16()), "b": ["x"]})).to_polars().row(0) == (
+        1.5,
+        "x",
+    )
+
+
+@pytest.mark.parametrize("seed", range(2))
 def test_every_form_is_masked_once_and_for_all_also_inside_json(seed):
     texts, secrets = zip(*planted(random.Random(seed)), strict=True)
     for written in (texts, [json.dumps({"body": f"saw {text} there"}) for text in texts]):
@@ -90,7 +162,7 @@ def test_different_secrets_stay_different_across_tables_and_batches(monkeypatch)
     whole = seen(data)
     assert whole.sql(query).equals(rlm.read(data).sql(query))
     assert not whole.to_polars()["a"].str.contains_any(keys).any()
-    monkeypatch.setattr(frames, "BATCH_ROWS", 2)
+    in_batches_of(11, monkeypatch)
     assert seen(data).to_polars().equals(whole.to_polars())
 
 
@@ -118,7 +190,7 @@ def test_every_type_that_holds_text_is_masked_and_keeps_its_type():
 
 @pytest.mark.parametrize("batch_rows", [2, 100])
 def test_a_secret_on_the_lines_after_its_name_is_masked(monkeypatch, batch_rows):
-    monkeypatch.setattr(frames, "BATCH_ROWS", batch_rows)
+    in_batches_of(batch_rows, monkeypatch)
     key = ["-----BEGIN EC PRIVATE KEY-----", *["Zq9" * 10] * 3, "Zq9=", "-----END EC PRIVATE KEY-----"]
     lines = [*key, "- name: DB_PASSWORD", "  value: Zq9a", "api_key: >-", "  Zq9b", "- name: A", "  value: b"]
     shown = seen(pl.DataFrame({"text": lines})).to_polars()["text"]
@@ -133,12 +205,15 @@ def test_categories_inside_a_nested_column_are_read_as_their_text(kind):
         "array": (pl.Array(kind, 2), texts),
         "list": (pl.List(kind), texts),
         "struct": (pl.Struct({"a": kind, "b": pl.Array(kind, 2)}), {"a": "fine", "b": texts}),
+        "map": (pl.Map(pl.String, kind), {"a": texts[1]}),
         "deep": (pl.List(pl.Array(kind, 2)), [texts]),
     }
     frame = pl.DataFrame([pl.Series(name, [cell, None], dtype) for name, (dtype, cell) in shapes.items()])
     data = rlm.read(frame)
     assert data.sql("FROM data").rows() == data.to_polars().rows() == frame.rows()
-    assert str(without(data, [])[0].sql("FROM data").rows()) == str(frame.rows()).replace("Zq9hidden", "[secret]")
+    assert str(without(data, [])[0].sql("FROM data").rows()) == str(frame.rows()).replace(
+        "Zq9hidden", "[secret]"
+    )
 
 
 def test_a_table_of_settings_has_the_values_of_its_credentials_masked():

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+import polars as pl
+
 from rlm_frames.reading.logs.shapes import BREAK, SLOT
 from rlm_frames.reading.logs.templates import WILDCARD
 
@@ -11,7 +13,30 @@ _BREAK = re.compile(BREAK)
 _SHORTEST_INSIDE = 4
 
 
-def template_without(template: str, secrets: Sequence[str], masked_message: str) -> str:
+def masked_templates(rows: pl.DataFrame, secrets: pl.DataFrame) -> pl.DataFrame:
+    """Take `row, template, message` with masked messages, and `row, secret`. Return the new `row, text`."""
+    words = secrets.select("row", word=pl.col("secret").str.split(BREAK, literal=False)).explode("word")
+    held = (
+        words.filter(pl.col("word") != "")
+        .join(rows, on="row", maintain_order="left")
+        .filter(pl.col("template").str.contains(pl.col("word"), literal=True))
+        .group_by("row", maintain_order=True)
+        .agg(pl.col("template", "message").first(), pl.col("word").str.join(" "))
+    )
+    # Rows whose template holds the same words need the same change.
+    kinds = held.group_by("template", "word").agg("row", "message", first=pl.col("row").first())
+    own = secrets.join(kinds.select(row="first"), on="row", how="semi").rows_by_key("row")
+    texts = [
+        _template_without(template, [secret for (secret,) in own[row]], message)
+        for template, row, message in kinds.select("template", "first", pl.col("message").list.first()).rows()
+    ]
+    changed = kinds.with_columns(text=pl.Series(texts, dtype=pl.String)).filter(
+        pl.col("text") != pl.col("template")
+    )
+    return changed.select("row", "text").explode("row")
+
+
+def _template_without(template: str, secrets: Sequence[str], masked_message: str) -> str:
     """Make a wildcard of each word of the secrets, in those parts of the template that masking has broken."""
     words = {word for secret in secrets for word in _BREAK.split(secret) if word and word in template}
     if not words:
