@@ -14,7 +14,7 @@ from rlm_frames.base.formatting import counted, listed
 from rlm_frames.base.settings import current_settings
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import TABLE
-from rlm_frames.reading.filters import Filter, apply_filter, without_secret
+from rlm_frames.reading.filters import Filter, apply_filter, are_applied
 from rlm_frames.reading.logs.parameters import parameter_view
 from rlm_frames.reading.table import Kind, Table
 from rlm_frames.reading.time_bounds import Bound, bound_text, duration_text
@@ -264,10 +264,8 @@ class Dataset:
 
 def with_filters(dataset: Dataset, filters: Sequence[Filter]) -> Dataset:
     """Apply the `filters` of another Dataset, apart from the first ones if this Dataset has those already."""
-    done, first = (
-        list(map(without_secret, own)) for own in (dataset.filters, filters[: len(dataset.filters)])
-    )
-    for spec in filters[len(done) :] if first == done else filters:
+    done = len(dataset.filters)
+    for spec in filters[done:] if are_applied(filters[:done], dataset.members[0]) else filters:
         dataset = _filtered(dataset, spec)
     return dataset
 

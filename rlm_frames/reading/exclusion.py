@@ -114,7 +114,7 @@ def _without(
     all_hidden = set[str]().union(*hidden.values())
     tables = [_table_without(table, hidden[table.name], all_hidden) for table in dataset.members]
     narrowed = with_tables(
-        dataset, [_described_masked(one, secret) for one in tables], database.showing(queries)
+        dataset, [_described_masked(one, all_hidden) for one in tables], database.showing(queries)
     )
     if all_hidden and (dropped := len(dataset.notes) - len(narrowed.notes)):
         said.append(f"{counted(dropped, 'note')} on how such columns were read can be seen with rlm.read.")
@@ -128,9 +128,9 @@ def _masked(store: Store, table: str, rows: str, columns: Collection[str], own: 
     return rows.replace(stored, store.masked[stored].replace("SELECT ", f"SELECT {''.join(carried)}", 1))
 
 
-def _described_masked(table: Table, credentials: set[str]) -> Table:
+def _described_masked(table: Table, hidden: set[str]) -> Table:
     """Mask the text that a table's description took from its file or from its filters."""
-    condition = table.condition and masked_condition(table.condition, credentials)
+    condition = table.condition and masked_condition(table.condition, hidden)
     return replace(
         table,
         notes=tuple(map(masked, table.notes)),

@@ -8,7 +8,8 @@ A filter is a dict of JSON values, in one of three shapes:
 
 It is evaluated once, and the database then keeps the numbers of the rows that passed. A `where` whose result
 depends on chance or on the clock also records those numbers under "kept", so that it can be repeated.
-One whose condition holds a secret records them under "secret", and is saved as {"kind": "rows", "rows": ...}.
+One whose condition holds a secret is marked "secret", and is saved as {"kind": "rows", "rows": ...}.
+So is one that compares an excluded column with a constant.
 """
 
 import base64
@@ -36,7 +37,8 @@ from rlm_frames.reading.time_windows import Window, time_span, window_between, w
 Filter = Mapping[str, Any]
 Filtered = tuple[list[Table], Database]
 _MOST_MASK_BYTES = 2**31 // 8
-_CONSTANT = re.compile(r"'(?:[^']|'')*'|(?<![\w.])\d{3,}(?![\w.])")
+_CONSTANT = re.compile(r"""(?s)("(?:[^"]|"")*")|'(?:[^']|'')*'|(\$\w*\$).*?\2|(?<!\w)\d[\w.]*""")
+_MOST_LISTED_ROWS = 200
 _IS_RANDOM = re.compile(r'(?i)(?:random|uuid\w*)"?\s*\(|using\s+sample|tablesample')
 
 
@@ -47,7 +49,7 @@ def apply_filter(tables: Sequence[Table], database: Database, spec: Filter) -> F
         case {"kind": "rows", "rows": str() as packed}:
             rows = database.query(f"SELECT {ROW} FROM {NUMBERED}")[ROW]
             rows = rows.filter(rows.is_in(_unpacked(packed).implode()))
-            words = "by a condition that holds a secret"
+            words = "by a condition that holds a private value"
             return [_narrowed(tables[0], rows, spec, literal(MASK), words), *tables[1:]], database.only(rows)
         case {"kind": "between", "since": None, "until": None}:
             return list(tables), database
@@ -60,12 +62,32 @@ def apply_filter(tables: Sequence[Table], database: Database, spec: Filter) -> F
     raise UsageError(f"{clipped(repr(spec), 200)} is no filter. Take them from Dataset.filters.")
 
 
-def masked_condition(condition: str, credentials: Collection[str] = ()) -> str:
-    """Mask the secrets in a condition. If it reads a column of `credentials`, any constant may be one."""
-    if any(mentions(condition, name) for name in credentials):
-        return _CONSTANT.sub(literal(MASK), condition)
-    # A secret ends with its constant, and the SQL around the constant is none.
-    return _CONSTANT.sub(lambda c: f"'{masked(c[0][1:-1])}'" if c[0][0] == "'" else masked(c[0]), condition)
+def masked_condition(condition: str, hidden: Collection[str] = ()) -> str:
+    """Mask the secrets in a condition. If it reads a `hidden` column, any constant may be a value of that."""
+    is_private = any(mentions(condition, quote(name)[1:-1]) for name in hidden)
+
+    def shown(constant: re.Match[str]) -> str:
+        if column := constant[1]:
+            return column
+        if is_private:
+            return literal(MASK)
+        # A secret ends with its constant, and the SQL around the constant is none.
+        return f"'{masked(constant[0][1:-1])}'" if constant[0][0] == "'" else masked(constant[0])
+
+    return _CONSTANT.sub(shown, condition)
+
+
+def condition_for_a_script(table: Table, database: Database) -> str | None:
+    """A condition with masks would choose other rows, so the numbers of its rows take its place."""
+    if MASK not in (table.condition or ""):
+        return table.condition
+    rows = database.query(f"SELECT {ROW} FROM {quote(numbered(table.name))} ORDER BY 1")[ROW]
+    if 0 < len(rows) <= _MOST_LISTED_ROWS:
+        return f"{ROW} IN ({', '.join(map(str, rows))})"
+    # The byte at the end stands for all later rows.
+    bits = row_bits(rows) + b"\0"
+    place = f"least({ROW}, {8 * len(bits) - 1})::INTEGER"
+    return f"get_bit(from_base64('{base64.b64encode(bits).decode()}')::BIT, {place}) = 1"
 
 
 def _narrowed(table: Table, rows: pl.Series, spec: Filter, condition: str, words: str) -> Table:
@@ -74,6 +96,7 @@ def _narrowed(table: Table, rows: pl.Series, spec: Filter, condition: str, words
         height=len(rows),
         filtered_out=table.filtered_out + table.height - len(rows),
         filters=(*table.filters, spec),
+        passed=(*table.passed, _packed(rows)),
         condition=" AND ".join(filter(None, [table.condition, f"({condition})"])),
         criteria=(*table.criteria, words),
     )
@@ -95,7 +118,7 @@ def _where(tables: Sequence[Table], database: Database, given: object, kept: Any
         else:
             rows = _matching(first, database, condition)
         if masked_condition(given, _credentials_in(first, database, given)) != given:
-            spec["secret"] = _packed(rows)
+            spec["secret"] = True
     except QueryError as error:
         cause = " ".join(str(error).partition("\nLINE ")[0].split())
         raise QueryError(f"Cannot filter by {shown}: {cause}") from error
@@ -112,9 +135,25 @@ def _credentials_in(table: Table, database: Database, condition: str) -> set[str
     return credential_columns(database, table.name, named)
 
 
-def without_secret(spec: Filter) -> Filter:
-    """Return a filter as it may be saved."""
-    return {"kind": "rows", "rows": spec["secret"]} if "secret" in spec else spec
+def filters_to_save(table: Table, hidden: Collection[str]) -> tuple[Filter, ...]:
+    """Put the numbers of its rows in the place of each filter that holds a secret or a `hidden` value."""
+
+    def is_private(spec: Filter) -> bool:
+        condition: str = spec.get("condition", "")
+        return "secret" in spec or masked_condition(condition, hidden) != condition
+
+    return tuple(
+        {"kind": "rows", "rows": rows} if is_private(spec) else spec
+        for spec, rows in zip(table.filters, table.passed, strict=True)
+    )
+
+
+def are_applied(filters: Sequence[Filter], table: Table) -> bool:
+    """Tell whether these are the table's filters, as they were given or as they are saved."""
+    return len(filters) == len(table.filters) and all(
+        spec in (own, {"kind": "rows", "rows": rows})
+        for spec, own, rows in zip(filters, table.filters, table.passed, strict=True)
+    )
 
 
 def _qualifier(table: Table, condition: str) -> str | None:

@@ -127,7 +127,7 @@ def _load(table: str, data: Any, store: Store, state: ReadState, masks: Masks) -
         raise ReadError(f"There are no rows in {name}.")
     if isinstance(data, Dataset):
         # The copy holds only the rows that were kept, so there is no filter to apply again.
-        copy = replace(data.members[0], name=table, source=name, filters=())
+        copy = replace(data.members[0], name=table, source=name, filters=(), passed=())
         return replace(copy, snapshots=()) if copy.filtered_out else copy
     kind = rows.kind if rows.kind in ("log", "text") else _kind(store, table, schema, rows.source_column)
     described = (rows.source_column, tuple(state.notes), state.rejects)

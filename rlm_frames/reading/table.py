@@ -32,6 +32,8 @@ class Table:
     notes: tuple[str, ...] = ()
     rejects: pl.DataFrame = field(default_factory=REJECTS.to_frame)
     filters: tuple[Mapping[str, Any], ...] = ()
+    passed: tuple[str, ...] = ()
+    """For each filter, the packed numbers of the rows that it left."""
     condition: str | None = None
     """All its filters as one SQL condition on the unfiltered table."""
     criteria: tuple[str, ...] = ()

@@ -60,8 +60,8 @@ def in_old_order(data: Any, old: Run) -> Any:
 def require_portable(filters: Sequence[Mapping[str, Any]]) -> None:
     if any(one["kind"] == "rows" for one in filters):
         raise UsageError(
-            "A filter of this result held a secret, so it was not saved. Filter the new data with"
-            " rlm.read(...).where(...), and pass that."
+            "A filter of this result held a secret or an excluded value, so it was not saved. Filter the new"
+            " data with rlm.read(...).where(...), and pass that."
         )
     for condition in (one.get("condition", "") for one in filters):
         if "template_id" in condition.lower() or TEMPLATE_VIEW.search(condition):

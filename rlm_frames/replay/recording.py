@@ -8,6 +8,7 @@ from rlm_frames.engine.sql import mentions
 from rlm_frames.evidence.ledger import Evidence
 from rlm_frames.evidence.steps import Step
 from rlm_frames.reading.dataset import Dataset
+from rlm_frames.reading.filters import condition_for_a_script
 from rlm_frames.reading.rejects import rejects_name
 from rlm_frames.replay.templates import TEMPLATE_VIEW, LogTemplates
 from rlm_frames.supervisor.synthesis import Narrative
@@ -45,7 +46,10 @@ def read_step(dataset: Dataset, hides_columns: bool, ledger: Mapping[str, Eviden
     """Note the tables as the run saw them, so that a script can be written without the data."""
     database = dataset.database
     tables = {
-        table.name: {"columns": database.column_types(table.name), "condition": table.condition}
+        table.name: {
+            "columns": database.column_types(table.name),
+            "condition": condition_for_a_script(table, database),
+        }
         for table in dataset.members
     }
     named = {view[0].lower() for one in ledger.values() for view in TEMPLATE_VIEW.finditer(one.query)}

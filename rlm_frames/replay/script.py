@@ -46,7 +46,7 @@ def script(run: Run) -> str:
             *(f"It needs the table {name}{_needs(table)}." for name, table in tables.items()),
             *(
                 ["Rows must be in their original order, since they are numbered."]
-                if ROW in queries or labels
+                if ROW in queries + str(tables) or labels
                 else []
             ),
         ),

@@ -244,12 +244,19 @@ def test_the_rows_of_evidence_are_chosen_as_masked_and_shown_as_they_are(standin
     assert result.rows("q1").equals(rows[1].drop("mail"))
 
 
-def test_a_filter_on_an_excluded_column_keeps_its_constant_out_of_prompts_and_reports(standin, tmp_path):
-    data = rlm.read(orders(days=1).with_columns(owner=pl.lit("zanzibar")))
-    data = data.where("owner = 'zanzibar'").where(f"'zanzibar' = left(concat({'NULL, ' * 40}owner), 8)")
-    result = scripted(standin, READ_EVERYTHING[:1], data=data, exclude="owner")
+@pytest.mark.parametrize("least", [0, 80])
+def test_a_filter_on_an_excluded_column_keeps_its_constant_to_itself(standin, tmp_path, least):
+    rows = orders().with_columns(owner=pl.when(region="south").then(pl.lit("zanzibar")))
+    data = rlm.read(rows).where("owner = $$zanzibar$$").where(f"amount > {least}")
+    data = data.where(f"'zanzibar' = left(concat({'NULL, ' * 40}owner), 8)")
+    result = scripted(standin, [sql("SELECT count(*), sum(amount) FROM data")], data=data, exclude="owner")
     assert "by a column that is excluded" in result.to_markdown()
-    assert "zanzibar" not in sent(standin) + kept(result, tmp_path)
+    assert "zanzibar" not in sent(standin) + kept(result, tmp_path) + saved_bytes(result, tmp_path)
+    with duckdb.connect() as plain:
+        plain.register("data", rows)
+        assert plain.execute(result.to_sql()).fetchall() == result.evidence["q1"].frame.rows()
+    for given in (rows, data):
+        assert rlm.load(tmp_path / "a.rlm", given).labelled.height == data.height
 
 
 @pytest.mark.parametrize("condition", ["password <> 'Zq9hidden'", "note NOT LIKE 'api_key=Zq9hidden%'"])

@@ -7,7 +7,7 @@ from typing import Any
 from rlm_frames.engine.sql import ROW
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.exclusion import without
-from rlm_frames.reading.filters import without_secret
+from rlm_frames.reading.filters import filters_to_save
 from rlm_frames.reading.table import Table
 from rlm_frames.results.origin.fingerprints import fingerprint
 
@@ -45,12 +45,13 @@ class Origin:
 
 
 def origin_of(dataset: Dataset, exclude: Sequence[str]) -> Origin:
-    tables = []
+    tables, hidden = [], set[str]()
     for table, visible in zip(dataset.members, without(dataset, exclude)[0].members, strict=True):
+        hidden |= table.schema.keys() - visible.schema.keys()
         hashes = fingerprint(dataset.database, table)
         columns = {name: hashes.columns[name] for name in (ROW, *visible.schema)}
         tables.append(TableOrigin(table.name, file_digests(table), table.height, columns, hashes.whole))
-    return Origin(dataset.options, tuple(map(without_secret, dataset.filters)), tuple(tables))
+    return Origin(dataset.options, filters_to_save(dataset.members[0], hidden), tuple(tables))
 
 
 def file_digests(table: Table) -> tuple[FileDigest, ...]:

@@ -8,7 +8,7 @@ from rlm_frames.base.formatting import counted
 from rlm_frames.engine.sql import ROW, TABLE, literal, quote
 from rlm_frames.reading.dataset import Dataset, with_filters, with_tables
 from rlm_frames.reading.exclusion import without
-from rlm_frames.reading.filters import without_secret
+from rlm_frames.reading.filters import are_applied
 from rlm_frames.reading.table import Table
 from rlm_frames.results.origin.by_figures import match_by_figures
 from rlm_frames.results.origin.fingerprints import Fingerprint, fingerprint
@@ -42,9 +42,7 @@ def recognise(dataset: Dataset, origin: Origin, run: Run, exclude: Sequence[str]
     ]
     if not changed:
         return dataset, Match()
-    has_other_filters = list(map(without_secret, dataset.filters)) != list(
-        map(without_secret, origin.filters)
-    )
+    has_other_filters = not are_applied(origin.filters, dataset.members[0])
     if has_other_filters or dataset.options.get("sheet") != origin.options.get("sheet"):
         raise OtherData("it has other filters, or is another sheet")
     for saved, table in changed:
