@@ -128,7 +128,9 @@ def _constraints(brief: Brief, dataset: Dataset, measures: list[Field], question
     part = brief.digest.partition
     types = dataset.database.column_types(TABLE)
     # Among so many numbers any count would match one, so only the rows that an item names can support it.
-    general = KnownFigures([question, part.label, *dataset.schema])
+    general = KnownFigures(
+        [question, part.label, *dataset.schema], given=[brief.preamble, *brief.digest.anomalies]
+    )
     general.add_frame(pl.DataFrame([c for c in brief.shown if not c.dtype.is_numeric()]), with_numbers=False)
     quoted = pl.Series(re.findall("“([^“”]*)”", brief.preamble), dtype=pl.String)
     general.add_frame(quoted.to_frame(), with_numbers=False)
