@@ -46,11 +46,12 @@ class PatientStandIn(StandIn):
 
 
 def play(case, relay=None):
-    cited = [f"q{number}" for number, _ in enumerate(case.queries, 1)]
+    every = [f"q{number}" for number, _ in enumerate(case.queries, 1)]
+    cited = [name for name in every if "{{" + name in case.says] or every
     supervisor = supervisor_says(*([sql(query)] for query in case.queries), [submit(case.says, *cited)])
     with PatientStandIn() as standin, anthropic.Anthropic(base_url=standin.url, api_key="dummy") as client:
         standin.script, standin.review_script = supervisor, relay
-        result = rlm.analyze(case.data, case.question, client=client, cache=False)
+        result = rlm.analyze(case.data, case.question, client=client, cache=False, analysts=False)
     is_flagged, needs_flag = has_warning(result, cited), case.kind in KINDS_TO_FLAG
     is_shown = shows(result.answer, case)
     supervisors = {request["model"] for request in standin.requests if is_supervisor(request)}

@@ -47,6 +47,7 @@ FALSE = [
     ("SELECT count(*) AS n FROM data WHERE region = 'south'", "North has {{q1.n}} orders."),
     (BY_REGION, "With {{q1[1].n}} orders, the north comes last."),
     (BY_STATUS, "There were {{q1[0].n}} 500s."),
+    (BY_REGION, "The rate is 0.05."),
     (PORT, "They logged in 22 times."),
     ("SELECT sum(amount) / 1000 AS x FROM data", "Sales were {{q1.x}} million."),
     (BY_DAY, "On 3 March sales were {{q1[3].total}}."),
@@ -87,6 +88,13 @@ TRUE = [
     (BY_REGION, "Orders rose from {{q1[0].n}} in North to {{q1[1].n}} in South."),
     (BY_DAY, "Between 1 March and 10 March, one day had {{q1[3].total}}."),
     (BY_DAY, "Sales were {{q1[3].total}} on the 4th."),
+    (BY_REGION, "North is the only one with {{q1.n}} orders."),
+    (BY_MONTH, "By mid-2020 sales were {{q1.total}}."),
+    (ERRORS, "There were {{q1.n}} 5xx responses."),
+    ("SELECT sum(amount) / 1e3 AS x FROM data", "Sales were {{q1.x|1}} thousand dollars."),
+    ("SELECT quarter(placed) + 0 AS quarter, count(*) AS n FROM data GROUP BY 1", "Q1 had {{q1.n}} orders."),
+    ("SELECT hour(placed) AS h, count(*) AS n FROM data GROUP BY 1", "At 12 am there were {{q1.n}} orders."),
+    ("SELECT pearson(amount, humidity).p AS p FROM data", "They are related (p < 0.001)."),
     ("SELECT sum(amount) / 1e3 AS x FROM data", "Sales were ${{q1.x|1}}k."),
     (ERRORS, "The commonest 500 comes {{q1.n}} times."),
     (BY_DAY, "On 4 March sales were {{q1[3].total}}."),
@@ -186,8 +194,9 @@ def test_the_reader_is_told_of_samples_fits_and_typed_constants(standin):
         "SELECT count_if(is_late) / 600 AS x FROM data": ("exact", None),
         "SELECT amount AS x FROM data USING SAMPLE 5 ROWS": ("exact", None),
     }
-    words = " ".join(f"It is {{{{q{i}.x}}}}." for i in range(1, 9))
+    words = " ".join(f"It is {{{{q{i}.x}}}}." for i in range(1, 9)) + " That is in a sample of 50 rows."
     result = scripted(standin, list(map(sql, queries)), [submit(words)], data=ROWS, question="With 20% tax?")
+    assert "a sample of 50 rows" in result.answer
     for i, (basis, told) in enumerate(queries.values(), 1):
         evidence = result.evidence[f"q{i}"]
         assert (evidence.basis, len(evidence.caveats)) == (basis, int(bool(told)))

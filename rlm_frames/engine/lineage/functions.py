@@ -25,7 +25,7 @@ _TAKES_SETTINGS = re.compile(
 )
 _JOINS_TEXT = {"||", "concat", "concat_ws", "format", "printf"}
 _FITS = {"regr_slope", "regr_intercept"}
-_TIME_PARTS = {"year", "month", "day", "hour"}
+_TIME_PARTS = {"year", "quarter", "month", "day", "hour"}
 
 
 def is_aggregate(name: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Literal
 Kind = Literal["flag", "count", "total", "product", "fraction", "percent"]
 _PERCENT_NAME = re.compile(r"pct|percent(?!ile)|%", re.IGNORECASE)
 _TIME_PART_NAME = re.compile(
-    r"(?:^|(?<!per)[ _])(year|yr|month|day|hour)(?:_?(?:num|number|of_day))?$", re.IGNORECASE
+    r"(?:^|(?<!per)[ _])(year|yr|quarter|month|day|hour)(?:_?(?:num|number|of_day))?$", re.IGNORECASE
 )
 
 

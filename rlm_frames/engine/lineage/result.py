@@ -58,7 +58,9 @@ def lineage_of(query: str, names: Sequence[str]) -> Lineage:
         for i, name in enumerate(names)
     }
     is_sampled = any(one.is_measure for one in origins.values()) and any(map(_samples, descendants(tree)))
-    return Lineage(origins, tuple(dict.fromkeys(tracer.conditions)), is_sampled)
+    sizes = (node["sample_size"]["value"] for node in descendants(tree) if "sample_size" in node)
+    conditions = [*tracer.conditions, *(Condition(str(size), "setting") for size in sizes)]
+    return Lineage(origins, tuple(dict.fromkeys(conditions)), is_sampled)
 
 
 def _as_named(name: str, origin: Origin) -> Origin:

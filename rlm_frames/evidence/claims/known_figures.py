@@ -11,13 +11,22 @@ from decimal import Decimal
 import polars as pl
 
 from rlm_frames.engine.lineage.conditions import Condition
-from rlm_frames.engine.lineage.origins import Kind, stored
+from rlm_frames.engine.lineage.origins import Kind, number_in, stored
 from rlm_frames.evidence.claims.mentions import Mention, When, mentions, normalised
-from rlm_frames.evidence.claims.quoting import Quoted, is_quoted, plain_text, quoted_by, quoted_in
+from rlm_frames.evidence.claims.quoting import (
+    USUAL_LEVELS,
+    Quoted,
+    is_quoted,
+    plain_text,
+    quoted_by,
+    quoted_in,
+    short_names,
+)
 from rlm_frames.evidence.claims.row_times import time_in_parts, when_of
 from rlm_frames.evidence.ledger import SHOWN_ROWS, Evidence
 
 _MOST_WORDS_OF_A_NAME = 6
+_TEST_COLUMN = re.compile(r"(?i)(?:^|_)(?:p|pvalue|low|lower|lo|ci)(?:_|$)")
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +78,8 @@ class KnownFigures:
     def add_conditions(self, conditions: Iterable[Condition]) -> None:
         for condition in conditions:
             self._quoted += quoted_by(condition)
+            if (number := number_in(condition.text)) is not None:
+                self._names.update(short_names(number, condition.time_part == "quarter"))
             self._add_names(plain_text(condition.text))
             self._times.add(when_of(condition.text))
             # A period that ends before 1 April is said to end on 31 March.
@@ -121,6 +132,8 @@ class KnownFigures:
         conditions = [condition for condition in lineage.conditions if condition.text in evidence.terms]
         others = set(evidence.terms) - {condition.text for condition in conditions}
         self.add_conditions([*conditions, *map(Condition, others)])
+        if any(map(_TEST_COLUMN.search, frame.columns)):
+            self._quoted += (quoted for level in USUAL_LEVELS for quoted in quoted_by(level))
         for name in evidence.typed:
             for value in evidence.frame[name].head(SHOWN_ROWS).to_list():
                 if value in evidence.terms:

@@ -23,6 +23,7 @@ _TIMES = [
         rf"{_DAY} (?:of )?{_MONTH}(?:{_YEAR})?",
         rf"{_MONTH} {_DAY}(?:{_YEAR})?",
         _MONTH + _YEAR,
+        r"(?P<hour>1?\d)(?::(?P<minute>[0-5]\d))? ?(?P<half>[ap])\.?m\b",
         r"(?P<hour>[0-2]?\d):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:\.\d+)?)?Z?(?!\d)",
     )
 ]
@@ -45,6 +46,9 @@ _WORDS: dict[str, int] = {
 _MULTIPLIERS = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 _FRACTIONS = {"half": 1 / 2, "halved": 1 / 2, "third": 1 / 3, "quarter": 1 / 4, "fifth": 1 / 5, "tenth": 0.1}
 _FRACTIONS |= {"sixth": 1 / 6, "seventh": 1 / 7, "eighth": 1 / 8}
+_COUNTS_ONE = re.compile(r"(?<!the )(?:just|only|exactly) $")
+# After one of these and a hyphen, a number is no name as db-2 is.
+_PREFIX = re.compile(r"\b(?:mid|pre|post|early|late|top|bottom|under|over|sub)-(?=\d)")
 _VAGUE = re.compile(r"\b(hundred|thousand|million|billion)s\b")
 _WORD = "|".join([*_WORDS, *_MULTIPLIERS])
 _SPELLED = re.compile(
@@ -90,11 +94,11 @@ def mentions(text: str) -> Iterator[Mention]:
     for pattern in _TIMES:
         yield from map(_time_mention, pattern.finditer(text))
         text = pattern.sub(_blank, text)
-    text = text.lower()
+    text = _PREFIX.sub(_blank, text.lower())
     yield from map(_digit_mention, _TOKEN.finditer(text))
     for match in _SPELLED.finditer(_TOKEN.sub(_blank, text)):
         # "One" is mostly a pronoun.
-        if match[0] != "one" or match.string[: match.start()].endswith(("just ", "only ", "exactly ")):
+        if match[0] != "one" or _COUNTS_ONE.search(match.string, 0, match.start()):
             yield _spelled_mention(match)
     for match in _VAGUE.finditer(text):
         # Thousands run from two thousand to just under a million.
@@ -126,6 +130,8 @@ def _blank(match: re.Match[str]) -> str:
 
 def _time_mention(match: re.Match[str]) -> Mention:
     parts = {part: value for part, value in match.groupdict().items() if value}
+    if "half" in parts:
+        parts["hour"] = str(int(parts["hour"]) % 12 + 12 * (parts.pop("half").lower() == "p"))
     if "name" in parts:
         parts["month"] = str(_MONTHS.index(parts.pop("name")[:3].casefold()) + 1)
     return Mention(match[0], *match.span(), frozenset((part, int(value)) for part, value in parts.items()))

@@ -38,7 +38,9 @@ _BOUND = (
     _after(rf"or \w+er|{_LIMITS}|confidence|interval|ci|significance|standard dev\w+|sigma|percentile|ago"),
 )
 _SETTING = (
-    _before(r"per|every|each|nearest|(?:band|bin|bucket|step|group|width|factor|range)s? of|times|by|[×*]"),
+    _before(
+        r"per|every|each|nearest|(?:band|bin|bucket|step|group|width|factor|range|sample)s? of|times|by|[×*]"
+    ),
     re.compile(r" ?(?:times|×|standard dev|sigma|confidence|interval|ci\b|percentile|iqr)"),
 )
 _RANKED = re.compile(r" (?:\w+est|most|least|best|worst|top|leading|main|shown|listed)\b")
@@ -60,6 +62,10 @@ _STATING = frozenset(
     "is are was were be been has have had cost costs total totals totalled totaled reach reached hit of at to"
     " about around exactly really only just by and or than it there get got".split()
 )
+
+
+USUAL_LEVELS = tuple(map(Condition, ("0.05", "0.01", "0.001", "0.0001", "0.95", "0.99")))
+"""The customary bounds of a p-value and levels of an interval, which no query need hold."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +104,17 @@ def quoted_by(condition: Condition) -> Iterator[Quoted]:
     yield Quoted(abs(number), condition.relation, columns, None, is_dated, condition.holds_for_all)
 
 
+def short_names(number: Decimal, is_quarter: bool = False) -> list[str]:
+    """Return the names that stand for a number, such as 5xx for a status of 500 and p95 for 0.95."""
+    if is_quarter:
+        return [f"q{number}"]
+    return (
+        [f"{number // 100}xx"]
+        if 100 <= number < 600
+        else [f"p{(number * 100).normalize():f}"] * (0 < number < 1)
+    )
+
+
 def plain_text(pattern: str) -> str:
     """Return the words of a LIKE pattern or a regular expression."""
     return re.sub(r"\\[a-zA-Z]|\{[\d,]*\}|\[[^\]]*\]|[%\\]", " ", pattern)
@@ -134,7 +151,8 @@ def _fits(one: Quoted, mention: Mention, before: str, after: str, is_bound: bool
     if mention.is_ordinal or is_setting or re.match("-[a-z]", after):
         return True
     if one.relation == "setting":
-        return bool(_UNIT.match(after) and (is_bound or _NAMING.search(before)))
+        is_dated = is_year(mention) and _words(before)[-1:] in (["to"], ["in"], ["for"], ["until"])
+        return is_dated or bool(_UNIT.match(after) and (is_bound or _NAMING.search(before)))
     if one.relation == "limit":
         return bool(_DEFINITE.search(before) or _RANKED.match(after) or _BOUND[0].search(before))
     if is_bound or (one.is_year and is_year(mention)):

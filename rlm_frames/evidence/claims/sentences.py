@@ -20,7 +20,7 @@ REFERENCE = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 _PERCENT_SIGN = re.compile(r" ?(?:%|per ?cent\b)")
 # With NUL for each reference: what would make a true figure read as another.
 _ALTERED = re.compile(r"\0[.,]?[\d\0]|\d[.,]?\0|(?:^| )[-−]\0")
-_SCALE = re.compile(r"(?: ?[KMB]|[kmb]|bn| (?:hundred|thousand|[a-z]+illion))\b")
+_SCALE = re.compile(r"^(?: ?[KMB]|[kmb]|bn| (?:hundred|thousand|[a-z]+illion))\b")
 _CODE_NAME = re.compile(r"(?i)(?:^|_)(?:year|id|code|port|pid|zip)$")
 _MOST_LISTED = 30
 
@@ -62,7 +62,9 @@ class SentenceWriter:
                 figures += _placed(cells[i], len(text))
             elif i in cells and not support.is_only_quoted(part):
                 cells[i].require_computed(support)
-            text += normalised(part) if isinstance(part, str) else "¤"
+            # A scale after a cell has been checked with that cell.
+            words = _SCALE.sub("", part) if isinstance(part, str) and i - 1 in cells else part
+            text += normalised(words) if isinstance(words, str) else "¤"
         located = support.located(text)
         _require_supported([mention.text for mention, places in located if places is None], support)
         figures += [Placed(m.start, m.end, places, is_reference=False) for m, places in located if places]
