@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from rlm_frames.engine.secret_names import (
+    ENDINGS,
     certainty_of,
     is_id_name,
     is_secret_under,
@@ -55,14 +56,13 @@ _STEMS = (
     "|(?:recovery|backup|otp|security)[_-]?(?:codes?|answer)"
 )
 _KEYS = "[a-z][_.-]?keys?|(?:api|access|secret|private|license) key"
-_ENDINGS = (
-    "(?:[_-]?(?:hash|digest|value|plain|plaintext|encrypted|base|b64|confirm|confirmation|header|[0-9]))*"
-)
-_STEM = f"(?:{_STEMS}|{_KEYS}){_ENDINGS}"
+_STEM = f"(?:{_STEMS}|{_KEYS})(?:[_-]?(?:{ENDINGS}))*"
 NAME_HINT = f"(?i-u:{_STEM})$"
 _SIGN = r"(?::=|=>|[:=]|%3[ad])"
 _NAME_END = rf"(?:{_QUOTE})?(?:\]|%5[Dd])?"
-_ASSIGNMENT = re.compile(rf"{_NAME_END}([ \t]{{0,30}}(?:(?i:{_SIGN})[ \t]{{0,30}}|>)){_VALUE}")
+# A header's value is often a list of one. With a space in it, it is more likely a message about the field.
+_WRAPPER = rf"""(?:(?:\[|Some\()(?={_QUOTE}[^\s"']{{1,4000}}["'][\])]))?"""
+_ASSIGNMENT = re.compile(rf"{_NAME_END}([ \t]{{0,30}}(?:(?i:{_SIGN})[ \t]{{0,30}}|>)){_WRAPPER}{_VALUE}")
 # Looking for the sign first is several times as fast as looking for the names.
 _SIGNS = re.compile(r"[:=>]|%3[ADad]")
 _NAME_REVERSED = re.compile(
@@ -163,6 +163,18 @@ def _cookies(text: str) -> Iterator[Span]:
             at = cookie.end()
 
 
+_COOKIE_OBJECTS = rf"(?i:cookies?)(?:{_QUOTE})? ?[:=] ?\[?\{{"
+_IN_COOKIE_OBJECTS = re.compile(rf"{_COOKIE_OBJECTS}((?:[^}}\n]|\}}, ?\{{){{1,8000}})")
+_COOKIE_VALUE = re.compile(rf"""([\w.-]{{1,80}})(?:{_QUOTE})?: ?{_QUOTE}([^\s"'\\]{{8,}})""")
+
+
+def _cookies_as_objects(text: str) -> Iterator[Span]:
+    for objects in _IN_COOKIE_OBJECTS.finditer(text):
+        for field in _COOKIE_VALUE.finditer(text, *objects.span(1)):
+            if field[1].lower() not in {"name", *_COOKIE_ATTRIBUTES} and looks_generated(field[2]):
+                yield field.span(2)
+
+
 _CARD_DIGITS = (
     r"[2-6][0-9]{3}(?:[0-9]{10,12}|(?:[ -][0-9]{4}){3}(?:[ -][0-9]{3})?|[ -][0-9]{6}[ -][0-9]{4,5})"
 )
@@ -213,7 +225,15 @@ _KEY_BODY = r"(?:(?!-----)[\w+/=\s:,⏎.-]|\\{1,7}[nr]){1,20000}(?=-----END)"
 _CUT_KEY_BODY = r"(?:(?:[\s⏎]|\\{1,7}[nr]){0,40}(?:[A-Za-z0-9+/=]{8,}|[\w-]+: \S+))+"
 _WEBHOOKS = r"hooks\.slack\.com/[a-z]+/|discord(?:app)?\.com/api/webhooks/|api\.telegram\.org/bot"
 _IN_A_URL = r"(?:(?:[?&]|&amp;|\\u0026)(?:key|code|hmac|ticket|sig|[Ss]ignature)|, ?Signature)="
-_CLIENTS = "sshpass|docker login|podman login|az login|mongo(?:sh|dump|restore)?"
+_PASSWORD_FLAGS = {
+    "(?:mysql|mariadb)[a-z0-9_]*": "-p",
+    "sshpass|docker login|podman login|az login|mongo(?:sh|dump|restore)?": "-p ?",
+    "redis-cli": "-a ",
+    "ldap(?:search|add|modify|delete|whoami)": "-w ",
+    "sqlcmd|bcp|mosquitto_[ps]ub": "-P ?",
+}
+_ORACLE = "jdbc:oracle:(?:thin|oci):|(?:sqlplus|expdp|impdp) (?:-[A-Za-z] )?"
+_PASSWORD_HASH = r"\$(?:2[aby]\$[0-9]{2}|argon2(?:id|i|d)|scrypt)\$[A-Za-z0-9./+$=,]{40,}"
 _SAID = "(?:password|passphrase|passcode|api key|secret key)(?: is| was| to)?"
 _ENCODED_QUOTE = r"""(?:%2[27]|&quot;|&#3[49];|\\{1,7}(?:x|u00)2[27]|"")"""
 _RANDOM_RUN = r"(?=[\w+/-]{0,200}\d)(?=[\w+/-]{0,200}[A-Za-z])([\w+/-]{16,4000}=*)(?![\w=(:@+/-]|\.\w)"
@@ -312,17 +332,14 @@ FORMS = (
         rf"""(?i-u:(?:^|[\s"'])--?[a-z_.-]*{_STEM}(?: |{_QUOTE},))""",
         _named_values(rf"""(?<![^\s"'])--?([\w.-]{{2,80}})(?: +|{_QUOTE}, ?)(?!(?:{_QUOTE})?-)"""),
     ),
-    Form(
-        f"(?:mysql|mariadb|{_CLIENTS}|redis-cli).* -[pa]",
-        _matches(
-            rf"(?:(?:mysql|mariadb)\w* (?:[^\n|;]{{0,300}}? )?-p|(?:{_CLIENTS}) (?:[^\n|;]{{0,300}}? )??-p ?"
-            rf"|redis-cli (?:[^\n|;]{{0,300}}? )?-a ){_VALUE}"
-        ),
+    *(
+        Form(f"(?:{programs}).* {flag}", _matches(rf"(?:{programs}) (?:[^\n|;]{{0,300}}? )??{flag}{_VALUE}"))
+        for programs, flag in _PASSWORD_FLAGS.items()
     ),
     Form(
-        "(?:curl.* -u|--(?:proxy-)?user)[ =]?[^ :]*:",
+        "(?:curl.* -[a-zA-Z]*u|--(?:proxy-)?user)[ =]?[^ :]*:",
         _matches(
-            r"""(?:curl (?:[^\n|;]{0,500}? )?-u ?|(?<!\S)--(?:proxy-)?user[ =])["']?"""
+            r"""(?:curl (?:[^\n|;]{0,500}? )?-[sSkLfiv]{0,6}u ?|(?<!\S)--(?:proxy-)?user[ =])["']?"""
             r"(?!\d+:\d+\b)[^\s:]{0,100}:" + _BARE
         ),
     ),
@@ -331,7 +348,8 @@ FORMS = (
         rf"(?i-u:authorization(?:{_QUOTE})? ?[:=])",
         _matches(
             rf"(?i)authorization(?:{_QUOTE})? ?[:=] ?\[?(?:{_QUOTE})?"
-            r"(?:basic|bearer|token|api-?key|key|negotiate|ntlm|bot|oauth|ssws|splunk) +([\w.~+/:-]{6,}=*)"
+            r"(?:basic|bearer|token|api-?key|key|negotiate|ntlm|bot|oauth|ssws|splunk|aws)"
+            r" +([\w.~+/:-]{6,}=*)"
         ),
     ),
     Form(
@@ -341,7 +359,31 @@ FORMS = (
         ),
     ),
     Form(f"(?-u:{_COOKIES})|curl.* -b", _cookies),
+    Form(f"(?-u:{_COOKIE_OBJECTS})", _cookies_as_objects),
+    Form("Digest [a-z]+=", _matches(rf"Digest [a-z]+=[^\n]{{0,1000}}?\bresponse=(?:{_QUOTE})?(\w{{16,}})")),
+    # An element with attributes, and a field of a form.
+    Form(
+        rf"(?i-u:<[a-z0-9_:.-]*{_STEM} )",
+        _named_values(r"<(?:\w{1,20}:)?([\w.-]{1,80}) [^<>\n]{1,500}(?<!/)>", r"([^<\n]{1,4000})(?=</)"),
+    ),
+    Form(
+        "form-data; name=",
+        _named_values(
+            rf"form-data; name={_QUOTE}([\w.-]{{1,80}}){_QUOTE}(?:[\r\n⏎]|\\{{1,7}}[rn]){{2,4}}",
+            r"((?:(?!\\{1,7}[rn])[^\r\n⏎]){1,4000})",
+        ),
+    ),
+    Form(_PASSWORD_HASH, _matches(_PASSWORD_HASH)),
     # URLs.
+    Form(
+        "(?i-u:%3a%2f%2f).*%40",
+        _matches(r"(?i)%3a%2f%2f[\w.-]{0,100}%3a(?!\d+%[23]f)((?:(?!%2f)[\w.~%!*-]){1,300})%40"),
+    ),
+    Form(
+        r":\\+/\\+/[^ /@]*@",
+        _matches(r""":\\{1,7}/\\{1,7}/[^\s:/"]{0,100}:([^\s/"]{1,300})(?=@[\w\[])"""),
+    ),
+    Form(f"(?:{_ORACLE})[^ /]*/", _matches(rf"(?:{_ORACLE})\w{{1,60}}/([^\s@]{{1,200}})(?=@)")),
     Form(
         r"://[^ /@]*@|://[^ /:@]*:[^ @0-9][^ @]*@",
         _matches(

@@ -15,11 +15,17 @@ _KEY_KINDS = (
 _TOKEN_KINDS = (
     "access|o?auth|refresh|session|api|bearer|[cx]srf|security|private|secret|reset|bot|sas|jwt|_id"
 )
-_SUFFIX = r"(?:_?(?:hash|digest|value|plain|plaintext|encrypted|base|b64|confirm|confirmation|header|\d+))*_$"
+ENDINGS = (
+    "hash|digest|value|plain|plaintext|encrypted|base|b64|data|confirm|confirmation|header"
+    "|prod|production|live|staging|dev|old|new|v?[0-9]"
+)
+"""The words after which a credential's name is still one."""
+_SUFFIX = f"(?:_?(?:{ENDINGS}))*_$"
 # These are matched against a name's words in lower case, with an underscore on both sides of each.
 _SURE = re.compile(
     rf"(?:pass_?(?:wor?d|wd|phrase|code)|pswd|pwd|_psw|secret|(?:_(?:{_KEY_KINDS})_?|api|secret)key"
-    rf"|(?:{_TOKEN_KINDS})_?token|_(?:db|user|admin|root|smtp|mail|ftp|redis|mysql|pg|proxy|store)_?(?:pass|pw)"
+    rf"|(?:{_TOKEN_KINDS})_?token|_(?:db|user|admin|root|smtp|mail|ftp|redis|mysql|pg|proxy|store|default)"
+    r"_?(?:pass|pw)"
     r"|requirepass|_cv[cv]|_(?:card|cc)_?(?:number|num|no)|_card_(?:pin|security_code)|_t?otp|_otp_code"
     r"|_(?:seed|recovery)_phrase|_(?:recovery|backup)_codes?|security_answer|phpsessid|jsessionid)" + _SUFFIX
 )

@@ -117,6 +117,10 @@ def test_every_form_is_masked_once_and_for_all_also_inside_json(seed):
         ("DB_PASSWORD=tin can wheels\nA=1", "DB_PASSWORD=[secret]\nA=1"),
         ("PGPASSWORD=letmein psql -h db", "PGPASSWORD=[secret] psql -h db"),
         ("https://bo:letmein@example.com/a.git@v1", "https://bo:[secret]@example.com/a.git@v1"),
+        (
+            'form-data; name="password"\r\n\r\nletmein\r\n--',
+            'form-data; name="password"\r\n\r\n[secret]\r\n--',
+        ),
         ("amqp://bo:p@ss@mq:5672/a", "amqp://bo:[secret]@mq:5672/a"),
         ("Cookie: lang=en; sid=a1b2c3d4e5 took 3 ms", "Cookie: lang=en; sid=[secret] took 3 ms"),
         ("paid by 4111 1111 1111 1111 123.", "paid by [secret]."),
@@ -146,6 +150,7 @@ def test_ids_hashes_and_talk_of_passwords_are_no_secrets():
         "ssh://git@example.com:22/a http://example.com:8080/@bo the bearer shareholders",
         f"tracking number {card_number(chance)}, orderNo={card_number(chance)}",
         f"CACHE_KEY={random_text(chance, 20)} fields ['password', 'first_name'] AUTH failed",
+        '{"password": ["is too short"], "cookies": [{"name": "consent-v2", "domain": "a1.example.com"}]}',
         "passwd: password updated successfully",
         "secret registry-credentials-v2 not found, token /var/run/secrets/v1/token",
         "task-sk-learn-pipeline-for-the-weekly-report",

@@ -105,23 +105,11 @@ def test_a_column_of_passwords_cannot_be_had_under_another_name(standin):
     assert any("credentials" in note and "password" in note for note in result.notes)
 
 
-@pytest.mark.parametrize(
-    ("text", "secret"),
-    [
-        ("key sk-ant-" + "a1" * 20, "a1a1a1"),
-        ("Authorization: Bearer Qw3rtyUiop12345", "Qw3rty"),
-        ("cannot reach postgres://app:hunter2pw@db.internal.example/orders", "hunter"),
-        (
-            (
-                "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKCAQEA\nMIIEowIBAAKCAQEB\n-----END RSA PRIVATE"
-                " KEY-----"
-            ),
-            "MIIEow",
-        ),
-    ],
-    ids=["key", "token", "url", "private key"],
-)
-def test_secrets_are_masked_in_requests_the_trace_the_cache_and_the_report(standin, tmp_path, text, secret):
+def test_secrets_are_masked_in_requests_the_trace_the_cache_and_the_report(standin, tmp_path):
+    text = (
+        f"key sk-ant-{'a1' * 20} Authorization: Bearer Qw3rtyUiop12345 postgres://app:hunter2pw@db.example/a "
+        "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKCAQEA\nMIIEowIBAAKCAQEB\n-----END RSA PRIVATE KEY-----"
+    )
     data = orders().with_columns(note=pl.col("note").replace("all fine", text))
     counts = sql("SELECT note, count(*) AS n FROM data GROUP BY 1 ORDER BY 2 DESC")
     drawing = tool(
@@ -130,7 +118,7 @@ def test_secrets_are_masked_in_requests_the_trace_the_cache_and_the_report(stand
     turns = [counts, drawing, label(), *READ_EVERYTHING[:5]], [submit("Mostly {{q1.note}}.")]
     result = scripted(standin, *turns, data=data, question=f"What about {text}?")
     assert "[secret]" in repr(result).splitlines()[0]
-    assert secret not in sent(standin) + kept(result, tmp_path)
+    assert not re.search("a1a1a1|Qw3rty|hunter|MIIEow", sent(standin) + kept(result, tmp_path))
 
 
 def test_a_secret_stays_masked_where_only_a_part_of_its_text_is_shown(standin, saved):
@@ -167,9 +155,9 @@ def test_a_secret_in_a_log_is_in_no_template_or_parameter(standin, saved, tmp_pa
     assert not re.search("Zq.?secret", sent(standin) + kept(result, tmp_path))
 
 
-@pytest.mark.parametrize("name", ["userPassword", "clientSecret", "user.dbPassword", "API Key"])
-def test_credentials_are_known_however_their_column_is_spelt(standin, name):
-    scripted(standin, [sql("FROM data")], data=orders(days=1).with_columns(pl.lit("letmein").alias(name)))
+def test_credentials_are_known_however_their_column_is_spelt(standin):
+    columns = dict.fromkeys(["userPassword", "clientSecret", "user.dbPassword", "API Key"], pl.lit("letmein"))
+    scripted(standin, [sql("FROM data")], data=orders(days=1).with_columns(**columns))
     assert "letmein" not in sent(standin)
 
 
@@ -207,7 +195,9 @@ def test_no_query_gets_a_secret_out(standin, saved, tmp_path, kind, column):
     chance = random.Random(kind)
     texts, secrets = zip(*planted(chance), strict=True)
     content = {
-        "log": "".join(f"2025-03-01 10:{i:02}:00 ERROR app: {text}\n" for i, text in enumerate(texts)),
+        "log": "".join(
+            f"2025-03-01 10:{i // 60:02}:{i % 60:02} ERROR app: {text}\n" for i, text in enumerate(texts)
+        ),
         "csv": f"Export,{texts[0]},\n"
         + pl.DataFrame({"n": range(len(texts)), "note": texts, "x": 1.5}).write_csv(),
         "md": "\n".join([f"# {texts[0]}", *texts]),
