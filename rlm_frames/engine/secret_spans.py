@@ -15,8 +15,9 @@ SUSPECT = f"{ANY_HINT}|{OPENING_LINE}"
 SPANS = pl.Schema({"row": pl.Int64, "start": pl.Int64, "end": pl.Int64})
 _RUN = "[A-Za-z0-9][A-Za-z0-9_+/-]{15}(?:[A-Za-z0-9_+/.-]|%2[BFbf]|%3[Dd])*={0,2}"
 _ENDS_A_BARE_VALUE = r"""^(?:$|[ \t\r\n]|&[a-zA-Z0-9_.-]{1,60}=|["'](?:$|[ ,}]))"""
+_MAY_GO_ON = "|".join(form.hint for form in WITH_SPACES)
 # Fewer texts take Python less time than it takes polars to start.
-_FEWEST, _MOST_IN_A_TEXT = 200, 6
+_FEWEST, _MOST_IN_A_TEXT = 1_000, 6
 
 
 def spans_in(suspects: pl.DataFrame, forms: tuple[Form, ...]) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -33,8 +34,8 @@ def spans_in(suspects: pl.DataFrame, forms: tuple[Form, ...]) -> tuple[pl.DataFr
 def _plain_spans(suspects: pl.DataFrame) -> pl.DataFrame:
     """Return the spans of those texts that have no hint left once their plain secrets are cut out."""
     text, lead, value, head, rest = map(pl.col, ("text", "lead", "value", "head", "rest"))
-    left = suspects.remove(text.str.contains("|".join(form.hint for form in WITH_SPACES)))
-    left, spans, done = left.with_columns(cut=pl.lit(0, pl.Int64)), list[pl.DataFrame](), list[pl.Series]()
+    left = suspects.with_columns(cut=pl.lit(0, pl.Int64))
+    spans, done = list[pl.DataFrame](), list[pl.Series]()
     while left.height and len(spans) < _MOST_IN_A_TEXT:
         quote = lead.str.extract(r"""\\*["']$""", 0)
         found = (
@@ -49,6 +50,8 @@ def _plain_spans(suspects: pl.DataFrame) -> pl.DataFrame:
                 value.str.contains("[0-9]") & value.str.contains("[A-Za-z]") & ~value.str.starts_with("0x"),
             )
         )
+        if (spaced := found.filter(rest.str.starts_with(" "))).height:
+            found = found.join(spaced.filter(text.str.contains(_MAY_GO_ON)), on="row", how="anti")
         length = pl.col("whole").str.len_chars()
         end = pl.col("cut") + head.str.len_chars() + length
         found = _judged(found).select(

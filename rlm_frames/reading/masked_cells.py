@@ -182,8 +182,10 @@ class CellMasker:
             if position in changes:
                 change(position, changes[position])
             # A field that a reader cut out of a message has lost the words that gave the secret away.
-            shown = twins[position].fill_null(column) if position in twins else column
-            change(position, repeats_masked(shown, secrets))
+            shown = column.gather(secrets["row"])
+            if position in twins:
+                shown = twins[position].gather(secrets["row"]).fill_null(shown)
+            change(position, repeats_masked(secrets.with_columns(text=shown)))
         if self._message in twins and self._template in texts:
             rows = twins[self._message].is_not_null().arg_true().cast(pl.Int64)
             lines = {
@@ -199,6 +201,8 @@ class CellMasker:
 
 def _spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
     """Put the values in these rows of a column that is null elsewhere."""
+    if len(values) == height and rows.is_sorted():
+        return values
     places = np.full(height, len(values), np.uint32)
     places[rows.to_numpy()] = np.arange(len(values))
     return values.alias("cell").extend_constant(None, 1).gather(places)

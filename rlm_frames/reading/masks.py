@@ -56,10 +56,10 @@ def rejoined(pieces: pl.DataFrame) -> pl.DataFrame:
     return texts.group_by("row", maintain_order=True).agg(pl.col("text").str.join(""))
 
 
-def repeats_masked(texts: pl.Series, secrets: pl.DataFrame) -> pl.DataFrame:
-    """Take `row, secret, mask`, and return `row, text` for texts that still hold their row's secret."""
+def repeats_masked(secrets: pl.DataFrame) -> pl.DataFrame:
+    """Take `row, secret, mask, text`, and return the new `row, text` where a text holds its secret."""
     text, secret = pl.col("text"), pl.col("secret")
-    held = secrets.with_columns(text=texts.gather(secrets["row"])).filter(
+    held = secrets.filter(
         text.str.contains(secret, literal=True), secret.str.len_chars() >= _SHORTEST_REPEATED
     )
     done = held.select("row", "text").clear()
