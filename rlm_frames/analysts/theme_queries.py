@@ -79,8 +79,12 @@ class ThemeQueries:
             evidence, theme, example=_example(evidence), points=self._points(axis, theme), **figures
         )
 
-    def period(self, axis: TimeAxis, theme: str, change: str, within: str) -> ThemePeriod:
+    def period(self, axis: TimeAxis, theme: str, change: str, periods: str) -> ThemePeriod:
         member = self._member(theme)
+        # The share is of the very stretch that the sentence names, and not of the whole periods around it.
+        ends = f"SELECT min({axis.sql}), max({axis.sql}) FROM {self._table} WHERE {member} AND {periods}"
+        first, last = self._database.query(ends).row(0)
+        within = between(axis, [(">=", first), ("<=", last)])
         query = lines(
             f"SELECT count_if({member}) AS rows, count_if({member} AND {within}) AS rows_within,",
             f"  min({axis.sql}) FILTER ({member} AND {within}) AS start,",

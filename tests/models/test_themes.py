@@ -57,6 +57,8 @@ def test_themes_are_counted_and_tested(standin, tmp_path):
     assert any("damp" in title for title in result.charts)
     new = next(e for e in result.evidence.values() if e.title == "When the theme “damp” comes")
     assert (new.basis, result.rows(new.id).height) == ("labelled", counts["damp"])
+    stretch = truth.filter(pl.col("opened").is_between(*new.frame.select("start", "end").row(0)))
+    assert new.frame["share_within"].item() == pytest.approx(counts["damp"] / stretch.height)
     # They start before the supervisor, which reads what they found in its first turn.
     assert not is_supervisor(standin.requests[0])
     assert "“damp” is new" in said(next(filter(is_supervisor, standin.requests))["messages"][0])
