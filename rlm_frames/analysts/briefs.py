@@ -58,7 +58,10 @@ class Brief:
             tagged("quantiles", *_table(digest.quantiles)),
             tagged("anomalies_found_by_statistics", *map(as_json, digest.anomalies)),
             tagged("context", header, *reversed(overlap)) if overlap and rows.height else "",
-            tagged(f'rows shown="{"all" if is_whole else "a selection"}"', *self._lines(rows, _CELL_CHARS)),
+            tagged(
+                f'rows shown="{"all" if is_whole else "a selection"}"',
+                *self._lines(rows, TEXT_CHARS if is_whole else _CELL_CHARS),
+            ),
             tagged("texts", *self._lines(self.texts, TEXT_CHARS)),
         ]
         return "\n".join(filter(None, sections))

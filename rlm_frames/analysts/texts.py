@@ -1,6 +1,7 @@
 """The texts of a table that only reading can judge, and the choice of those that analysts are shown."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -139,16 +140,25 @@ def shown_texts(
     return counts.join(database.query(query), on=ROW, maintain_order="left").with_columns(others)
 
 
-def text_coverage(database: Database, source: TextSource, rows_shown: pl.Series) -> tuple[int, int, int, int]:
-    """Count the distinct texts that were read and that there are, and then the rows that hold each."""
+class TextCoverage(NamedTuple):
+    """The distinct texts that were read and that there are, and the rows that hold each."""
+
+    texts_read: int
+    texts: int
+    rows_read: int
+    rows: int
+    texts_cut: int
+
+
+def text_coverage(database: Database, source: TextSource, rows_shown: pl.Series) -> TextCoverage:
     seen = database.only(rows_shown).query(f"SELECT DISTINCT hash({source.sql}) AS key FROM {NUMBERED}")
     query = lines(
-        "SELECT count(seen.key), count(*), coalesce(sum(n) FILTER (seen.key IS NOT NULL), 0), sum(n)",
+        "SELECT count(seen.key), count(*), sum(n) FILTER (seen.key IS NOT NULL), sum(n),",
+        f"  count(seen.key) FILTER (size > {TEXT_CHARS})",
         "FROM (",
-        f"  SELECT hash({source.sql}) AS key, count(*) AS n",
+        f"  SELECT hash({source.sql}) AS key, count(*) AS n, max(length({source.sql})) AS size",
         f"  FROM {NUMBERED} WHERE trim({source.sql}) <> '' GROUP BY 1",
         ")",
         "LEFT JOIN _texts_seen AS seen USING (key)",
     )
-    read, texts, rows_read, rows = database.with_table("_texts_seen", seen).query(query).row(0)
-    return read, texts, rows_read, rows or 0
+    return TextCoverage(*database.with_table("_texts_seen", seen).query(query).fill_null(0).row(0))

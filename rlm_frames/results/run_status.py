@@ -149,13 +149,16 @@ def _reading(study: Study, team: Team) -> str:
         return f"{said}."
     if not (source := text_source(study)):
         return f"{said}, which is {percent(len(team.rows_read) / study.dataset.height)} of the rows."
-    read, texts, rows_read, rows = text_coverage(
-        study.dataset.database, source, pl.Series(list(team.rows_read))
+    read = text_coverage(study.dataset.database, source, pl.Series(list(team.rows_read)))
+    texts, is_table = counted(read.texts, f"distinct {source.noun}"), study.dataset.kind == "table"
+    said += (
+        f": {percent(read.texts_read / max(read.texts, 1))} of the {texts}"
+        + f" in {listed(source.columns)}" * is_table
+        + f", which between them are in {percent(read.rows_read / max(read.rows, 1))}"
+        + " of the rows that have text."
     )
-    return (
-        f"{said}: {percent(read / max(texts, 1))} of the {counted(texts, f'distinct {source.noun}')}, which"
-        f" between them are in {percent(rows_read / max(rows, 1))} of the rows that have text."
-    )
+    cut = f" Read only by their start and end, as they are very long: {counted(read.texts_cut, 'text')}."
+    return said + cut * (is_table and bool(read.texts_cut))
 
 
 def left_out(dataset: Dataset) -> list[str]:

@@ -157,6 +157,16 @@ def test_a_large_partition_is_split_and_every_text_is_read(standin):
     assert all(note in everything for note in data["note"][::37])
 
 
+def test_a_long_text_is_read_whole_or_is_said_to_be_cut(standin):
+    notes = [
+        f"note {i} " + "is late " * (200 if i else 900) + f"middle{i} " + "again " * 99 for i in range(25)
+    ]
+    result = rlm.analyze(pl.DataFrame({"note": notes}), OPEN, partition=rlm.by_rows(5))
+    assert all(f"middle{i} " in str(analysts_of(standin)) for i in range(1, 25))
+    assert "25 distinct texts in note" in result.answer
+    assert "very long: 1 text." in result.answer
+
+
 def test_past_a_quarter_of_the_budget_unusual_texts_come_first_and_themes_are_estimated(standin):
     data = tickets(standin, 30_000).with_row_index()
     odd = "a wombat chewed through the fibre cable"
