@@ -97,7 +97,11 @@ def test_an_analysis_gives_the_same_frames_and_prompts_and_the_key_stays_here(
         spread = rlm.analyze(data(cluster), "Why?", cluster=cluster, cache=False)
     assert any("digesting" in str(task["key"]) for task in tasks.data)
     assert all(getattr(spread, frame).equals(getattr(local, frame)) for frame in FRAMES)
-    assert {call.prompt_hash for call in spread.trace[:-1]} == {call.prompt_hash for call in local.trace[:-1]}
+    # A later turn holds the ids that the server gave to the tool calls.
+    first, second = (
+        {c.prompt_hash for c in r.trace if not c.request["messages"][1:]} for r in (spread, local)
+    )
+    assert first == second
     assert not any(cluster.run(lambda: "anthropic" in __import__("sys").modules).values())
 
 
