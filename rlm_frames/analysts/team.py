@@ -8,7 +8,6 @@ from rlm_frames.analysts.briefs import Brief, briefs
 from rlm_frames.analysts.sizing import SHARE_OF_BUDGET, Means
 from rlm_frames.analysts.texts import text_source
 from rlm_frames.base.errors import BudgetError, ModelError, QueryError, UsageError
-from rlm_frames.base.formatting import listed
 from rlm_frames.base.progress import progress
 from rlm_frames.engine.sql import ROW
 from rlm_frames.evidence.facts.anomaly import Anomaly
@@ -138,11 +137,8 @@ class Team:
         self.anomalies |= {f"{anomaly.kind} {anomaly.where}": anomaly for anomaly in found.anomalies}
         for fact in found.facts[:3]:
             progress().found(sentence_of(fact).text)
-        result.facts, tested = found.facts, listed(found.tested, 20)
-        result.remarks += [
-            remark,
-            f"Each theme was tested against {tested}. What held is listed." * bool(tested),
-        ]
+        result.facts = found.facts
+        result.remarks.append(remark)
         return True
 
     def absorb(self, other: Team, name: str) -> None:

@@ -1,6 +1,6 @@
 """Count the rows of a theme by time and by group, and keep the counts as evidence."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -117,6 +117,28 @@ class ThemeQueries:
         evidence = self._cite(f"The theme {quoted(theme)} by {field.name}", query, member)
         figures = first_row(evidence, "rows", "value", "rows_within", "share_within", "share_outside")
         return ThemeGroup(evidence, theme, example=_example(evidence), column=field.name, **figures)
+
+    def note_tests(self, standing_out: Mapping[str, int]) -> None:
+        """Keep how many themes stood out against each column, since "nothing changed" needs evidence too."""
+        if not standing_out:
+            return
+        query = lines(
+            "SELECT count(DISTINCT theme) AS themes",
+            f"FROM (SELECT unnest({quote(self.column)}) AS theme FROM {self._table})",
+        )
+        frame = pl.DataFrame({"against": list(standing_out), "stood_out": list(standing_out.values())})
+        self._study.ledger.add(
+            "a",
+            "Themes that are new, rising, falling or concentrated, by what they were tested against",
+            query,
+            frame.with_columns(themes=self._database.query(query).item()),
+            basis=self._labels.basis,
+            method=(
+                "The query returns themes. Each theme with enough rows was tested against each column,"
+                " and stood_out counts those with a large and significant change or concentration."
+            ),
+            provenance=(self._labels.provenance,),
+        )
 
     def described(self, anomaly: Anomaly) -> Anomaly:
         """Fill in an anomaly whose `where` selects a period or a group, and narrow that to its theme."""

@@ -29,12 +29,11 @@ _MOST_OTHER_COLUMNS = 4
 
 @dataclass(frozen=True)
 class ThemeFindings:
-    """What the tests found, and the columns that they covered."""
+    """What the tests found."""
 
     facts: tuple[Fact, ...]
     trends: tuple[Trend, ...]
     anomalies: tuple[Anomaly, ...]
-    tested: tuple[str, ...]
 
 
 def tested_themes(study: Study, queries: ThemeQueries) -> ThemeFindings:
@@ -51,11 +50,16 @@ def tested_themes(study: Study, queries: ThemeQueries) -> ThemeFindings:
     found.sort(key=lambda candidate: -priority(candidate, study.question))
     chosen = list(best(found, study.question))[:_MOST_FACTS]
     records = [candidate.record for candidate in found]
+    facts = (*(candidate.confirm(study.runner) for candidate in chosen), *queries.commonest())
+    tested = {(): axis.field.name} if axis else dict[tuple[str, ...], str]()
+    tested |= {field.columns: field.name for field in fields}
+    queries.note_tests(
+        {name: len({c.effect for c in found if c.columns == columns}) for columns, name in tested.items()}
+    )
     return ThemeFindings(
-        facts=(*(candidate.confirm(study.runner) for candidate in chosen), *queries.commonest()),
+        facts=facts,
         trends=tuple(record for record in records if isinstance(record, Trend)),
         anomalies=tuple(map(queries.described, (r for r in records if isinstance(r, Anomaly)))),
-        tested=(*([axis.field.name] if axis else []), *(field.name for field in fields)),
     )
 
 

@@ -81,6 +81,8 @@ def test_a_theme_that_one_analyst_alone_names_is_not_taken_for_a_change(standin,
     result = rlm.analyze(tickets(standin, 900, seed, is_planted=False), OPEN, partition=rlm.by_time("1mo"))
     assert result.frequencies.filter(column="theme")["count"].sum() == 900
     assert result.trends.filter(column="theme").is_empty()
+    tests = next(e.frame for e in result.evidence.values() if "stood_out" in e.frame.columns)
+    assert tests.rows() == [("opened", 0, 3), ("region", 0, 3)]
     assert result.anomalies.filter(column="theme").is_empty()
 
 

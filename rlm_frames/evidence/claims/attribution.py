@@ -66,6 +66,9 @@ class _Reading:
         if any(_is_true_of(name, place) for name in names or self.names):
             return None
         owners = [name for name in names or self._carried_over(clause) if not self._is_compared(name)]
+        if any(_is_true_of(name, place) for name in self.names):
+            # With its own name in the sentence, it can only have been swapped with another row's.
+            owners = [name for name in owners if any(map(name.fits, range(place.evidence.frame.height)))]
         # In "North has 3 of the leader's 9", the name is spent on its own figure.
         return next((name for name in owners if not self._has_figure(name, clause, place.column)), None)
 

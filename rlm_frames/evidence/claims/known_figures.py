@@ -1,8 +1,9 @@
 """The figures that a sentence may state in its own words."""
 
+import itertools
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, time, timedelta
@@ -12,6 +13,7 @@ import polars as pl
 
 from rlm_frames.engine.lineage.conditions import Condition
 from rlm_frames.engine.lineage.origins import Kind, number_in, stored
+from rlm_frames.engine.lineage.result import Lineage
 from rlm_frames.evidence.claims.mentions import Mention, When, mentions, normalised
 from rlm_frames.evidence.claims.quoting import (
     USUAL_LEVELS,
@@ -25,7 +27,8 @@ from rlm_frames.evidence.claims.quoting import (
 from rlm_frames.evidence.claims.row_times import time_in_parts, when_of
 from rlm_frames.evidence.ledger import SHOWN_ROWS, Evidence
 
-_MOST_WORDS_OF_A_NAME = 6
+_MOST_WORDS_OF_A_NAME, _MOST_PICKED = 6, 10
+_PICKS = re.compile(r"(?i)\b(?:the|these|those|top|bottom|first|last|next|other) $")
 _TEST_COLUMN = re.compile(r"(?i)(?:^|_)(?:p|pvalue|low|lower|lo|ci)(?:_|$)")
 
 
@@ -53,6 +56,7 @@ class KnownFigures:
         self._numbers: list[tuple[Decimal, Place | None]] = []
         self._percents: list[tuple[Decimal, Place | None]] = []
         self._quoted: list[Quoted] = []
+        self._most_rows = 0
         for text in texts:
             self._add_text(text)
         for text in given:
@@ -112,6 +116,10 @@ class KnownFigures:
             return []
         if mention.is_ordinal and any(("day", int(mention.text[:-2])) in known for known in self._times):
             return []
+        # "The two quietest days" picks from the rows of a result, and counts nothing.
+        is_few = mention.value is not None and mention.value <= min(self._most_rows, _MOST_PICKED)
+        if is_few and not mention.is_percent and _PICKS.search(text, 0, mention.start):
+            return []
         known = self._percents if mention.is_percent else self._numbers
         places = [place for number, place in known if mention.equals(number)]
         return None if not places else list(filter(None, places)) if all(places) else []
@@ -134,6 +142,9 @@ class KnownFigures:
         self.add_conditions([*conditions, *map(Condition, others)])
         if any(map(_TEST_COLUMN.search, frame.columns)):
             self._quoted += (quoted for level in USUAL_LEVELS for quoted in quoted_by(level))
+        self._most_rows = max(self._most_rows, frame.height, frame.width)
+        self.add_conditions(_bucket_edges(frame, lineage))
+        self._names.update(["p50"] * ("median" in evidence.query.lower()))
         for name in evidence.typed:
             for value in evidence.frame[name].head(SHOWN_ROWS).to_list():
                 if value in evidence.terms:
@@ -193,3 +204,14 @@ class KnownFigures:
     def _add_time(self, when: When) -> None:
         self._times.add(when)
         self._names.update(str(number) for part, number in when if part == "year")
+
+
+def _bucket_edges(frame: pl.DataFrame, lineage: Lineage) -> Iterator[Condition]:
+    """A histogram lists where each bucket starts, and a sentence may also say where it ends."""
+    widths = [
+        number for one in lineage.conditions if one.relation == "setting" and (number := number_in(one.text))
+    ]
+    for column in frame:
+        if lineage.origin(column.name).is_bucket and column.dtype.is_numeric():
+            for start, width in itertools.product(map(Decimal, map(str, column.drop_nulls())), widths):
+                yield from (Condition(f"{edge:f}") for edge in (start, start + width, start + width - 1))

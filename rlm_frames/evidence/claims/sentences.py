@@ -124,9 +124,11 @@ class SentenceWriter:
 
 
 def _require_scaled(cell: Cell, origin: Origin, word: str) -> None:
-    """A word such as million may follow a cell only if its formula or its stored column is in that unit."""
-    is_divided = math.prod(origin.divisors) == SCALES.get(word, 0) * math.prod(origin.factors)
-    if not is_divided and not (len(word) > 2 and any(word in name for name in origin.columns)):
+    """A word such as million may follow a cell only if its formula or a name says that it is in that unit."""
+    scale, names = SCALES.get(word, 0), " ".join([cell.column, *origin.columns]).lower()
+    is_divided = math.prod(origin.divisors) == scale * math.prod(origin.factors)
+    is_named = any(SCALES.get(one.removesuffix("s")) == scale for one in re.findall("[a-z]+", names))
+    if not is_divided and not (is_named and not origin.divisors and origin.kind != "count"):
         raise Unsupported(f"“{word}” would change the size of {cell.column}. Leave it out.")
 
 
