@@ -1,7 +1,11 @@
 """The steps of an analysis, or of one operation, in order."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
+
+import polars as pl
 
 from rlm_frames.analysts.texts import text_source
 from rlm_frames.base.errors import UsageError, require_extra
@@ -27,6 +31,7 @@ from rlm_frames.survey.partitions.partitioning import require_partition_spec
 from rlm_frames.survey.partitions.specs import PartitionSpec
 from rlm_frames.survey.study import Study
 from rlm_frames.survey.survey import Survey, survey
+lazy from rlm_frames.analysts.theme_tests import ThemeFindings, tested_again
 lazy from rlm_frames.claude.gateway import Gateway
 lazy from rlm_frames.operations.context import Context
 lazy from rlm_frames.operations.rows.row_selection import Allowance
@@ -37,6 +42,8 @@ if TYPE_CHECKING:
     from rlm_frames.operations.operation import Operation
 
 MOST_QUESTION_CHARS = 20_000
+# With less, the supervisor needs all that there is.
+_LEAST_BUDGET, _FEWEST_CALLS = 0.12, 8
 
 
 @dataclass(frozen=True)
@@ -82,9 +89,11 @@ def run(dataset: Dataset, job: Job, budget: Budget | None = None, before: Run | 
     surveyed, tables = survey_dataset(study, job.question, job.scheme)
     for finding in tables.findings[:3]:
         progress().found(finding.statement.text)
+    if before and before.labels:
+        surveyed, tables = _with_themes(surveyed, tables, tested_again(study, before.labels))
     work, calls = _ask_models(client, budget, study, surveyed, tables, job, before) if client else (None, [])
     if work:
-        tables = replace(tables, findings=(*map(finding_of, work.team.facts), *tables.findings))
+        surveyed, tables = _with_themes(surveyed, tables, work.team.themes)
     recorded = record(
         job.question, study, surveyed, tables, work, calls, job.settings.offline, exclusions, before
     )
@@ -127,6 +136,21 @@ def _executor(dataset: Dataset, settings: Settings) -> Executor:
     return cluster if cluster and cluster.is_running else Executor()
 
 
+def _with_themes(
+    surveyed: Survey, tables: DatasetSurvey, themes: Sequence[ThemeFindings]
+) -> tuple[Survey, DatasetSurvey]:
+    """Put what the tests of themes found before the survey's own findings."""
+    facts = tuple(fact for one in themes for fact in one.facts)
+    trends = pl.DataFrame([vars(trend) for one in themes for trend in one.trends], surveyed.trends.schema)
+    surveyed = replace(
+        surveyed,
+        facts=(*facts, *surveyed.facts),
+        anomalies=(*surveyed.anomalies, *(anomaly for one in themes for anomaly in one.anomalies)),
+        trends=pl.concat([surveyed.trends, trends]),
+    )
+    return surveyed, replace(tables, findings=(*map(finding_of, facts), *tables.findings))
+
+
 def starts_with_analysts(study: Study, job: Job, before: Run | None = None) -> bool:
     """By default they go where the question is open and the data has text that SQL cannot judge.
 
@@ -136,7 +160,12 @@ def starts_with_analysts(study: Study, job: Job, before: Run | None = None) -> b
         return job.settings.analysts
     if before and any(step.operation == "ask_analysts" for step in before.steps):
         return False
-    return (job.scheme != "auto" and not before) or (study.is_open and text_source(study) is not None)
+    if job.scheme != "auto" and not before:
+        return True
+    is_affordable = (
+        job.settings.budget >= _LEAST_BUDGET and (job.settings.max_calls or math.inf) >= _FEWEST_CALLS
+    )
+    return is_affordable and study.is_open and text_source(study) is not None
 
 
 def _ask_models(

@@ -28,6 +28,7 @@ lazy from rlm_frames.operations.rows.tagging import tagging
 # What a plan assumes of replies and results in tokens, and of what it cannot size in bytes.
 _TURN_REPLY, _TURN_RESULT, _VERDICTS, _THEME_TOKENS, _THEMES = 1_200, 2_500, 600, 45, 30
 _TOOLS, _REVIEWED, _ANALYSTS_FINDINGS = 10_000, 4_000, 12_000
+_OVER_A_CAP = "This is more than budget= or max_calls= allows, so the run would stop short of it."
 
 
 def plan(dataset: Dataset, job: Job) -> Plan:
@@ -46,22 +47,24 @@ def plan(dataset: Dataset, job: Job) -> Plan:
     )
     first = _tokens(said, _TOOLS + _ANALYSTS_FINDINGS * bool(written), settings.supervisor, settings)
     review = Tokens(_tokens(prompt("supervisor", "review"), _REVIEWED, settings.analyst, settings), _VERDICTS)
-    left = min(
-        SHARE_OF_BUDGET * settings.budget, allowance.dollars - means.cost_of([len(b.text) for b in written])
-    )
+    allowance.spend(means.cost_of([len(one.text) for one in written]), len(written))
+    allowance.dollars = min(allowance.dollars, SHARE_OF_BUDGET * settings.budget)
     steps = [
         _step("supervisor", settings.supervisor, _turns(first, study.is_open), settings),
         _step("analysts", settings.analyst, reports, settings),
-        _step("themes", settings.analyst, _themes(study, len(written), left, settings), settings),
+        _step("themes", settings.analyst, _themes(study, len(written), allowance, settings), settings),
         _step("review", settings.analyst, [review], settings),
     ]
     frame = pl.DataFrame(steps, schema_overrides={"dollars": pl.Float64})
+    is_over = frame["dollars"].sum() > settings.budget or frame["calls"].sum() > (
+        settings.max_calls or math.inf
+    )
     return Plan(
         surveyed.partitioning.description,
         surveyed.partitioning.frame,
         frame.clear() if settings.offline else frame,
         settings.budget,
-        tuple(filtering(study.dataset)),
+        (*filtering(study.dataset), *[_OVER_A_CAP] * (is_over and not settings.offline)),
     )
 
 
@@ -74,8 +77,8 @@ def _turns(first: int, is_open: bool) -> list[Tokens]:
     return [Tokens(output=_TURN_REPLY, cache_write=first), *later]
 
 
-def _themes(study: Study, analysts: int, dollars: float, settings: Settings) -> list[Tokens]:
-    """Size the merging of the themes, and the labelling of as many texts as `dollars` pays for."""
+def _themes(study: Study, analysts: int, left: Allowance, settings: Settings) -> list[Tokens]:
+    """Size the merging of the themes, and the labelling of as many texts as what is left pays for."""
     if not analysts or not (source := text_source(study)) or study.dataset.kind == "text":
         return []
     sizes = f"SELECT count(t), avg(strlen(t)) FROM (SELECT DISTINCT {source.sql} AS t FROM {TABLE})"
@@ -84,7 +87,7 @@ def _themes(study: Study, analysts: int, dollars: float, settings: Settings) -> 
     pack = next(packing.packs(task, ["x" * round(length or 0)] * min(count or 1, packing.most_rows(task))))
     each = packing.expected_tokens(task, pack, bytes_per_token(settings.client, settings.analyst))
     cost = price(settings.analyst, each, settings.client)
-    packs = min(math.ceil(count / len(pack)), int(dollars / cost) if cost else math.inf)
+    packs = min(math.ceil(count / len(pack)), left.dollars / cost if cost else math.inf, left.calls)
     merging = Tokens(analysts * _THEMES // 2 * _THEME_TOKENS, _THEMES * _THEME_TOKENS)
     return [merging] * (analysts > 1) + [each] * int(packs)
 

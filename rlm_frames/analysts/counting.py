@@ -1,5 +1,6 @@
 """Have every text sorted by the analysts' themes, so that DuckDB can count them."""
 
+import re
 from collections.abc import Sequence
 
 from rlm_frames.analysts.texts import TextSource
@@ -10,6 +11,7 @@ from rlm_frames.operations.context import Context
 from rlm_frames.operations.label import Choice, Label
 from rlm_frames.operations.rows.row_selection import Allowance
 
+THEME_TABLE = re.compile(r"(?:labelled|estimated)_theme(?:_\d+)?")
 _INSTRUCTION = "Say which themes each text clearly shows. Go by what it means, and not by its words."
 
 

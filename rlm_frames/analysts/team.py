@@ -1,7 +1,7 @@
 """Send analysts over partitions in parallel, and keep the account of what they read and found."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from rlm_frames.analysts.briefs import Brief, briefs
@@ -24,11 +24,16 @@ lazy from rlm_frames.analysts.themes import MOST_THEMES, Theme, by_name, merged
 
 if TYPE_CHECKING:
     from rlm_frames.analysts.analyst import Outcome
+    from rlm_frames.analysts.theme_tests import ThemeFindings
     from rlm_frames.claude.gateway import Gateway
     from rlm_frames.operations.context import Context
-    from rlm_frames.survey.candidates import Trend
     from rlm_frames.survey.study import Study
     from rlm_frames.survey.survey import Survey
+
+_ONLY_SOME_ROWS = (
+    "These themes are counted only in the rows that the analysts were sent to, and are not tested."
+)
+_TOO_DEAR = "their share of the caps does not pay for it; budget= and max_calls= raise it"
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,8 @@ class Errand:
     numbers: Sequence[int]
     question: str
     meanings: str | None
+    where: str = ""
+    """The condition that chose the rows, if one did."""
 
 
 @dataclass
@@ -63,8 +70,8 @@ class Team:
     anomalies: dict[str, Anomaly] = field(default_factory=dict)
     filters: dict[str, tuple[str, int]] = field(default_factory=dict)
     """For each filter in words, the analyst's label and the count over all rows."""
-    facts: list[Fact] = field(default_factory=list)
-    trends: list[Trend] = field(default_factory=list)
+    themes: list[ThemeFindings] = field(default_factory=list)
+    themes_left_out: int = 0
     troubles: list[str] = field(default_factory=list)
 
     def ask(self, errand: Errand, context: Context, gateway: Gateway) -> Round:
@@ -120,25 +127,28 @@ class Team:
         if not themes or not source or study.dataset.kind == "text":
             return False
         progress().begin("Merging the analysts' themes")
-        themes = merged(themes, gateway, errand.question) if outcomes[1:] else themes[:MOST_THEMES]
+        kept = merged(themes, gateway, errand.question) if outcomes[1:] else themes[:MOST_THEMES]
+        self.themes_left_out += sum(not any(theme.rows <= one.rows for one in kept) for theme in themes)
         is_all = len(errand.numbers) == len(partitioning.parts)
-        step = theme_label(
-            themes, source, free_name(context), "" if is_all else numbering(partitioning, errand.numbers)[1]
-        )
+        where = "" if is_all else errand.where or numbering(partitioning, errand.numbers)[1]
+        step, before = theme_label(kept, source, free_name(context), where), set(context.ledger)
         try:
             labels, remark = labelled(context, step, SHARE_OF_BUDGET * gateway.settings.budget)
         except (BudgetError, ModelError, QueryError, UsageError) as error:
-            self.troubles.append(f"The analysts' themes were not counted: {str(error).rstrip('.')}.")
+            reason = _TOO_DEAR if isinstance(error, UsageError) else str(error).rstrip(".")
+            self.troubles.append(f"The analysts' themes were not counted: {reason}.")
             result.remarks.append(self.troubles[-1])
             return False
-        found = tested_themes(study, ThemeQueries(study, labels, source))
-        self.facts += found.facts
-        self.trends += found.trends
-        self.anomalies |= {f"{anomaly.kind} {anomaly.where}": anomaly for anomaly in found.anomalies}
+        result.remarks.append(remark)
+        if where:
+            # Among some of the rows, a theme would seem to start and stop where those rows do.
+            for name in context.ledger.keys() - before:
+                context.ledger[name] = replace(context.ledger[name], caveats=(_ONLY_SOME_ROWS,))
+            return True
+        self.themes.append(found := tested_themes(study, ThemeQueries(study, labels, source)))
         for fact in found.facts[:3]:
             progress().found(sentence_of(fact).text)
         result.facts = found.facts
-        result.remarks.append(remark)
         return True
 
     def absorb(self, other: Team, name: str) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 import polars as pl
 
@@ -54,7 +55,7 @@ class ThemeQueries:
         """A sample's themes are estimated with intervals elsewhere."""
         texts = ", ".join(map(quote, (ROW, *self.source.columns)))
         query = lines(
-            f"SELECT theme, count(*) AS rows, count(*) / (SELECT count(*) FROM {self._answered}) AS share,",
+            f"SELECT theme, count(*) AS rows, count(*) / (SELECT count(*) FROM {self._table}) AS share,",
             f"  {self._examples('true')}",
             f"FROM (SELECT {texts}, unnest({quote(self.column)}) AS theme FROM {self._table})",
             f"GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT {MOST_LISTED}",
@@ -62,7 +63,7 @@ class ThemeQueries:
         has_any = f"len({quote(self.column)}) > 0"
         if not self._is_sample and self._labels.rows[self.column].list.len().sum():
             evidence = self._cite("The commonest themes, with examples", query, has_any)
-            yield CommonThemes(evidence, example=_example(evidence), **first_row(evidence, "theme", "rows"))
+            yield CommonThemes(evidence, **first_row(evidence, "theme"), **self._about(evidence))
 
     def trend(self, axis: TimeAxis, theme: str) -> ThemeTrend:
         (early, late), member = axis.thirds(), self._member(theme)
@@ -74,10 +75,8 @@ class ThemeQueries:
             f"FROM {self._answered}",
         )
         evidence = self._cite(f"The share of the theme {quoted(theme)}, early and late", query, member)
-        figures = first_row(evidence, "rows", "earliest_third", "latest_third")
-        return ThemeTrend(
-            evidence, theme, example=_example(evidence), points=self._points(axis, theme), **figures
-        )
+        figures = self._about(evidence) | first_row(evidence, "earliest_third", "latest_third")
+        return ThemeTrend(evidence, theme, points=self._points(axis, theme), **figures)
 
     def period(self, axis: TimeAxis, theme: str, change: str, periods: str) -> ThemePeriod:
         member = self._member(theme)
@@ -95,11 +94,11 @@ class ThemeQueries:
             f"FROM {self._answered}",
         )
         evidence = self._cite(f"When the theme {quoted(theme)} comes", query, member)
-        figures = first_row(evidence, "rows", "rows_within", "start", "end", "share_within", "share_outside")
-        points = self._points(axis, theme)
-        return ThemePeriod(
-            evidence, theme, example=_example(evidence), change=change, points=points, **figures
+        figures = self._about(evidence) | first_row(
+            evidence, "rows_within", "start", "end", "share_within", "share_outside"
         )
+        points = self._points(axis, theme)
+        return ThemePeriod(evidence, theme, change=change, points=points, **figures)
 
     def group(self, field: Field, theme: str, value: object) -> ThemeGroup:
         member = self._member(theme)
@@ -115,8 +114,10 @@ class ThemeQueries:
             f"LIMIT {MOST_LISTED}",
         )
         evidence = self._cite(f"The theme {quoted(theme)} by {field.name}", query, member)
-        figures = first_row(evidence, "rows", "value", "rows_within", "share_within", "share_outside")
-        return ThemeGroup(evidence, theme, example=_example(evidence), column=field.name, **figures)
+        figures = self._about(evidence) | first_row(
+            evidence, "value", "rows_within", "share_within", "share_outside"
+        )
+        return ThemeGroup(evidence, theme, column=field.name, **figures)
 
     def note_tests(self, standing_out: Mapping[str, int]) -> None:
         """Keep how many themes stood out against each column, since "nothing changed" needs evidence too."""
@@ -127,7 +128,7 @@ class ThemeQueries:
             f"FROM (SELECT unnest({quote(self.column)}) AS theme FROM {self._table})",
         )
         frame = pl.DataFrame({"against": list(standing_out), "stood_out": list(standing_out.values())})
-        self._study.ledger.add(
+        self._study.ledger.add_once(
             "a",
             "Themes that are new, rising, falling or concentrated, by what they were tested against",
             query,
@@ -164,35 +165,31 @@ class ThemeQueries:
         return f"arg_min({text}, hash({ROW}), {_EXAMPLES}) FILTER ({where}) AS examples"
 
     def _cite(self, title: str, query: str, where: str) -> Evidence:
-        frame = self._database.query(query)
         labels, rows_query = self._labels, f"FROM {self._table} WHERE {where}"
-        evidence = self._study.ledger.add(
-            "a",
-            title,
-            query,
-            frame,
-            basis=labels.basis,
-            rows_query=rows_query,
-            provenance=(labels.provenance,),
-        )
+        details: dict[str, object] = {"rows_query": rows_query}
         if self._is_sample:
             sample = f"a random sample of {counted(labels.rows.height, 'row')}"
             rows = self._database.query(f"SELECT {ROW} {rows_query}")[ROW].sort().to_list()
-            self._study.ledger[evidence.id] = replace(
-                evidence,
-                method=f"{self._table} stands for {sample}, which a model labelled.",
-                rows_query=f"FROM {NUMBERED} WHERE {_listed(rows)}",
-                caveats=(f"Themes by time and group are counted in {sample} alone, and have no interval.",),
-            )
-        return self._study.ledger[evidence.id]
+            details = {
+                "method": f"{self._table} stands for {sample}, which a model labelled.",
+                "rows_query": f"FROM {NUMBERED} WHERE {_listed(rows)}",
+                "caveats": (
+                    f"Themes by time and group are counted in {sample} alone, and have no interval.",
+                ),
+            }
+        frame, provenance = self._database.query(query), (labels.provenance,)
+        return self._study.ledger.add_once(
+            "a", title, query, frame, basis=labels.basis, provenance=provenance, **details
+        )
+
+    def _about(self, evidence: Evidence) -> dict[str, Any]:
+        """Return the fields that every fact has, apart from its theme."""
+        example, has_gaps = str(evidence.frame["examples"][0][0]), self._labels.rows[self.column].has_nulls()
+        return {"rows": evidence.frame["rows"][0], "example": example, "has_unlabelled": has_gaps}
 
 
 def between(axis: TimeAxis, bounds: Sequence[tuple[str, datetime]]) -> str:
     return " AND ".join(f"{axis.sql} {sign} {literal(time)}" for sign, time in bounds)
-
-
-def _example(evidence: Evidence) -> str:
-    return str(evidence.frame["examples"][0][0])
 
 
 def _listed(rows: Sequence[int]) -> str:

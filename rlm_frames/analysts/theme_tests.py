@@ -1,16 +1,20 @@
 """Test whether each theme is new, rising or confined to a group, as the survey tests what it finds."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
 import polars as pl
 
+from rlm_frames.analysts.counting import THEME_TABLE
+from rlm_frames.analysts.texts import text_source
 from rlm_frames.analysts.theme_queries import ThemeQueries, between
+from rlm_frames.engine.sql import TABLE
 from rlm_frames.evidence.facts.anomaly import Anomaly
 from rlm_frames.evidence.facts.fact import Fact
+from rlm_frames.evidence.labels import Labels
 from rlm_frames.stats.concentration import Excess, excess
 from rlm_frames.stats.group_tests import rank_sum_scores
 from rlm_frames.stats.p_values import normal_p
@@ -24,7 +28,7 @@ from rlm_frames.wording.templates import quoted
 _FEWEST_ROWS, _SMALLEST_LEAD, _SMALLEST_RATIO, _MOST_PERIODS, _MOST_FACTS = 5, 0.15, 3.0, 130, 6
 # A label is now and then wrong, so a theme is new where nearly all of its rows are late.
 _NEARLY_ALL, _MOST, _SHORTEST_ABSENCE = 0.9, 0.5, 0.2
-_MOST_OTHER_COLUMNS = 4
+_LONGEST_BURST, _MOST_OTHER_COLUMNS = 0.3, 4
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,14 @@ class ThemeFindings:
     facts: tuple[Fact, ...]
     trends: tuple[Trend, ...]
     anomalies: tuple[Anomaly, ...]
+
+
+def tested_again(study: Study, labels: Iterable[Labels]) -> list[ThemeFindings]:
+    """Test the themes of an earlier run, for a follow-up or a rerun."""
+    own = [one for one in labels if one.has_several and one.source == TABLE and not one.chosen]
+    own = [one for one in own if THEME_TABLE.fullmatch(one.table)]
+    source = text_source(study) if own else None
+    return [tested_themes(study, ThemeQueries(study, one, source)) for one in own if source]
 
 
 def tested_themes(study: Study, queries: ThemeQueries) -> ThemeFindings:
@@ -133,7 +145,8 @@ def _period(
     bounds = [] if is_gone else [(">=", starts[peak.first])]
     bounds += [] if is_new or peak.last + 1 == len(starts) else [("<", starts[peak.last + 1])]
     period = between(axis, bounds)
-    is_clear = is_nearly_all if is_new or is_gone else peak.hits >= _MOST * total
+    is_burst = peak.hits >= _MOST * total and 1 - before - after <= _LONGEST_BURST
+    is_clear = is_nearly_all if is_new or is_gone else is_burst
     return Candidate(
         weight=(0.7 if is_gone else 0.9 if is_nearly_all else 0.65)
         * (is_clear and peak.ratio >= _SMALLEST_RATIO),

@@ -80,6 +80,14 @@ class Ledger(dict[str, Evidence]):
         self[evidence.id] = evidence
         return evidence
 
+    def add_once(self, prefix: str, title: str, query: str, frame: pl.DataFrame, **details: Any) -> Evidence:
+        """Use equal evidence where there is any, since a follow-up finds much of its work done already."""
+        for known in self.values():
+            is_same_query = (known.title, known.query) == (title, query)
+            if is_same_query and known.rows_query == details.get("rows_query") and known.frame.equals(frame):
+                return known
+        return self.add(prefix, title, query, frame, **details)
+
 
 @dataclass(frozen=True)
 class Figure:

@@ -18,7 +18,7 @@ class Plan:
     steps : polars.DataFrame
         `step, model, calls, input_tokens, output_tokens, dollars`.
     notes : tuple of str
-        How many rows the filters keep, if there are any.
+        How many rows the filters keep, if there are any, and whether a cap would cut the run short.
 
     Examples
     --------

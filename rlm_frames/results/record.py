@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from rlm_frames.base.formatting import counted
+from rlm_frames.base.formatting import clipped, counted
 from rlm_frames.claude.calls import Call, Meter
 from rlm_frames.engine.database import Database
 from rlm_frames.engine.sql import TABLE
@@ -67,12 +67,7 @@ def record(
             by_partition=_by_partition(survey, labels, dataset.database),
             distributions=survey.distributions,
             anomalies=_anomalies(anomalies, study),
-            trends=pl.concat(
-                [
-                    survey.trends,
-                    pl.DataFrame(map(vars, work.team.trends if work else ()), survey.trends.schema),
-                ]
-            ),
+            trends=survey.trends,
             associations=survey.associations,
             partitions=run_status.partitions(work, survey.partitioning, dataset.database),
             rejects=dataset.rejects,
@@ -117,7 +112,7 @@ def with_charts(
 def _column_of(labels: Labels) -> str:
     """Name a column of labels, adding the condition if only some rows were labelled."""
     name = labels.rows.columns[1] if labels.source == TABLE else f"{labels.source}.{labels.rows.columns[1]}"
-    return f"{name} (where {' '.join(labels.chosen.split())})" if labels.chosen else name
+    return f"{name} (where {clipped(' '.join(labels.chosen.split()), 300)})" if labels.chosen else name
 
 
 def _by_partition(survey: Survey, labels: Sequence[Labels], database: Database) -> pl.DataFrame:

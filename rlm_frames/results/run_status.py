@@ -136,6 +136,8 @@ def coverage(
         said.append(
             f"The supervisor's code sent {counted(prompts, 'prompt')}, which may hold rows, to a model."
         )
+    if left_out_themes := work.team.themes_left_out:
+        said.append(f"Not counted, as there was room for no more: {counted(left_out_themes, 'theme')}.")
     if work.team.dropped:
         said.append(
             f"Left out of analysts' reports, after failing validation: {counted(work.team.dropped, 'item')}."

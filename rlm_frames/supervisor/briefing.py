@@ -39,14 +39,12 @@ def system_prompt(has_repl: bool) -> str:
     )
 
 
-def given_text(study: Study, survey: Survey, asked: Sequence[str]) -> list[str]:
+def given_text(study: Study, asked: Sequence[str]) -> list[str]:
     """Return the text whose figures need no evidence."""
-    parts = survey.partitioning.parts[:1_000]
-    dated = [part.label for part in parts if part.start and not isinstance(part.start, int)]
     names = (
         name for table in study.dataset.database.tables for name in study.dataset.database.column_types(table)
     )
-    return [*asked, study.dataset.name, *study.dataset.database.tables, *names, *dated]
+    return [*asked, study.dataset.name, *study.dataset.database.tables, *names]
 
 
 def partition_list(partitioning: Partitioning) -> list[str]:

@@ -43,7 +43,7 @@ def inquire(
     basis: Basis = "exact",
     others: Sequence[TableSurvey] = (),
 ) -> tuple[Ending, Toolbox]:
-    given = given_text(study, surveyed, [assignment.question, assignment.context or ""])
+    given = given_text(study, [assignment.question, assignment.context or ""])
     timeout, model = gateway.settings.query_timeout, (RowJob.through(gateway), allowance)
     context = Context(study.dataset, study.ledger, given, timeout, gateway.cache, basis, model=model)
     context.known_roles[TABLE] = study.roles

@@ -170,10 +170,8 @@ class Toolbox(ExitStack):
                 f" {' '.join(partition_list(survey.partitioning))}"
             )
         self._fan_outs += 1
-        steps, errand = (
-            self.context.steps,
-            Errand(self.study, survey, numbers, use.question, self.assignment.context),
-        )
+        steps, meanings = self.context.steps, self.assignment.context
+        errand = Errand(self.study, survey, numbers, use.question, meanings, use.where.strip())
         found = self.team.ask(errand, self.context, self.gateway)
         counted = {name for step in steps for name in step.evidence}
         own = tuple(one.id for one in found.evidence if one.id not in counted)

@@ -44,12 +44,7 @@ class QueryRunner:
     def record(self, title: str, sql: str, frame: pl.DataFrame, where: str | None = None) -> Evidence:
         """Record a query whose result is at hand, to save running it. `sql` must return `frame`."""
         rows_query = where and f"FROM {TABLE} WHERE {where}"
-        # A follow-up question finds much of its survey in the ledger already.
-        for known in self.ledger.values():
-            is_same_query = (known.title, known.query, known.rows_query) == (title, sql, rows_query)
-            if is_same_query and known.frame.equals(frame):
-                return known
-        return self.ledger.add("s", title, sql, frame, rows_query=rows_query)
+        return self.ledger.add_once("s", title, sql, frame, rows_query=rows_query)
 
 
 def first_row(evidence: Evidence, *columns: str, **renamed: str) -> dict[str, Any]:

@@ -38,8 +38,9 @@ class Study:
     @property
     def is_open(self) -> bool:
         """Whether the question asks what the data holds or means, and not for a figure."""
-        fields = (*self.roles.measures, *self.roles.categories)
-        return is_open(self.question, [field.name for field in fields if field not in self.roles.texts])
+        measures = [field.name for field in self.roles.measures if not field.derived_from]
+        groups = [field.name for field in self.roles.categories if field not in self.roles.texts]
+        return is_open(self.question, measures, groups)
 
     def is_asked_about(self, columns: Iterable[str]) -> bool:
         return self.question.mentions(columns)

@@ -32,20 +32,24 @@ def _rows(fact: ThemeFact) -> str:
     return "rows in the sample" if fact.evidence.basis == "estimated" else "rows"
 
 
+def _whole(fact: ThemeFact) -> str:
+    return "labelled rows" if fact.has_unlabelled or fact.evidence.basis == "estimated" else "rows"
+
+
 @wording.register
 def _commonest(fact: CommonThemes) -> Statement:
     each = for_rows(fact, "{theme[i]:name} ({share[i]:percent})", 4)
     start = "The commonest themes are" if each[1:] else "The one theme is"
-    return fill(fact, f"{start} {listed(each)}, as shares of the rows that were labelled.")
+    return fill(fact, f"{start} {listed(each)}, as shares of all rows.")
 
 
 @wording.register
 def _trend(fact: ThemeTrend) -> Statement:
     words = (
-        "{title} from {earliest_third:percent} of the earliest third of {noun}"
+        "{title} from {earliest_third:percent} of the earliest third of {whole}"
         " to {latest_third:percent} of the latest."
     )
-    return fill(fact, words + _EXAMPLE, title=theme_title(fact), noun=_rows(fact))
+    return fill(fact, words + _EXAMPLE, title=theme_title(fact), noun=_rows(fact), whole=_whole(fact))
 
 
 @wording.register
@@ -53,14 +57,14 @@ def _period(fact: ThemePeriod) -> Statement:
     which = (
         "all {rows} of its {noun}" if fact.rows_within == fact.rows else "{rows_within} of its {rows} {noun}"
     )
-    words = f"{{title}}: {which} come {{start:span}}, when it is {{share_within:percent}} of rows."
-    return fill(fact, words + _EXAMPLE, title=theme_title(fact), noun=_rows(fact))
+    words = f"{{title}}: {which} come {{start:span}}, when it is {{share_within:percent}} of {{whole}}."
+    return fill(fact, words + _EXAMPLE, title=theme_title(fact), noun=_rows(fact), whole=_whole(fact))
 
 
 @wording.register
 def _group(fact: ThemeGroup) -> Statement:
     words = (
-        "{title}, which has {rows_within} of its {rows} {noun}. It is {share_within:percent} of rows there,"
-        " against {share_outside:percent} elsewhere."
+        "{title}, which has {rows_within} of its {rows} {noun}. It is {share_within:percent} of {whole}"
+        " there, against {share_outside:percent} elsewhere."
     )
-    return fill(fact, words + _EXAMPLE, title=theme_title(fact), noun=_rows(fact))
+    return fill(fact, words + _EXAMPLE, title=theme_title(fact), noun=_rows(fact), whole=_whole(fact))

@@ -13,6 +13,7 @@ from tests.standin.player import claim, said, submit, verdicts
 
 ROWS = orders(days=10).with_columns(
     year=2020,
+    agent=pl.when(pl.col("amount") > 30).then(pl.lit("Beth Anglin")).otherwise(pl.lit("Omar Reyes")),
     month=pl.int_range(pl.len()) % 2 + 7,
     humidity=pl.col("amount") / 2,
     is_late=pl.col("note").str.contains("late"),
@@ -22,6 +23,12 @@ ROWS = orders(days=10).with_columns(
 BY_REGION = "SELECT region, count(*) AS n, sum(amount) AS total FROM data GROUP BY 1 ORDER BY 1"
 BY_DAY = "SELECT placed::DATE AS day, sum(amount) AS total FROM data GROUP BY 1 ORDER BY 1"
 BY_MONTH = "SELECT year, month, sum(amount) AS total FROM data GROUP BY ALL ORDER BY ALL"
+BY_AGENT = "SELECT agent, count(*) AS n FROM data GROUP BY 1 ORDER BY 1"
+PIVOTED = "SELECT count_if(region = 'north') north, count_if(region = 'south') south, count(*) n FROM data"
+LAGGED = (
+    "SELECT placed::DATE AS day, sum(amount) AS n, lag(n) OVER (ORDER BY day) AS before FROM data"
+    " GROUP BY 1 ORDER BY 1"
+)
 BY_STATUS = "SELECT status, count(*) AS n FROM data GROUP BY 1 ORDER BY 1"
 IN_PERCENT = "SELECT 100.0 * count_if(region = 'north') / count(*) AS rate FROM data"
 UNDER = "SELECT count(*) AS n FROM data WHERE amount < 48213"
@@ -48,6 +55,14 @@ FALSE = [
     (BY_REGION, "With {{q1[1].n}} orders, the north comes last."),
     (BY_STATUS, "There were {{q1[0].n}} 500s."),
     (BY_REGION, "The rate is 0.05."),
+    (BY_REGION, "It began on 4 March."),
+    (PIVOTED, "North has {{q1.south}} orders."),
+    (BY_AGENT, "Omar has {{q1[0].n}} orders."),
+    (
+        "SELECT month - 6 AS quarter, year, avg(amount) n FROM data GROUP BY ALL ORDER BY 1",
+        "Q2 2020 had {{q1.n}}.",
+    ),
+    ("SELECT avg(is_late::INT) AS gap FROM data", "The gap is {{q1.gap}} percentage points."),
     (BY_REGION, "The nine regions differ."),
     (PORT, "They logged in 22 times."),
     ("SELECT sum(amount) / 1000 AS x FROM data", "Sales were {{q1.x}} million."),
@@ -95,6 +110,13 @@ TRUE = [
     ("SELECT median(amount) AS x FROM data", "The p50 is {{q1.x}}."),
     ("SELECT amount // 40 * 40 AS b, count(*) n FROM data GROUP BY 1 ORDER BY 1", "{{q1[2].n}} are 80-120."),
     (BY_REGION + " LIMIT 1", "North came first, and South began {{q1.n}} orders later."),
+    (LAGGED, "On 2 March there were {{q1[1].n}}, against 1 March's {{q1[1].before}}."),
+    (PIVOTED, "North has {{q1.north}} of {{q1.n}} orders, and South {{q1.south}}."),
+    (BY_AGENT, "Beth has {{q1[0].n}} orders, more than Omar's {{q1[1].n}}."),
+    ("SELECT quantile_cont(amount, 0.95) AS x FROM data", "95% of orders are under {{q1.x}}."),
+    ("SELECT hour(placed) AS h, count(*) AS n FROM data GROUP BY 1", "{{q1.h}}:00 had {{q1.n}} orders."),
+    ("SELECT amount // 25 * 25 + 24 AS hi FROM data GROUP BY 1 ORDER BY 1", "One ends at {{q1[1].hi}}."),
+    ("SELECT count(*) AS next_day FROM data", "There were {{q1.next_day}}."),
     (BY_MONTH, "By mid-2020 sales were {{q1.total}}."),
     (ERRORS, "There were {{q1.n}} 5xx responses."),
     ("SELECT sum(amount) / 1e3 AS x FROM data", "Sales were {{q1.x|1}} thousand dollars."),

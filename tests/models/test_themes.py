@@ -9,7 +9,7 @@ import pytest
 
 import rlm_frames as rlm
 from tests.models.scripts import partition_of, scripted, sent
-from tests.standin import Fault, Reply, text
+from tests.standin import Fault, Reply, text, tool
 from tests.standin.player import is_supervisor, records, report, said, submit
 from tests.standin.rows import rows_of
 
@@ -66,8 +66,30 @@ def test_themes_are_counted_and_tested(standin, tmp_path):
     assert rlm.load(tmp_path / "themes.rlm").answer == result.answer
     standin.requests.clear()
     assert rlm.analyze(data, OPEN, partition=rlm.by_time("1mo")).findings.equals(result.findings)
-    assert result.rerun(data).evidence[new.id].frame.equals(new.frame)
+    again = result.rerun(data)
+    assert again.evidence[new.id].frame.equals(new.frame)
     assert not standin.requests
+    for later in (again, result.ask("How many are there?")):
+        assert later.anomalies.filter(column="theme").equals(result.anomalies.filter(column="theme"))
+        assert later.trends.equals(result.trends)
+
+
+def test_themes_of_some_rows_are_not_said_of_all(standin):
+    use = tool("ask_analysts", question="Why?", where="region = 'north'")
+    result = scripted(
+        standin, [use], [submit("Done.", "a1")], data=tickets(standin, 600), question="How many?"
+    )
+    assert "theme (where region = 'north')" in result.frequencies["column"]
+    assert result.findings.filter(kind="theme").is_empty()
+    assert "only in the rows that the analysts were sent to" in result.answer
+
+
+def test_a_share_says_when_it_leaves_out_rows_with_no_text(standin):
+    data = tickets(standin, 1_200).with_columns(note=pl.when(pl.int_range(pl.len()) % 2 == 0).then("note"))
+    result = rlm.analyze(data, OPEN)
+    commonest = result.frequencies.filter(pl.col("column") == "theme", pl.col("value").is_not_null())
+    assert f"({commonest['share'][0]:.1%})".replace(".0%", "%") in result.answer
+    assert "% of labelled rows" in result.answer
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -105,6 +127,7 @@ def test_themes_in_different_words_get_one_name(standin):
         ("Why do customers write in?", True, {}, True),
         ("How many tickets are from the north?", True, {}, False),
         (OPEN, False, {}, False),
+        (OPEN, True, {"max_calls": 3}, False),
         (OPEN, True, {"analysts": False}, False),
         ("How many are there?", False, {"analysts": True}, True),
         ("How many are there?", False, {"partition": rlm.by_column("region")}, True),
@@ -127,6 +150,10 @@ def test_open_questions_are_told_from_closed_ones(standin):
         "Read these and tell me what matters.": True,
         "How many are there, and why did they rise?": True,
         "Is there something we overlooked?": True,
+        "Which complaints are new in the north?": True,
+        "Is a workaround spreading?": True,
+        "List the main pain points.": True,
+        "Are there any duplicates?": False,
         "Which region has the most tickets?": False,
         "What regions are there?": False,
         "What was the busiest day?": False,
@@ -146,6 +173,9 @@ def test_sql_takes_the_same_choice(standin):
     assert not analysts_of(standin)
     connection.sql("FROM rlm_analyze('tickets', 'How many are there?', analysts := true)").fetchall()
     assert analysts_of(standin)
+    standin.requests.clear()
+    connection.sql("FROM rlm_analyze('tickets', 'How many?', partition := 'column:region')").fetchall()
+    assert len(analysts_of(standin)) == 4
 
 
 def test_a_large_partition_is_split_and_every_text_is_read(standin):

@@ -10,7 +10,8 @@ from rlm_frames.wording.themes import theme_title
 
 
 def _share(fact: ThemeFact) -> str:
-    return f"share of rows ({fact.evidence.basis})"
+    is_of_some = fact.has_unlabelled and not isinstance(fact, CommonThemes)
+    return f"share of {'rows with text' if is_of_some else 'rows'} ({fact.evidence.basis})"
 
 
 @charting.register

@@ -54,7 +54,7 @@ def _result(name: str, arguments: Sequence[Origin]) -> Origin:
         return one_of(arguments)
     if _KEEPS_FIRST.fullmatch(name):
         # The third argument of lag and lead stands in for a missing row.
-        kept = one_of([first, *arguments[2:]]) if name in ("lag", "lead") else first
+        kept = replace(one_of([first, *arguments[2:]]), is_shifted=True) if name in ("lag", "lead") else first
         return replace(
             kept, from_data=kept.from_data or (whole.from_data and bool(kept.labels or kept.is_series))
         )

@@ -41,6 +41,8 @@ class Origin:
     """Whether it rounds to a multiple of a constant, as `floor(x / 10) * 10` does."""
     is_series: bool = False
     """Whether it comes from `range` or `generate_series`."""
+    is_shifted: bool = False
+    """Whether it is the value of another row, as that of `lag` is."""
     is_fitted: bool = False
     time_part: str | None = None
 
@@ -111,8 +113,9 @@ def arithmetic(operator: str, left: Origin, right: Origin) -> Origin:
         return whole
     if operator in "+-":
         # The other end of a bucket is its start plus a constant.
-        addends = whole.addends if value.is_bucket else whole.addends | {abs(number)}
-        return replace(whole, kind=value.kind, addends=addends, is_bucket=value.is_bucket)
+        if value.is_bucket:
+            return value
+        return replace(whole, kind=value.kind, addends=whole.addends | {abs(number)})
     if operator == "*" and number in value.divisors:
         text = {echo for echo in whole.echoes if number_in(echo) == number}
         return replace(whole, divisors=whole.divisors - {number}, echoes=whole.echoes - text, is_bucket=True)

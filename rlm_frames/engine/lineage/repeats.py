@@ -6,7 +6,7 @@ from copy import deepcopy
 from dataclasses import dataclass, replace
 
 from rlm_frames.engine.guard import Node, common_tables, descendants
-from rlm_frames.engine.lineage.functions import is_aggregate
+from rlm_frames.engine.lineage.functions import COUNTS, SUMS, is_aggregate
 from rlm_frames.engine.tree import (
     all_of,
     clauses,
@@ -123,7 +123,9 @@ class _Numbering:
 
         def repeats(numbers: Collection[int]) -> Node:
             identity = f"[{', '.join(f'_number_{i}' for i in sorted(numbers))}]"
-            return expression("#1 > #2", count(identity, distinct=False), count(identity, distinct=True))
+            # The mean of one row is the same however often that row is repeated.
+            test = "#1 > #2" if aggregate["function_name"].lower() in COUNTS | SUMS else "#1 > #2 AND #2 > 1"
+            return expression(test, count(identity, distinct=False), count(identity, distinct=True))
 
         if rows:
             return (repeats(rows), rows) if len(rows) < len(self._names) + self._has_unnumbered else None

@@ -14,6 +14,7 @@ from rlm_frames.engine.lineage.tracing import Tracer, origin_of
 from rlm_frames.engine.sql import ROW
 from rlm_frames.engine.tree import parse
 
+_TALLIES = ("count", "total")
 _FORECAST = re.compile(
     r"forecast|project(?:ed|ion)|predict(?:ed|ion)|extrapolat|run_?rate|annuali[sz]ed"
     r"|next_(?:day|week|month|quarter|year)"
@@ -65,7 +66,10 @@ def lineage_of(query: str, names: Sequence[str]) -> Lineage:
 
 def _as_named(name: str, origin: Origin) -> Origin:
     """A column's name fills in what its formula leaves open."""
-    is_computed = origin.is_measure or bool(origin.factors or origin.addends)
+    # A plain count or total is of what has happened, whatever its name.
+    is_computed = bool(origin.factors or origin.addends) or (
+        origin.is_measure and origin.kind not in _TALLIES
+    )
     is_forecast = (
         is_computed and _FORECAST.search(name.lower()) and not any(map(_FORECAST.search, origin.columns))
     )

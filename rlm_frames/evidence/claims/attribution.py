@@ -59,6 +59,11 @@ class _Reading:
     def wrong_name(self, figure: Placed, place: Place) -> Name | None:
         if any(name.start < figure.end and figure.start < name.end for name in self.names):
             return None
+        pivoted = self.names[0].columns
+        if place.evidence.lineage.origin(place.column).is_shifted or place.column not in (
+            pivoted or [place.column]
+        ):
+            return None
         clause = next(clause for clause in self._clauses() if figure in clause)
         names = [item for item in clause if isinstance(item, Name)]
         if paired := self._paired(clause, figure, place):
@@ -148,6 +153,7 @@ class _Reading:
 def _is_true_of(name: Name, place: Place) -> bool:
     """A name also fits a column that is named for it, and a figure that is the same in every row."""
     column = place.evidence.frame[place.column]
-    is_named = name.text.casefold() in place.column.casefold().replace("_", " ") and len(name.text) > 2
+    named, title = (" ".join(re.findall(r"[^\W_]+", text.casefold())) for text in (name.text, place.column))
+    is_named = named == title or (named in title and len(named) > 2)
     is_common = len(column) > 1 and column.n_unique() == 1 and any(map(name.fits, range(len(column))))
     return name.fits(place.row) or is_named or is_common

@@ -59,6 +59,7 @@ _SPELLED = re.compile(
 )
 # Without a day or a year beside it, only the capital tells May from may.
 _LONE_MONTH = re.compile(rf"\b(?=[A-Z])(?i:{_MONTH})")
+_QUARTER = re.compile(r"\bQ(?P<quarter>[1-4])\b")
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def times(text: str) -> list[Mention]:
     years = (replace(m, when=frozenset({("year", int(m.text))})) for m in found if is_year(m))
     dated = [mention for mention in found if mention.when]
     months = (m for m in _LONE_MONTH.finditer(text) if not any(d.start <= m.start() < d.end for d in dated))
-    return [*dated, *years, *map(_time_mention, months)]
+    return [*dated, *years, *map(_time_mention, (*months, *_QUARTER.finditer(text)))]
 
 
 def month_named(text: str) -> int | None:

@@ -152,7 +152,11 @@ def _fits(one: Quoted, mention: Mention, before: str, after: str, is_bound: bool
         return True
     if one.relation == "setting":
         is_dated = is_year(mention) and _words(before)[-1:] in (["to"], ["in"], ["for"], ["until"])
-        return is_dated or bool(_UNIT.match(after) and (is_bound or _NAMING.search(before)))
+        return (
+            is_dated
+            or (mention.is_percent and one.value < 1)
+            or bool(_UNIT.match(after) and (is_bound or _NAMING.search(before)))
+        )
     if one.relation == "limit":
         return bool(_DEFINITE.search(before) or _RANKED.match(after) or _BOUND[0].search(before))
     if is_bound or (one.is_year and is_year(mention)):

@@ -1,7 +1,7 @@
 """Find where a sentence names rows of a result: by a value such as North, or by a time."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ from rlm_frames.evidence.ledger import Evidence
 
 _Words = tuple[str, ...]
 _WORD = re.compile(r"[^\W_]+")
-_MOST_WORDS, _MOST_ROWS = 8, 1_000
+_MOST_WORDS, _LONGEST_NAME, _MOST_ROWS = 8, 4, 1_000
 # As a value, one of these is named only with its capital or after the name of its column.
 _EVERYDAY = (
     "all and any are average both but count each first for from has high last low mean more most new none"
@@ -45,6 +45,8 @@ class Name:
     fits: Callable[[int], bool]
     """Tells whether it is true of the row at that place."""
     is_time: bool = False
+    columns: frozenset[str] | None = None
+    """Where it names one of a result's columns and not a row, all the columns that are named in that way."""
 
 
 class RowNames:
@@ -84,6 +86,17 @@ class RowNames:
                 for start, end, shown, value in spans
             ]
         yield from _named_times(text, evidence, cells)
+        for column, known in self._stored.items():
+            # A pivot has a column for each value.
+            pivoted = frozenset(name for name in frame.columns if _words(name) in known and name not in keys)
+            spans = list(_typed(text, known, column)) if pivoted else []
+            yield [
+                Name(start, end, " ".join(value), _no_row, columns=pivoted) for start, end, _, value in spans
+            ]
+
+
+def _no_row(_: int) -> bool:
+    return False
 
 
 def _words(value: object) -> _Words:
@@ -117,7 +130,7 @@ def _has_value(
 
 def _typed(text: str, known: set[_Words], column: str) -> Iterator[tuple[int, int, str, _Words]]:
     tokens, position = list(_WORD.finditer(text)), 0
-    words = [token[0].casefold() for token in tokens]
+    words, short = [token[0].casefold() for token in tokens], _short_names(known)
     while position < len(tokens):
         spans = (tuple(words[position : position + length]) for length in range(_MOST_WORDS, 0, -1))
         forms = (form for span in spans for form in (span, (*span[:-1], span[-1].removesuffix("s"))))
@@ -126,7 +139,27 @@ def _typed(text: str, known: set[_Words], column: str) -> Iterator[tuple[int, in
         if value and (follows_column or _stands_alone(value, tokens[position])):
             start, end = tokens[position].start(), tokens[position + len(value) - 1].end()
             yield start, end, text[start:end], value
+        elif not value and words[position] in short and tokens[position][0][0].isupper():
+            yield *tokens[position].span(), tokens[position][0], short[words[position]]
         position += len(value) or 1
+
+
+def _short_names(known: set[_Words]) -> dict[str, _Words]:
+    """A name is often cut to its first word, as Experian is, where no other name has that word."""
+    uses = Counter(word for value in known for word in set(value))
+    firsts = (
+        (next(filter(str.isalpha, value), ""), value) for value in known if 1 < len(value) <= _LONGEST_NAME
+    )
+    return {
+        word: value
+        for word, value in firsts
+        if len(word) > 2 and uses[word] == 1 and _is_telling(word, value)
+    }
+
+
+def _is_telling(word: str, value: _Words) -> bool:
+    """An everyday word stands for a value only if that has no other, as in "2 - High"."""
+    return word not in _EVERYDAY or sum(map(str.isalpha, value)) == 1
 
 
 def _is_word_for(word: str, column: str) -> bool:
@@ -156,6 +189,11 @@ def _referenced(
             yield figure.start, figure.end, str(value), _words(value)
 
 
+def _scale_of(when: When) -> str:
+    parts = {part for part, _ in when}
+    return "clock" if parts <= _CLOCK else "year" if parts == {"year"} else "date"
+
+
 def _named_times(
     text: str, evidence: Evidence, cells: Sequence[tuple[Placed, Place]]
 ) -> Iterator[list[Name]]:
@@ -178,7 +216,8 @@ def _named_times(
     def holds(when: When) -> Callable[[int], bool]:
         return lambda row: any(when <= known for known in rows[row])
 
-    for is_clock in (False, True):
-        own = (one for one in found if all(part in _CLOCK for part, _ in one[3]) == is_clock)
+    # Each part of "Q3 2023 at 10:00" must fit, so each is a column of its own.
+    for scale in ("clock", "year", "date"):
+        own = (one for one in found if _scale_of(one[3]) == scale)
         names = (Name(start, end, shown, holds(when), is_time=True) for start, end, shown, when in own)
         yield [name for name in names if any(map(name.fits, range(len(rows))))]

@@ -17,7 +17,7 @@ from rlm_frames.evidence.ledger import Figure, Ledger
 from rlm_frames.evidence.references import Cell, References, Unsupported
 
 REFERENCE = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
-_PERCENT_SIGN = re.compile(r" ?(?:%|per ?cent\b)")
+_PERCENT_SIGN = re.compile(r" ?(?:%|per ?cent\b|percentage point)")
 # With NUL for each reference: what would make a true figure read as another.
 _ALTERED = re.compile(r"\0[.,]?[\d\0]|\d[.,]?\0|(?:^| )[-−]\0")
 _SCALE = re.compile(r"^(?: ?[KMB]|[kmb]|bn| (?:hundred|thousand|[a-z]+illion))\b")
@@ -62,8 +62,10 @@ class SentenceWriter:
                 figures += _placed(cells[i], len(text))
             elif i in cells and not support.is_only_quoted(part):
                 cells[i].require_computed(support)
-            # A scale after a cell has been checked with that cell.
-            words = _SCALE.sub("", part) if isinstance(part, str) and i - 1 in cells else part
+            # A scale after a cell has been checked with that cell, and :00 only makes an hour of it.
+            words = (
+                _SCALE.sub("", part).removeprefix(":00") if isinstance(part, str) and i - 1 in cells else part
+            )
             text += normalised(words) if isinstance(words, str) else "¤"
         located = support.located(text)
         _require_supported([mention.text for mention, places in located if places is None], support)
@@ -102,7 +104,9 @@ class SentenceWriter:
         if cell.evidence.lineage.origin(cell.column).kind == "count":
             raise Unsupported(f"{cell.column} is a count, and not a share.")
         if has_sign and (cell.unit == "percent" or is_in_percent is False):
-            raise Unsupported("write a share as {{…|percent}} of a fraction of 1, with no % after it.")
+            raise Unsupported(
+                "write a fraction of 1 as {{…|percent}} with no % after it, or have SQL multiply it by 100."
+            )
         if not has_sign and is_in_percent:
             raise Unsupported(f"|percent multiplies by 100, and {cell.column} is in percent already.")
 

@@ -16,6 +16,8 @@ class ThemeFact(Fact):
     theme: str
     rows: int
     example: str
+    has_unlabelled: bool
+    """Whether some rows have no text or got no answer. Shares by time and group leave those out."""
 
 
 @dataclass(frozen=True)

@@ -119,7 +119,13 @@ class Service:
         assert isinstance(use, tools.Analyze)
         report = self._report_path(use.report) if use.report else None
         settings = current_settings().overridden(analysts=None if use.analysts == "auto" else use.analysts)
-        job = pipeline.Job(use.question, use.context or None, "auto", settings, tuple(view.source.exclude))
+        job = pipeline.Job(
+            use.question,
+            use.context or None,
+            parse_partition_spec(use.partition),
+            settings,
+            tuple(view.source.exclude),
+        )
         run = pipeline.run(view.dataset, job)
         said = text.narrative(run, replace(text.PLAIN, cites=False))
         return f"{said}\n{_written(run, report)}" if report else said

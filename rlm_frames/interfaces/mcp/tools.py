@@ -89,6 +89,7 @@ class Analyze(OnSource):
 
     question: str
     context: str = Field(default="", description="What the columns mean.")
+    partition: str = Field(default="auto", description=f"How to cut the rows for analysts: {WRITTEN_FORMS}.")
     analysts: bool | Literal["auto"] = Field(
         default="auto",
         description="Whether analysts read the rows. Auto: if the question is open and there is text.",

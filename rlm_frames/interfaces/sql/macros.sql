@@ -32,15 +32,15 @@ CREATE OR REPLACE TEMP MACRO _rlm_summary(counts, question) AS
 CREATE OR REPLACE TEMP MACRO rlm_summarize(x, question) AS
     _rlm_summary(histogram(_rlm_text(x)), question);
 
-CREATE OR REPLACE TEMP MACRO _rlm_asked(question, analysts) AS
-    to_json([question::VARCHAR, lower(analysts::VARCHAR)])::VARCHAR;
+CREATE OR REPLACE TEMP MACRO _rlm_asked(question, analysts, partition) AS
+    to_json([question::VARCHAR, lower(analysts::VARCHAR), partition::VARCHAR])::VARCHAR;
 
 -- The rows are passed in, since a function cannot see temporary tables, frames or open transactions by name.
-CREATE OR REPLACE TEMP MACRO rlm_analyze(name, question, analysts := 'auto') AS TABLE
+CREATE OR REPLACE TEMP MACRO rlm_analyze(name, question, analysts := 'auto', partition := 'auto') AS TABLE
     WITH _rlm_result AS MATERIALIZED (
         SELECT :python_analyze(
-            _rlm_job(0, 0), name, _rlm_asked(question, analysts),
-            count(:python_spool(_rlm_job(0, 0), name, _rlm_asked(question, analysts), _rlm_row))
+            _rlm_job(0, 0), name, _rlm_asked(question, analysts, partition),
+            count(:python_spool(_rlm_job(0, 0), name, _rlm_asked(question, analysts, partition), _rlm_row))
         ) AS lines
         FROM (SELECT _rlm_row FROM query_table(name) AS _rlm_row QUALIFY row_number() OVER () > 0)
     )

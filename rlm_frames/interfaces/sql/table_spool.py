@@ -16,6 +16,7 @@ from rlm_frames.evidence.ledger import Statement
 from rlm_frames.operations.rows.job import RowJob
 from rlm_frames.reading.dataset import Dataset
 from rlm_frames.reading.read import read_data
+from rlm_frames.survey.partitions.specs import parse_partition_spec
 
 _ROWS_IN_A_FILE = 100_000
 
@@ -57,11 +58,16 @@ class TableSpool:
     def analysed(self, asked: str, row_job: RowJob) -> str:
         """Return the answer with its warnings, the findings and the account of the run, as JSON rows.
 
-        `asked` is the question and the argument `analysts`, as a JSON list.
+        `asked` is the question and the arguments `analysts` and `partition`, as a JSON list.
         """
-        question, analysts = json.loads(asked)
+        question, analysts, partition = json.loads(asked)
         wanted = {"true": True, "false": False, "auto": None}.get(analysts, analysts)
-        job = pipeline.Job(question, None, "auto", row_job.settings.overridden(analysts=wanted))
+        job = pipeline.Job(
+            question,
+            None,
+            parse_partition_spec(partition or ""),
+            row_job.settings.overridden(analysts=wanted),
+        )
         run = pipeline.run(self.dataset(), job, row_job.budget)
         for call in run.calls:
             row_job.meter.add(call)
