@@ -80,6 +80,7 @@ def test_a_runaway_query_is_stopped():
     ],
     ids=lambda query: query[:30],
 )
+@pytest.mark.system
 def test_a_huge_value_or_result_ends_in_an_error_outside_the_kernel(query):
     rlm.configure(memory_limit="100MB", query_timeout=20)
     data, before = rlm.read(ROWS), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

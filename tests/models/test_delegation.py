@@ -75,6 +75,7 @@ def test_a_lost_slice_is_named_first(standin):
 
 
 @pytest.mark.parametrize("budget", [0.2, 0.5])
+@pytest.mark.system
 def test_slices_share_the_budget_and_leave_enough_for_the_answer(standin, budget):
     def script(request):
         is_last = "Call submit now" in said(request["messages"][-1])

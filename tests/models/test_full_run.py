@@ -154,6 +154,7 @@ def test_a_column_of_passwords_is_in_no_prompt_or_report(standin):
 
 
 @pytest.mark.parametrize("name", ["logs/hotsos/neutron_dhcp_agent.log", "tickets/1.csv"])
+@pytest.mark.system
 def test_real_files_end_in_a_full_report_on_a_quarter_of_a_dollar(standin, real_data, tmp_path, name):
     standin.thinking = 6_000
     result = rlm.analyze(real_data / name, "What stands out?", budget=0.25)

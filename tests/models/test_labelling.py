@@ -48,6 +48,7 @@ def test_rows_without_an_answer_are_null_and_named_first(standin):
     assert result.notes[0].startswith("150 rows got no answer for mood")
 
 
+@pytest.mark.system
 def test_over_the_budget_it_estimates_and_says_so(standin):
     texts = [f"note {i} " + "words " * 60 for i in range(40_000)]
     standin.labels = {note.strip(): "late" if i % 4 == 0 else "fine" for i, note in enumerate(texts)}

@@ -146,6 +146,7 @@ def test_a_secret_stays_masked_where_only_a_part_of_its_text_is_shown(standin, s
         "GITHUB_TOKEN=Zq9secret{i}",
     ],
 )
+@pytest.mark.system
 def test_a_secret_in_a_log_is_in_no_template_or_parameter(standin, saved, tmp_path, line):
     file = saved(
         "".join(f"2025-03-01 10:00:{i:02} INFO step {i} {line.format(i=i)}\n" for i in range(40)), "a.log"
@@ -191,6 +192,7 @@ def saved_bytes(result, folder):
 
 
 @pytest.mark.parametrize(("kind", "column"), [("log", "message"), ("csv", "note"), ("md", "text")])
+@pytest.mark.system
 def test_no_query_gets_a_secret_out(standin, saved, tmp_path, kind, column):
     chance = random.Random(kind)
     texts, secrets = zip(*planted(chance), strict=True)

@@ -110,6 +110,7 @@ def test_a_result_says_that_the_cost_of_a_lost_reply_is_a_bound(standin, clock):
 
 
 @pytest.mark.parametrize("seed", range(18))
+@pytest.mark.system
 def test_under_any_mix_of_faults_the_bill_is_never_over_the_cap(standin, tickets, clock, seed):
     chance, rows = random.Random(seed), tickets(1_200)
     share, budget = (

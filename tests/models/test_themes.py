@@ -199,6 +199,7 @@ def test_a_long_text_is_read_whole_or_is_said_to_be_cut(standin):
     assert "very long: 1 text." in result.answer
 
 
+@pytest.mark.system
 def test_past_a_quarter_of_the_budget_unusual_texts_come_first_and_themes_are_estimated(standin):
     data = tickets(standin, 30_000).with_row_index()
     odd = "a wombat chewed through the fibre cable"
@@ -219,6 +220,7 @@ def test_where_themes_cannot_be_counted_the_answer_says_so(standin):
     assert "themes were not counted" in result.answer
 
 
+@pytest.mark.system
 def test_every_template_of_a_log_is_read_whatever_its_length(standin, tmp_path):
     def bytes_read(count):
         start, draw = datetime(2025, 3, 1), random.Random(0)

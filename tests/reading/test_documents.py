@@ -60,6 +60,7 @@ def book(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.system
 def test_every_way_to_partition_holds_each_line_once(saved, seed):
     data = rlm.read(saved(book(seed), "book.md"))
     schemes = [

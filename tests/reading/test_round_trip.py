@@ -32,6 +32,7 @@ def written_number(value, decimal, thousands, style):
 
 
 @pytest.mark.parametrize("seed", range(150))
+@pytest.mark.system
 def test_round_trip(saved, seed):
     rng = random.Random(seed)
     decimal, thousands = rng.choice([(".", ""), (".", ","), (",", ""), (",", "."), (",", " ")])

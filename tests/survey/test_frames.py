@@ -64,6 +64,7 @@ def test_counts_and_quantiles(seed):
         "tickets/1.csv",
     ],
 )
+@pytest.mark.system
 def test_real_files_offline_and_through_the_standin(real_data, standin, name):
     data = rlm.read(real_data / name)
     offline = rlm.analyze(data, "What stands out?", offline=True)
@@ -124,6 +125,7 @@ ODD_NAMES = [
 
 
 @pytest.mark.parametrize("seed", range(30))
+@pytest.mark.system
 def test_any_columns_under_any_names_get_a_report(seed, standin):
     rng = random.Random(seed)
     height = rng.choice([1, 2, 60, 400])
