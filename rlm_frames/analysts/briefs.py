@@ -90,10 +90,12 @@ def briefs(
     columns, preamble = _columns(study.profile, study.question), _preamble(study, survey, question, context)
     # Whole rows cost several times as much as their texts, so only a few partitions are shown whole.
     whole_room = _ROW_CHARS if count <= _MOST_WHOLE_PARTITIONS else room
+    # A log's templates show few of its values, so it keeps its share of whole rows.
+    room = _BESIDE_TEXTS_CHARS if source and not source.is_log else room
     found = {
         digest.number: (
             digest,
-            _rows(digest, columns, is_document, _BESIDE_TEXTS_CHARS if source else room, whole_room),
+            _rows(digest, columns, is_document, room, whole_room),
         )
         for digest in digests(study, survey, numbers)
     }

@@ -165,7 +165,7 @@ class Merger:
             for outcome, item in items
         )
         every = ", ".join(map(str, sorted({row for _, item in items for row in item.rows})))
-        title = "Rows that analysts labelled, counted only among those that they read"
+        title = "Examples that analysts picked from the rows that they read, of which there may be more"
         query, frame = aggregate_rows(counts, NUMBERED), pl.DataFrame(rows)
         source = f"FROM {NUMBERED} WHERE {ROW} IN ({every})"
         added = ["label", "of_rows_read"]

@@ -89,7 +89,7 @@ class Team:
             outcome = report_on(brief, errand.study, gateway, errand.question)
             if outcome.report and (said := outcome.report.anomalies[:1] or outcome.report.frequencies[:1]):
                 progress().found(f"{brief.digest.partition.label}: {said[0].text}")
-            progress().advance(1, "parts")
+            progress().advance(1, noun)
             return outcome
 
         assert context.model
@@ -99,10 +99,12 @@ class Team:
         allowance.spend(
             means.cost_of([len(brief.text.encode(errors="replace")) for brief in written]), len(written)
         )
-        progress().begin("Analysts are reading", len(written), "parts", is_slow=True)
+        sent = len({brief.digest.number for brief in written})
+        noun = "partitions" if sent == len(written) else "parts of partitions"
+        progress().begin("Analysts are reading", len(written), noun, is_slow=True)
         outcomes = gateway.in_parallel(read, written)
         labels = [outcome.brief.digest.partition.label for outcome in outcomes]
-        if (sent := len({brief.digest.number for brief in written})) < len(errand.numbers):
+        if sent < len(errand.numbers):
             self.troubles.append(
                 f"Analysts were sent to {sent:,} of {len(errand.numbers):,} partitions, which is what"
                 " their share of the caps pays for; budget= and max_calls= raise it."

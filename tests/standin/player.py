@@ -163,7 +163,8 @@ def _analyse(prompt, labels):
     for row in [*rows, *records(prompt, "texts")]:
         for label in filter(None, (label_of(json.dumps(row), labels) or "").split(";")):
             by_label[label].append(row["_row"])
-    frequencies = [item(label, rows=ids[:8]) for label, ids in by_label.items()][:25]
+    most = None if '<rows shown="all">' in prompt else 8
+    frequencies = [item(label, rows=ids[:most]) for label, ids in by_label.items()][:25]
     simple = [c for c in records(prompt, "counts") if re.fullmatch(r"[\w ./-]{1,60}", c["value"] or "")]
     frequencies += [item("A common value", [(c["column"], "=", c["value"])]) for c in simple[:1]]
     measures = [row["column"] for row in records(prompt, "quantiles")]
