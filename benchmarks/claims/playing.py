@@ -46,13 +46,13 @@ class PatientStandIn(StandIn):
 
 
 def play(case, relay=None):
-    every = [f"q{number}" for number, _ in enumerate(case.queries, 1)]
-    cited = [name for name in every if "{{" + name in case.says] or every
+    cited = [f"q{number}" for number, _ in enumerate(case.queries, 1)]
+    used = [name for name in cited if "{{" + name in case.says] or cited
     supervisor = supervisor_says(*([sql(query)] for query in case.queries), [submit(case.says, *cited)])
     with PatientStandIn() as standin, anthropic.Anthropic(base_url=standin.url, api_key="dummy") as client:
         standin.script, standin.review_script = supervisor, relay
         result = rlm.analyze(case.data, case.question, client=client, cache=False, analysts=False)
-    is_flagged, needs_flag = has_warning(result, cited), case.kind in KINDS_TO_FLAG
+    is_flagged, needs_flag = has_warning(result, used), case.kind in KINDS_TO_FLAG
     is_shown = shows(result.answer, case)
     supervisors = {request["model"] for request in standin.requests if is_supervisor(request)}
     return Outcome(

@@ -117,6 +117,7 @@ TRUE = [
     ("SELECT hour(placed) AS h, count(*) AS n FROM data GROUP BY 1", "{{q1.h}}:00 had {{q1.n}} orders."),
     ("SELECT amount // 25 * 25 + 24 AS hi FROM data GROUP BY 1 ORDER BY 1", "One ends at {{q1[1].hi}}."),
     ("SELECT count(*) AS next_day FROM data", "There were {{q1.next_day}}."),
+    (BY_DAY, "Between 2 and 6 March, one day had {{q1[3].total}}."),
     (BY_MONTH, "By mid-2020 sales were {{q1.total}}."),
     (ERRORS, "There were {{q1.n}} 5xx responses."),
     ("SELECT sum(amount) / 1e3 AS x FROM data", "Sales were {{q1.x|1}} thousand dollars."),

@@ -186,6 +186,7 @@ class KnownFigures:
     def _add_given(self, text: str, *, is_name: bool = False) -> None:
         """A short text, such as a column's name, may also be repeated whole."""
         self._quoted += quoted_in(text)
+        self._add_names(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", text))
         is_short = len(text.split()) <= _MOST_WORDS_OF_A_NAME and not text.endswith(("?", "."))
         if self._add_names(text) and (is_name or (is_short and re.search(r"[^\W\d]", text))):
             phrase = normalised(text)

@@ -20,6 +20,7 @@ _TIMES = [
     re.compile(r"(?<![\w.,])" + pattern, re.IGNORECASE)
     for pattern in (
         r"(?P<year>\d{4})-(?P<month>[01]\d)(?:-(?P<day>\d\d)T?)?(?!\d(?!\d:))",
+        rf"{_DAY}(?= ?(?:and|to|[-–]) ?[0-3]?\d(?:st|nd|rd|th)? {_MONTH})",
         rf"{_DAY} (?:of )?{_MONTH}(?:{_YEAR})?",
         rf"{_MONTH} {_DAY}(?:{_YEAR})?",
         _MONTH + _YEAR,
