@@ -20,7 +20,7 @@ from rlm_frames.supervisor.synthesis import Sentence
 if TYPE_CHECKING:
     from rlm_frames.claude.gateway import Gateway
 
-# With these, a request to Haiku costs under half a cent.
+# With these, a request to Haiku costs under a cent.
 _EVIDENCE_CHARS, _MOST_CHARS_EACH, _QUESTION_CHARS, _MOST_SENTENCES = 40_000, 6_000, 4_000, 60
 _TOKENS_A_VERDICT = 80
 
