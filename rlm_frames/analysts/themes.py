@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from rlm_frames.base.errors import BudgetError, ModelError
 from rlm_frames.base.formatting import clipped
@@ -17,7 +17,7 @@ from rlm_frames.evidence.claims.known_figures import KnownFigures
 if TYPE_CHECKING:
     from rlm_frames.claude.gateway import Gateway
 
-MOST_THEMES, MERGED_AT_ONCE, MERGE_REPLY_TOKENS = 60, 240, 6_000
+MOST_THEMES, _MERGED_AT_ONCE, _MERGE_REPLY_TOKENS = 60, 240, 6_000
 _NAME_CHARS, _MEANING_CHARS = 80, 240
 
 
@@ -48,7 +48,7 @@ def merged(themes: Iterable[Theme], gateway: Gateway, question: str) -> list[The
     """Merge in levels, as a tree, until one request has seen all that is left."""
     level = by_name(themes)
     while len(level) > 1:
-        count = -(-len(level) // MERGED_AT_ONCE)
+        count = -(-len(level) // _MERGED_AT_ONCE)
         # Like names mostly mean like things, so neighbours in the alphabet meet first.
         ordered = sorted(level, key=lambda theme: theme.name.casefold())
         branches = [ordered[i * len(level) // count : (i + 1) * len(level) // count] for i in range(count)]
@@ -81,7 +81,7 @@ def _merged_once(gateway: Gateway, question: str, themes: Sequence[Theme]) -> li
         gateway.settings.analyst,
         prompt("analysts", "themes"),
         "\n".join(content),
-        MERGE_REPLY_TOKENS,
+        _MERGE_REPLY_TOKENS,
         _Groups.model_json_schema(),
         may_think=True,
     )
@@ -102,7 +102,4 @@ def _merged_once(gateway: Gateway, question: str, themes: Sequence[Theme]) -> li
 
 
 def _groups(call: Call) -> list[_Group]:
-    try:
-        return _Groups.model_validate_json(call.json_text).themes if call.stop_reason == "end_turn" else []
-    except ValidationError:
-        return []
+    return reply.themes if (reply := call.parsed(_Groups)) else []

@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any
 
 import polars as pl
+lazy from pydantic import BaseModel, ValidationError
 
 from rlm_frames.claude.prices import Tokens
 
@@ -66,6 +67,13 @@ class Call:
         """The text, or the inside of its one code fence."""
         fenced = [] if (text := self.text.strip()).startswith("{") else _FENCE.findall(text)
         return fenced[0] if len(fenced) == 1 else text
+
+    def parsed[Shape: BaseModel](self, shape: type[Shape]) -> Shape | None:
+        """Return the reply's JSON, or None if the reply is not whole or has another shape."""
+        try:
+            return shape.model_validate_json(self.json_text) if self.stop_reason == "end_turn" else None
+        except ValidationError:
+            return None
 
     @property
     def has_thinking(self) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from rlm_frames.base.errors import BudgetError, ModelError
 from rlm_frames.base.formatting import clipped
@@ -98,12 +98,7 @@ class Reviewer:
 
 
 def _verdicts(call: Call) -> list[_Verdict]:
-    try:
-        return (
-            _Verdicts.model_validate_json(call.json_text).verdicts if call.stop_reason == "end_turn" else []
-        )
-    except ValidationError:
-        return []
+    return reply.verdicts if (reply := call.parsed(_Verdicts)) else []
 
 
 def _with_cells(sentence: Sentence) -> str:
