@@ -14,7 +14,7 @@ from rlm_frames.evidence.facts.anomaly import Anomaly
 from rlm_frames.evidence.facts.themes import CommonThemes, ThemeGroup, ThemePeriod, ThemeTrend
 from rlm_frames.evidence.labels import Labels
 from rlm_frames.evidence.ledger import Evidence
-from rlm_frames.survey.detectors.groups.shares import LINE_POINTS
+from rlm_frames.survey.detectors.groups.shares import share_by_period
 from rlm_frames.survey.roles import Field
 from rlm_frames.survey.runner import first_row
 from rlm_frames.survey.sql import MOST_LISTED, lines
@@ -63,7 +63,7 @@ class ThemeQueries:
         has_any = f"len({quote(self.column)}) > 0"
         if not self._is_sample and self._labels.rows[self.column].list.len().sum():
             evidence = self._cite("The commonest themes, with examples", query, has_any)
-            yield CommonThemes(evidence, **first_row(evidence, "theme"), **self._about(evidence))
+            yield CommonThemes(evidence, **self._fields(evidence, "theme"))
 
     def trend(self, axis: TimeAxis, theme: str) -> ThemeTrend:
         (early, late), member = axis.thirds(), self._member(theme)
@@ -75,7 +75,7 @@ class ThemeQueries:
             f"FROM {self._answered}",
         )
         evidence = self._cite(f"The share of the theme {quoted(theme)}, early and late", query, member)
-        figures = self._about(evidence) | first_row(evidence, "earliest_third", "latest_third")
+        figures = self._fields(evidence, "earliest_third", "latest_third")
         return ThemeTrend(evidence, theme, points=self._points(axis, theme), **figures)
 
     def period(self, axis: TimeAxis, theme: str, change: str, periods: str) -> ThemePeriod:
@@ -94,9 +94,7 @@ class ThemeQueries:
             f"FROM {self._answered}",
         )
         evidence = self._cite(f"When the theme {quoted(theme)} comes", query, member)
-        figures = self._about(evidence) | first_row(
-            evidence, "rows_within", "start", "end", "share_within", "share_outside"
-        )
+        figures = self._fields(evidence, "rows_within", "start", "end", "share_within", "share_outside")
         points = self._points(axis, theme)
         return ThemePeriod(evidence, theme, change=change, points=points, **figures)
 
@@ -114,9 +112,7 @@ class ThemeQueries:
             f"LIMIT {MOST_LISTED}",
         )
         evidence = self._cite(f"The theme {quoted(theme)} by {field.name}", query, member)
-        figures = self._about(evidence) | first_row(
-            evidence, "value", "rows_within", "share_within", "share_outside"
-        )
+        figures = self._fields(evidence, "value", "rows_within", "share_within", "share_outside")
         return ThemeGroup(evidence, theme, column=field.name, **figures)
 
     def note_tests(self, standing_out: Mapping[str, int]) -> None:
@@ -152,10 +148,8 @@ class ThemeQueries:
         )
 
     def _points(self, axis: TimeAxis, theme: str) -> pl.DataFrame:
-        period = axis.start_of(axis.counting_period(LINE_POINTS))
         share = f"avg({self._member(theme)}::INT)"
-        rows = f"FROM {self._answered} AND {axis.is_usual}"
-        return self._database.query(f"SELECT {period} AS x, {share} AS y {rows} GROUP BY 1 ORDER BY 1")
+        return self._database.query(share_by_period(axis, share, f"(FROM {self._answered})"))
 
     def _member(self, theme: str) -> str:
         return f"list_contains({quote(self.column)}, {literal(theme)})"
@@ -182,10 +176,10 @@ class ThemeQueries:
             "a", title, query, frame, basis=labels.basis, provenance=provenance, **details
         )
 
-    def _about(self, evidence: Evidence) -> dict[str, Any]:
-        """Return the fields that every fact has, apart from its theme."""
+    def _fields(self, evidence: Evidence, *columns: str) -> dict[str, Any]:
+        """Return the fields that every fact has, and these columns of the first row."""
         example, has_gaps = str(evidence.frame["examples"][0][0]), self._labels.rows[self.column].has_nulls()
-        return {"rows": evidence.frame["rows"][0], "example": example, "has_unlabelled": has_gaps}
+        return first_row(evidence, "rows", *columns) | {"example": example, "has_unlabelled": has_gaps}
 
 
 def between(axis: TimeAxis, bounds: Sequence[tuple[str, datetime]]) -> str:

@@ -7,7 +7,6 @@ from rlm_frames.wording.captions import column_is, rose_or_fell
 from rlm_frames.wording.sentences import wording
 from rlm_frames.wording.templates import fill, for_rows, quoted
 
-_EXAMPLE = " For example: {example:name}"
 _CHANGES = {"new": "is new", "vanished": "stops", "burst": "comes in a burst"}
 
 
@@ -28,12 +27,16 @@ def theme_title(fact: ThemeFact) -> str:
     return f"The theme {quoted(fact.theme, 80)} {said}"
 
 
-def _rows(fact: ThemeFact) -> str:
-    return "rows in the sample" if fact.evidence.basis == "estimated" else "rows"
-
-
-def _whole(fact: ThemeFact) -> str:
-    return "labelled rows" if fact.has_unlabelled or fact.evidence.basis == "estimated" else "rows"
+def _with_example(fact: ThemeFact, words: str) -> Statement:
+    """`words` may use {title}, {noun} for the theme's rows and {whole} for what they are a share of."""
+    is_sample = fact.evidence.basis == "estimated"
+    return fill(
+        fact,
+        words + " For example: {example:name}",
+        title=theme_title(fact),
+        noun="rows in the sample" if is_sample else "rows",
+        whole="labelled rows" if fact.has_unlabelled or is_sample else "rows",
+    )
 
 
 @wording.register
@@ -49,7 +52,7 @@ def _trend(fact: ThemeTrend) -> Statement:
         "{title} from {earliest_third:percent} of the earliest third of {whole}"
         " to {latest_third:percent} of the latest."
     )
-    return fill(fact, words + _EXAMPLE, title=theme_title(fact), noun=_rows(fact), whole=_whole(fact))
+    return _with_example(fact, words)
 
 
 @wording.register
@@ -58,7 +61,7 @@ def _period(fact: ThemePeriod) -> Statement:
         "all {rows} of its {noun}" if fact.rows_within == fact.rows else "{rows_within} of its {rows} {noun}"
     )
     words = f"{{title}}: {which} come {{start:span}}, when it is {{share_within:percent}} of {{whole}}."
-    return fill(fact, words + _EXAMPLE, title=theme_title(fact), noun=_rows(fact), whole=_whole(fact))
+    return _with_example(fact, words)
 
 
 @wording.register
@@ -67,4 +70,4 @@ def _group(fact: ThemeGroup) -> Statement:
         "{title}, which has {rows_within} of its {rows} {noun}. It is {share_within:percent} of {whole}"
         " there, against {share_outside:percent} elsewhere."
     )
-    return fill(fact, words + _EXAMPLE, title=theme_title(fact), noun=_rows(fact), whole=_whole(fact))
+    return _with_example(fact, words)

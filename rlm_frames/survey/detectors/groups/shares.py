@@ -22,8 +22,13 @@ def share_trend(
     evidence = runner.cite(
         f"Share of rows {share_members(kind, column, value)}, early and late", query, member
     )
-    by_period = lines(
+    points = runner.query(share_by_period(axis, share, runner.relation))
+    return kind(evidence, column, value, points=points, **first_row(evidence))
+
+
+def share_by_period(axis: TimeAxis, share: str, relation: str) -> str:
+    """Write the query for the `x, y` of a share's line."""
+    return lines(
         f"SELECT {axis.start_of(axis.counting_period(LINE_POINTS))} AS x, {share} AS y",
-        f"FROM {runner.relation} WHERE {axis.is_usual} GROUP BY 1 ORDER BY 1",
+        f"FROM {relation} WHERE {axis.is_usual} GROUP BY 1 ORDER BY 1",
     )
-    return kind(evidence, column, value, points=runner.query(by_period), **first_row(evidence))
