@@ -133,7 +133,9 @@ def _rows(digest: Digest, columns: list[str], is_document: bool, room: int, whol
     """Return all of a partition that fits `whole_room`, or else a selection that fits `room`, with `WHY`."""
     ranked, cell_chars = digest.rows[[ROW, WHY, *columns]], _PARAGRAPH_CHARS if is_document else _CELL_CHARS
     whole = ranked.sort(ROW).drop(WHY)
-    lines = fitting(row_lines(_without_repeats(whole) if is_document else whole, TEXT_CHARS * 5), whole_room)
+    lines = fitting(
+        row_lines(_without_repeats(whole) if is_document else whole, _PARAGRAPH_CHARS), whole_room
+    )
     if len(lines) - 1 == digest.partition.rows:
         return whole
     return ranked.head(len(fitting(row_lines(ranked, cell_chars), room)) - 1).sort(ROW)

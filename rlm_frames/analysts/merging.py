@@ -1,6 +1,6 @@
 """Turn analysts' reports into evidence. The analysts select rows, and DuckDB counts them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -11,11 +11,11 @@ from rlm_frames.analysts.texts import text_source
 from rlm_frames.base.formatting import clipped, listed
 from rlm_frames.engine.sql import NUMBERED, ROW, TABLE, literal
 from rlm_frames.evidence.facts.anomaly import Anomaly
-from rlm_frames.evidence.ledger import Evidence, Provenance
+from rlm_frames.evidence.ledger import Provenance
 from rlm_frames.survey.sql import aggregate_rows, lines
 from rlm_frames.survey.study import Study
 
-_MOST_FILTERS, _MOST_ANOMALIES = 25, 30
+_MOST_FILTERS, _MOST_PARTITION_COLUMNS, _MOST_ANOMALIES = 25, 25, 30
 _QUANTILES = {"min": 0, "median": 0.5, "p95": 0.95, "max": 1}
 # What a model wrote supports no figure.
 _WORDS = frozenset({"label", "explanation", "summary", "shape", "difference", "confidence", "filter"})
@@ -34,19 +34,17 @@ class Merger:
         self.anomalies: dict[str, Anomaly] = {}
         self.frequencies: dict[str, tuple[str, int]] = {}
 
-    def add(self, outcomes: Sequence[Outcome], *, with_named_rows: bool) -> list[Evidence]:
+    def add(self, outcomes: Sequence[Outcome], *, with_named_rows: bool) -> None:
         """Rows that analysts named by id are listed only where they were not counted as themes."""
         if not outcomes:
-            return []
-        steps = (
-            self._summaries,
-            self._filters,
-            self._disagreements,
-            *[self._labelled] * with_named_rows,
-            self._distributions,
-            self._anomalies,
-        )
-        return [evidence for step in steps for evidence in step(outcomes)]
+            return
+        self._summaries(outcomes)
+        self._filters(outcomes)
+        self._disagreements(outcomes)
+        if with_named_rows:
+            self._labelled(outcomes)
+        self._distributions(outcomes)
+        self._anomalies(outcomes)
 
     def _where(self, item: RowSelection) -> str:
         return item.where(self._profile.schema, self._types)
@@ -59,17 +57,17 @@ class Merger:
         frame: pl.DataFrame,
         added: list[str],
         **details: Any,
-    ) -> Evidence:
+    ) -> None:
         """`added` lists the columns of the frame that come from the analysts, and not from the query."""
         calls = [outcome.call for outcome in outcomes if outcome.call]
         provenance = tuple(Provenance(call.model, call.prompt_hash, call.started) for call in calls)
         method = f"The query returns every column but {listed(added)}, for which the analysts are the source."
         typed = _WORDS.intersection(frame.columns)
-        return self._runner.ledger.add(
+        self._runner.ledger.add(
             "a", title, query, frame, method=method, typed=typed, provenance=provenance, **details
         )
 
-    def _summaries(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
+    def _summaries(self, outcomes: Sequence[Outcome]) -> None:
         rows = [
             {
                 "partition": o.brief.digest.partition.label,
@@ -86,9 +84,9 @@ class Merger:
             ({"partition": literal(p.label), "rows": _count(p.where)} for p in parts), NUMBERED
         )
         title, added = "What each analyst made of its partition", ["rows_read", "summary", "confidence"]
-        yield self._record(outcomes, title, query, pl.DataFrame(rows), added, basis="labelled")
+        self._record(outcomes, title, query, pl.DataFrame(rows), added, basis="labelled")
 
-    def _filters(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
+    def _filters(self, outcomes: Sequence[Outcome]) -> None:
         proposals: dict[str, list[RowSelection]] = {}
         for _, item in _items(outcomes, "frequencies"):
             if item.conditions:
@@ -98,7 +96,9 @@ class Merger:
         if not chosen:
             return
         cells = ["sum(n) AS rows", "sum(n) / sum(size) AS share"]
-        for digest in {o.brief.digest.number: o.brief.digest for o in outcomes[:_MOST_FILTERS]}.values():
+        for digest in {
+            o.brief.digest.number: o.brief.digest for o in outcomes[:_MOST_PARTITION_COLUMNS]
+        }.values():
             is_inside = f"key IS NOT DISTINCT FROM {literal(digest.partition.key)}"
             cells.append(f"sum(n) FILTER ({is_inside}) AS in_partition_{digest.number}")
         query = lines(
@@ -120,9 +120,9 @@ class Merger:
         self.frequencies |= {row[1]: (row[0], row[2]) for row in frame.iter_rows()}
         terms = tuple(condition.value for item in items for condition in item.conditions)
         title = "The analysts' filters, counted over all rows"
-        yield self._record(outcomes, title, query, frame, words.columns, terms=terms)
+        self._record(outcomes, title, query, frame, words.columns, terms=terms)
 
-    def _disagreements(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
+    def _disagreements(self, outcomes: Sequence[Outcome]) -> None:
         """Count how far the filters overlap where analysts mean different rows by the same label."""
         meanings: dict[str, set[str]] = {}
         for _, item in _items(outcomes, "frequencies"):
@@ -140,9 +140,9 @@ class Merger:
             query = aggregate_rows(counts, NUMBERED)
             frame = pl.DataFrame({"label": list(disputed)}).hstack(self._runner.query(query))
             title = "Labels for which analysts gave different filters"
-            yield self._record(outcomes, title, query, frame, ["label"])
+            self._record(outcomes, title, query, frame, ["label"])
 
-    def _labelled(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
+    def _labelled(self, outcomes: Sequence[Outcome]) -> None:
         items = [(outcome, item) for outcome, item in _items(outcomes, "frequencies") if item.rows]
         if not items:
             return
@@ -169,9 +169,9 @@ class Merger:
         query, frame = aggregate_rows(counts, NUMBERED), pl.DataFrame(rows)
         source = f"FROM {NUMBERED} WHERE {ROW} IN ({every})"
         added = ["label", "of_rows_read"]
-        yield self._record(outcomes, title, query, frame, added, basis="labelled", rows_query=source)
+        self._record(outcomes, title, query, frame, added, basis="labelled", rows_query=source)
 
-    def _distributions(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
+    def _distributions(self, outcomes: Sequence[Outcome]) -> None:
         measures = {measure.name: measure.sql for measure in self._profile.measures}
         rows, cells = [], []
         for outcome, item in _items(outcomes, "distributions"):
@@ -185,9 +185,9 @@ class Merger:
         if rows:
             title = f"Distributions by partition{self._runner.quantile_note}"
             query, frame = aggregate_rows(cells, NUMBERED), pl.DataFrame(rows, infer_schema_length=None)
-            yield self._record(outcomes, title, query, frame, ["shape", "difference"])
+            self._record(outcomes, title, query, frame, ["shape", "difference"])
 
-    def _anomalies(self, outcomes: Sequence[Outcome]) -> Iterator[Evidence]:
+    def _anomalies(self, outcomes: Sequence[Outcome]) -> None:
         found: dict[str, tuple[str, RowSelection]] = {}
         for outcome, item in sorted(_items(outcomes, "anomalies"), key=lambda pair: -pair[1].confidence):
             part = outcome.brief.digest.partition
@@ -231,7 +231,7 @@ class Merger:
             self.anomalies.setdefault(where, anomaly)
         rows_query = f"FROM {NUMBERED} WHERE " + " OR ".join(f"({where})" for where in found)
         title, added = "Rows that analysts found out of the ordinary", list(words[0])
-        yield self._record(outcomes, title, query, frame, added, basis="labelled", rows_query=rows_query)
+        self._record(outcomes, title, query, frame, added, basis="labelled", rows_query=rows_query)
 
 
 def _count(where: str) -> str:
