@@ -47,7 +47,7 @@ def plan(dataset: Dataset, job: Job) -> Plan:
     )
     first = _tokens(said, _TOOLS + _ANALYSTS_FINDINGS * bool(written), settings.supervisor, settings)
     review = Tokens(_tokens(prompt("supervisor", "review"), _REVIEWED, settings.analyst, settings), _VERDICTS)
-    allowance.spend(means.cost_of([len(one.text) for one in written]), len(written))
+    allowance.spend(means.cost_of(one.text for one in written), len(written))
     allowance.dollars = min(allowance.dollars, SHARE_OF_BUDGET * settings.budget)
     steps = [
         _step("supervisor", settings.supervisor, _turns(first, study.is_open), settings),

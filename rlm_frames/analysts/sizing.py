@@ -1,7 +1,7 @@
 """How much a round of analysts can read for a given amount."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -34,7 +34,8 @@ class Means:
         """Half of the calls are kept for counting the themes."""
         return cls(settings, min(SHARE_OF_BUDGET * settings.budget, allowance.dollars), allowance.calls / 2)
 
-    def cost_of(self, sizes: Sequence[int]) -> float:
+    def cost_of(self, briefs: Iterable[str]) -> float:
+        sizes = (len(brief.encode(errors="replace")) for brief in briefs)
         return sum(self._price(size + PROMPT_BYTES, REPORT_TOKENS) for size in sizes)
 
     def most_partitions(self, has_texts: bool) -> int:

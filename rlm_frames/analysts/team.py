@@ -96,9 +96,7 @@ class Team:
         allowance = context.model[1]
         means = Means.within(gateway.settings, allowance)
         written = briefs(errand.study, errand.survey, errand.numbers, errand.question, errand.meanings, means)
-        allowance.spend(
-            means.cost_of([len(brief.text.encode(errors="replace")) for brief in written]), len(written)
-        )
+        allowance.spend(means.cost_of(brief.text for brief in written), len(written))
         sent = len({brief.digest.number for brief in written})
         noun = "partitions" if sent == len(written) else "parts of partitions"
         progress().begin("Analysts are reading", len(written), noun, is_slow=True)
