@@ -157,5 +157,6 @@ class Team:
         self.asked |= {f"{label} ({name})" for label in other.asked}
         self.lost |= {f"{label} ({name})": reason for label, reason in other.lost.items()}
         self.dropped += other.dropped
+        self.themes_left_out += other.themes_left_out
         self.anomalies = other.anomalies | self.anomalies
         self.troubles += other.troubles
