@@ -50,7 +50,7 @@ _QUOTED = (
 _BARE = r"""["']?((?:(?![&;,|][\w.-]{1,60}[=:]|%26|\\{1,7}["'nr]|["'](?:[\s,;:)\]}>]|$)|</)[^\s⏎]){1,4000})"""
 _VALUE = f"(?:{_QUOTED}|{_BARE})"
 _STEMS = (
-    "pass(?:wor?d|wd|phrase|code)?s?|pswd?|pwd?|secrets?|token|auth|authorization|credentials?|creds|jwt|psk"
+    "pass(?:wor?d|wd|phrase|code)?s?|pswd?|pwd?|secret(?:s|_?id)?|token|auth|authorization|credentials?|creds|jwt|psk"
     "|cookies?|bearer|signature|cv[cv]|otp|pin|sessid|jsessionid"
     "|(?:card|cc)[_ .-]?(?:number|num|no)|[_.-]?phrase"
     "|(?:recovery|backup|otp|security)[_-]?(?:codes?|answer)"
@@ -58,15 +58,23 @@ _STEMS = (
 _KEYS = "[a-z][_.-]?keys?|(?:api|access|secret|private|license) key"
 _STEM = f"(?:{_STEMS}|{_KEYS})(?:[_-]?(?:{ENDINGS}))*"
 NAME_HINT = f"(?i-u:{_STEM})$"
-_SIGN = r"(?::=|=>|[:=]|%3[ad])"
-_NAME_END = rf"(?:{_QUOTE})?(?:\]|%5[Dd])?"
+# A colon as Chinese and Japanese keyboards type it, and as JSON escapes that.
+_WIDE_COLON = "\N{FULLWIDTH COLON}|" + r"\\{1,7}u[Ff]{2}1[Aa]"
+_SIGN = f"(?::=|=>|[:=]|{_WIDE_COLON}|%3[ad])"
+# A cell may hold a line as it went to a terminal, with colour codes around a field's name and sign.
+_COLOURS = r"(?:(?:\x1b|\\{1,7}u001[Bb])\[[0-9;]{0,20}m){0,3}"
+_COLOUR_REVERSED = r"m[0-9;]{0,20}\[(?:\x1b|[Bb]100u\\{1,7})"
+_NAME_END = rf"(?:{_QUOTE})?(?:\]|%5[Dd])?{_COLOURS}"
 # A header's value is often a list of one. With a space in it, it is more likely a message about the field.
 _WRAPPER = rf"""(?:(?:\[|Some\()(?={_QUOTE}[^\s"']{{1,4000}}["'][\])]))?"""
-_ASSIGNMENT = re.compile(rf"{_NAME_END}([ \t]{{0,30}}(?:(?i:{_SIGN})[ \t]{{0,30}}|>)){_WRAPPER}{_VALUE}")
+_ASSIGNMENT = re.compile(
+    rf"{_NAME_END}([ \t]{{0,30}}(?:(?i:{_SIGN})[ \t]{{0,30}}|>)){_COLOURS}{_WRAPPER}{_VALUE}"
+)
 # Looking for the sign first is several times as fast as looking for the names.
-_SIGNS = re.compile(r"[:=>]|%3[ADad]")
+_SIGNS = re.compile(f"[:=>]|{_WIDE_COLON}|%3[ADad]")
 _NAME_REVERSED = re.compile(
-    r"""[ \t]{0,30}(?:\]|[Dd]5%)?(?:["']\\{0,7})?((?:[yY][eE][kK] )?(?:(?![Bb]5%)[\w.-]){1,80})"""
+    rf"""[ \t]{{0,30}}(?:{_COLOUR_REVERSED}){{0,3}}(?:\]|[Dd]5%)?(?:["']\\{{0,7}})?"""
+    rf"((?:[yY][eE][kK] )?(?:(?![Bb]5%|{_COLOUR_REVERSED})[\w.-]){{1,80}})"
 )
 _FIELD_START = re.compile(r"(?:^|[\n⏎{]|\\n|\w[:=] ?[^\s:]+ )[ \t-]*$")
 _FIELD_END = re.compile(r"""[ \t]*(?:$|[\r\n⏎#,;})"]|\\n|[\w.-]+[:=])""")

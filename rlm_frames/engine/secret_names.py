@@ -31,7 +31,9 @@ _SURE = re.compile(
 )
 _POSSIBLE = re.compile(
     r"(?:token|_pass|_pw|_pin|_auth|authorization|_cookies?|_credentials?|_creds|_jwt|_bearer"
-    r"|_secrets|_passwords|_api_keys|_psk|_(?:amz|goog|hub|webhook)_signature)" + _SUFFIX
+    r"|_secrets|_passwords|_api_keys|_psk|_(?:amz|goog|hub|webhook)_signature"
+    # In Vault this is the password of a role.
+    r"|(?:^|_vault|_approle)_secret_id)" + _SUFFIX
 )
 # A flag about a credential is none, and neither is a token that marks a place or a request.
 _HARMLESS = re.compile(

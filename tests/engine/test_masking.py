@@ -152,6 +152,7 @@ def test_ids_hashes_and_talk_of_passwords_are_no_secrets():
         f"CACHE_KEY={random_text(chance, 20)} fields ['password', 'first_name'] AUTH failed",
         '{"password": ["is too short"], "cookies": [{"name": "consent-v2", "domain": "a1.example.com"}]}',
         "passwd: password updated successfully",
+        f"secretId=prod/orders client_secret_id={uuid.UUID(int=chance.getrandbits(128))}",
         "secret registry-credentials-v2 not found, token /var/run/secrets/v1/token",
         "task-sk-learn-pipeline-for-the-weekly-report",
     ]
