@@ -1,3 +1,4 @@
+import polars as pl
 import pytest
 
 import rlm_frames as rlm
@@ -86,3 +87,16 @@ def test_slices_share_the_budget_and_leave_enough_for_the_answer(standin, budget
     result = rlm.analyze(orders(days=2), "all", budget=budget)
     assert result.usage["dollars"].sum() <= budget
     assert (result.level, "Done." in result.answer) == ("partial", True)
+
+
+def test_themes_that_a_slice_had_no_room_for_are_told(standin):
+    notes = [f"the parcel came with dent number {i}" for i in range(3_200)]
+    standin.labels = {
+        note: f"kind {'abcdefgh'[i // 400]}{'abcdefgh'[i // 50 % 8]}" for i, note in enumerate(notes)
+    }
+    standin.script = by_question(
+        all=[[delegate(north="region = 'north'")], [submit("Done.")]],
+        north=[[tool("ask_analysts", question="Why?", partitions=[])], [submit("Done.")]],
+    )
+    result = rlm.analyze(pl.DataFrame({"region": "north", "note": notes}), "all")
+    assert "there was room for no more: 4 themes" in result.answer
